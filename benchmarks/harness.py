@@ -1,0 +1,60 @@
+"""What the benchmarks share: options, timing, peak memory, and tables that the manual shows."""
+
+import argparse
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+
+
+def parser(description):
+    options = argparse.ArgumentParser(description=description)
+    options.add_argument(
+        "--data", type=Path, default=ROOT.parent / "shared" / "data", help="folder of real data"
+    )
+    options.add_argument("--publish", action="store_true", help="write the tables into the manual")
+    return options
+
+
+def seconds(work, budget=1.0, clock=time.perf_counter):
+    """The shortest time of `work()`, repeated for about `budget` seconds. Compile kernels beforehand."""
+    times = []
+    while sum(times) < budget:
+        start = clock()
+        work()
+        times.append(clock() - start)
+    return min(times)
+
+
+def run_measured(command, **popen_options):
+    """Run a command; return its wall seconds, its peak resident bytes and its standard output."""
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **popen_options) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command, output)
+    return time.perf_counter() - start, usage.ru_maxrss * 1024, output
+
+
+def duration(time_in_seconds):
+    for unit, size in (("s", 1), ("ms", 1e-3)):
+        if time_in_seconds >= size:
+            return f"{time_in_seconds / size:.3g} {unit}"
+    return f"{time_in_seconds * 1e6:.3g} µs"
+
+
+def report(name, rows, publish):
+    """Print dictionaries as a table; with `publish`, put it between the manual's markers of that name."""
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    table = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+    print(table, flush=True)
+    if not publish:
+        return
+    block = re.compile(rf"(<!-- table: {re.escape(name)} -->\n).*?(<!-- end -->)", re.DOTALL)
+    (page,) = (page for page in (ROOT / "docs").rglob("*.md") if block.search(page.read_text("utf-8")))
+    text = block.sub(lambda match: f"{match[1]}\n{table}\n{match[2]}", page.read_text("utf-8"))
+    page.write_text(text, "utf-8")

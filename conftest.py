@@ -1,0 +1,25 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import barchan as bc
+
+
+@pytest.fixture(autouse=True)
+def _names_for_docstring_examples(doctest_namespace):
+    doctest_namespace.update(bc=bc, np=np)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of real studies and format samples, which is not part of the repository."""
+    folder = Path(__file__).parent.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs ../shared/data")
+    return folder

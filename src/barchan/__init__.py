@@ -1,0 +1,61 @@
+"""Exact optimal transport, real-time surrogates and linear embeddings for data in which things move."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from barchan import datasets, io, plot
+    from barchan.embedding import LinearEmbedding, TangentMixture, TangentPCA, TransportClassifier
+    from barchan.geometry import Grid, Measure, Mesh
+    from barchan.runtime.errors import ConvergenceError, ExtrapolationWarning, InputError, MissingExtraError
+    from barchan.spaces import HellingerKantorovich, Wasserstein
+    from barchan.storage import load
+    from barchan.surrogate import MatchedSurrogate, PODSurrogate, Surrogate
+
+__version__ = "0.1.0"
+__all__ = [
+    "ConvergenceError",
+    "ExtrapolationWarning",
+    "Grid",
+    "HellingerKantorovich",
+    "InputError",
+    "LinearEmbedding",
+    "MatchedSurrogate",
+    "Measure",
+    "Mesh",
+    "MissingExtraError",
+    "PODSurrogate",
+    "Surrogate",
+    "TangentMixture",
+    "TangentPCA",
+    "TransportClassifier",
+    "Wasserstein",
+    "datasets",
+    "io",
+    "load",
+    "plot",
+]
+
+# Names are imported on first use, so that the command line starts without NumPy, Numba or scikit-learn.
+_HOMES = {
+    "embedding": ("LinearEmbedding", "TangentMixture", "TangentPCA", "TransportClassifier"),
+    "geometry": ("Grid", "Measure", "Mesh"),
+    "runtime.errors": ("ConvergenceError", "ExtrapolationWarning", "InputError", "MissingExtraError"),
+    "spaces": ("HellingerKantorovich", "Wasserstein"),
+    "storage": ("load",),
+    "surrogate": ("MatchedSurrogate", "PODSurrogate", "Surrogate"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"barchan.{home}"), name)
+            return globals()[name]
+    if name in __all__:
+        return import_module(f"barchan.{name}")
+    raise AttributeError(f"module 'barchan' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

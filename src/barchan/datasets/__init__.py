@@ -1,0 +1,1 @@
+"""Problems and samples to try barchan on."""

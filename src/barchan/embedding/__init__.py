@@ -1,0 +1,1 @@
+"""Linearised transport as scikit-learn estimators."""

@@ -1,0 +1,99 @@
+"""Rectilinear grids."""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from barchan.runtime.arrays import Floats, finite_array
+from barchan.runtime.errors import InputError
+from barchan.storage import storable
+
+
+@storable
+@dataclass(init=False, eq=False, repr=False)
+class Grid:
+    """A rectilinear grid in 1 to 3 dimensions: `values[i, j]` sits at `(x[i], y[j])`.
+
+    Each node stands for the cell that reaches halfway to its neighbours, and as far outwards at the
+    ends. On an even grid all nodes therefore weigh the same, as the pixels of an image do.
+
+    Parameters
+    ----------
+    x, y, z : array of shape (n_x,), (n_y,), (n_z,)
+        Coordinates along each axis in your units, rising or falling, evenly spaced or not.
+    layout : optional
+        Set by `barchan.io`, so that results are written like the file that was read.
+
+    Examples
+    --------
+    >>> grid = bc.Grid([0, 1, 2], [0.0, 0.5])
+    >>> grid.shape, grid.volumes.tolist()
+    ((3, 2), [0.5, 0.5, 0.5, 0.5, 0.5, 0.5])
+    """
+
+    x: Floats
+    y: Floats | None
+    z: Floats | None
+    layout: Any
+
+    def __init__(
+        self, x: ArrayLike, y: ArrayLike | None = None, z: ArrayLike | None = None, *, layout: Any = None
+    ) -> None:
+        if y is None and z is not None:
+            raise InputError("A grid with a z axis needs a y axis too.")
+        self.x = _checked_axis(x, "x")
+        self.y = None if y is None else _checked_axis(y, "y")
+        self.z = None if z is None else _checked_axis(z, "z")
+        self.layout = layout
+
+    @classmethod
+    def of_pixels(cls, shape: tuple[int, ...]) -> "Grid":
+        """The grid of an array of this shape, with coordinates that are its indices."""
+        if not 1 <= len(shape) <= 3:
+            raise InputError(f"An image has 1 to 3 axes, but this one has shape {shape}.")
+        return cls(*(np.arange(size) for size in shape))
+
+    @cached_property
+    def axes(self) -> tuple[Floats, ...]:
+        """The coordinate arrays, one for each dimension."""
+        return tuple(axis for axis in (self.x, self.y, self.z) if axis is not None)
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of a scalar field."""
+        return tuple(len(axis) for axis in self.axes)
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self.axes)
+
+    @cached_property
+    def points(self) -> Floats:
+        """(n, d) coordinates of the nodes, in the order of a flattened field."""
+        return np.stack(np.meshgrid(*self.axes, indexing="ij", copy=False), axis=-1).reshape(-1, self.ndim)
+
+    @cached_property
+    def volumes(self) -> Floats:
+        """(n,) length, area or volume of each node's cell."""
+        widths = [np.abs(np.gradient(axis)) if len(axis) > 1 else np.ones(1) for axis in self.axes]
+        return reduce(np.multiply.outer, widths).ravel()
+
+    def __repr__(self) -> str:
+        spans = " x ".join(f"[{axis[0]:.4g}, {axis[-1]:.4g}]" for axis in self.axes)
+        return f"<Grid of {' x '.join(map(str, self.shape))} nodes on {spans}>"
+
+
+def _checked_axis(coordinates: ArrayLike, name: str) -> Floats:
+    axis = finite_array(coordinates, name)
+    if axis.ndim != 1 or axis.size == 0:
+        raise InputError(
+            f"The grid's {name} must list the coordinates along one axis, but has shape {axis.shape}."
+        )
+    steps = np.diff(axis)
+    if not ((steps > 0).all() or (steps < 0).all()):
+        raise InputError(f"The grid's {name} must rise or fall throughout. Sort it and remove repeats.")
+    return axis

@@ -1,0 +1,68 @@
+"""Unstructured meshes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from barchan.runtime.arrays import Floats, finite_array
+from barchan.runtime.errors import InputError
+from barchan.storage import storable
+
+
+@storable
+@dataclass(init=False, eq=False, repr=False)
+class Mesh:
+    """Nodes or cell centres in 1 to 3 dimensions, each with the volume that it stands for.
+
+    Parameters
+    ----------
+    points : array of shape (n, d), or (n,) on a line
+        Coordinates in your units.
+    volumes : array of shape (n,)
+        Positive quadrature weights: lengths, areas or volumes.
+    layout : optional
+        Set by `barchan.io`, so that results are written on the cells of the file that was read.
+
+    Examples
+    --------
+    >>> bc.Mesh([[0, 0], [1, 0], [0, 1]], [1 / 6, 1 / 6, 1 / 6])
+    <Mesh of 3 nodes in 2-D>
+    """
+
+    points: Floats
+    volumes: Floats
+    layout: Any
+
+    def __init__(self, points: ArrayLike, volumes: ArrayLike, *, layout: Any = None) -> None:
+        points = finite_array(points, "points")
+        self.points = points[:, None] if points.ndim == 1 else points
+        self.volumes = finite_array(volumes, "volumes")
+        self.layout = layout
+        if self.points.ndim != 2 or not 1 <= self.ndim <= 3 or len(self.points) == 0:
+            raise InputError(
+                f"A mesh's points must have shape (n, d) with d from 1 to 3, not {points.shape}."
+            )
+        if self.volumes.shape != self.shape:
+            raise InputError(
+                f"Give one volume for each of the {len(points)} points, not {self.volumes.shape}."
+            )
+        if self.volumes.min() <= 0:
+            node = int(np.argmin(self.volumes))
+            raise InputError(
+                f"volumes[{node}] is {self.volumes[node]:g}, but must be positive. Remove that node."
+            )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of a scalar field, (n,)."""
+        return self.points.shape[:1]
+
+    @property
+    def ndim(self) -> int:
+        """The number of coordinates of a node."""
+        return self.points.shape[1]
+
+    def __repr__(self) -> str:
+        return f"<Mesh of {len(self.points)} nodes in {self.ndim}-D>"

@@ -1,0 +1,33 @@
+"""Array types, and turning what users pass into arrays."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from barchan.runtime.errors import InputError
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Integers: TypeAlias = NDArray[np.integer[Any]]
+Booleans: TypeAlias = NDArray[np.bool_]
+
+
+def real_array(values: ArrayLike, name: str) -> Floats:
+    """A C-ordered float64 copy of `values`; `name` is what an error calls them."""
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("they are complex")
+        return np.array(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of real numbers: {error}") from error
+
+
+def finite_array(values: ArrayLike, name: str) -> Floats:
+    """As `real_array`, and refuses NaN and infinity."""
+    array = real_array(values, name)
+    finite = np.isfinite(array)
+    if not finite.all():
+        index = [int(i) for i in np.argwhere(~finite)[0]]
+        found = "NaN" if np.isnan(array[tuple(index)]) else "infinite"
+        raise InputError(f"{name}{index or ''} is {found}. Remove or replace it.")
+    return array

@@ -1,0 +1,57 @@
+"""Compiling kernels with Numba: the options, the cache and the notice."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy", **options)
+    # With no writable folder, neither beside the source nor at home, compile in every process.
+    with suppress(RuntimeError, AttributeError):
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+def kernel(function: Function) -> Function:
+    """Compile with strict IEEE arithmetic. The kernel is serial, cached, and releases the GIL."""
+    return _compile(function)
+
+
+def vector_kernel(function: Function) -> Function:
+    """As `kernel`, but sums may be reordered so that loops vectorise. NaN and infinity still work."""
+    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+def finite_kernel(function: Function) -> Function:
+    """As `vector_kernel`, for code that meets no NaN or infinity, so that min and max vectorise too."""
+    return _compile(function, fastmath=True)
+
+
+def inline(function: Function) -> Function:
+    """A small step that is compiled into each kernel that calls it, with that kernel's arithmetic."""
+    return partial(numba.njit, inline="always", error_model="numpy")(function)
+
+
+class _CompileNotice(event.Listener):
+    """Explains the pause when the first of our kernels misses the cache."""
+
+    shown = False
+
+    def on_start(self, event: event.Event) -> None:
+        if not self.shown and event.data["dispatcher"].py_func.__module__.startswith("barchan."):
+            self.shown = True
+            print("barchan: compiling kernels for this machine; later runs reuse them.", file=sys.stderr)
+
+    def on_end(self, event: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

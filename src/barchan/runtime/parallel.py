@@ -1,0 +1,32 @@
+"""Spreading independent work over cores, or over a cluster through joblib's backends."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from barchan.runtime.progress import task
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_CHUNKS_PER_WORKER = 16
+_LARGEST_CHUNK = 256
+
+
+def _apply(function: Callable[[Item], Result], chunk: Sequence[Item]) -> list[Result]:
+    return [function(item) for item in chunk]
+
+
+def parallel_map(
+    function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, description: str
+) -> list[Result]:
+    """Apply `function` to each item, in order, on threads unless a joblib backend is active."""
+    from joblib import Parallel, delayed, effective_n_jobs
+
+    size = min(max(len(items) // (effective_n_jobs(n_jobs) * _CHUNKS_PER_WORKER), 1), _LARGEST_CHUNK)
+    jobs = (delayed(_apply)(function, items[start : start + size]) for start in range(0, len(items), size))
+    results: list[Result] = []
+    with task(description, len(items)) as advance:
+        for chunk in Parallel(n_jobs, prefer="threads", return_as="generator")(jobs):
+            results += chunk
+            advance(len(chunk))
+    return results

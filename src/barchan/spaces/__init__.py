@@ -1,0 +1,1 @@
+"""The Wasserstein and Hellinger-Kantorovich geometries behind one interface."""
