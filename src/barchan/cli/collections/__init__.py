@@ -1,0 +1,5 @@
+"""The commands for collections of images and point clouds."""
+
+import typer
+
+app = typer.Typer()

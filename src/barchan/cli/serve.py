@@ -1,0 +1,5 @@
+"""The command that serves a model."""
+
+import typer
+
+app = typer.Typer()

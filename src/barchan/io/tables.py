@@ -1,0 +1,204 @@
+"""Study, point, sensor and label tables, as people save them."""
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from barchan.io.sheets import NUMBER, Sheet, read_text, read_workbook
+from barchan.runtime.arrays import Floats
+from barchan.runtime.atomic import atomic_path
+from barchan.runtime.errors import InputError
+from barchan.runtime.extras import require
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xlsm", ".parquet")
+
+# A spreadsheet would run such text, unless an apostrophe comes first.
+_FORMULA = r"[=+\-@\t\r]"
+# 1,500 and 1.500 each mean one and a half in some countries, and fifteen hundred in others.
+_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[%s]\d{3}$"
+
+
+def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
+    """Read a CSV, tab-separated, Excel or Parquet table, as people save it.
+
+    The separator, a decimal comma, a title above the header and empty rows and columns are all
+    recognised. A column that holds only numbers is numeric; any other is text.
+
+    Parameters
+    ----------
+    path : str or path
+        The file. Text must be UTF-8.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by the file's own row numbers. Columns without a name are called "column 1" and so on.
+
+    Examples
+    --------
+    >>> runs = bc.io.read_table("train.xlsx")  # doctest: +SKIP
+    """
+    path = Path(path)
+    suffix = path.suffix.lower()
+    if suffix in (".xls", ".ods"):
+        raise InputError(f"{path} is in a format that barchan does not read. Save it as .xlsx or .csv.")
+    try:
+        if suffix == ".parquet":
+            table = _read_parquet(path)
+        else:
+            table = _typed(read_workbook(path) if suffix in (".xlsx", ".xlsm") else read_text(path), path)
+    except OSError as error:
+        raise InputError(f"Cannot open {path}: {error.strerror or error}. Check the path.") from error
+    if table.empty:
+        raise InputError(f"{path} has no rows below its header.")
+    table.attrs["source"] = str(path)
+    return table
+
+
+def write_table(path: str | os.PathLike[str], table: pd.DataFrame) -> None:
+    """Write `table`, without its index, as .csv, .tsv, .xlsx or .parquet. Text never becomes a formula."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".csv", ".tsv", ".txt", ".xlsx", ".parquet"):
+        raise InputError(f"Cannot write a table to {path}. End its name in .csv, .tsv, .xlsx or .parquet.")
+    with atomic_path(path) as draft, draft.open("wb") as file:
+        if suffix == ".parquet":
+            table.to_parquet(file, index=False)
+        elif suffix == ".xlsx":
+            require("openpyxl", "files")
+            _inert(table).to_excel(file, index=False, engine="openpyxl")
+        else:
+            _inert(table).to_csv(file, index=False, sep="," if suffix == ".csv" else "\t")
+
+
+def match_name(name: str, names: Iterable[str]) -> str | None:
+    """The one of `names` that `name` means: itself, else the only one that differs just in letter case."""
+    alike = [other for other in names if other.casefold() == name.strip().casefold()]
+    return name if name in alike else alike[0] if len(alike) == 1 else None
+
+
+def find_column(table: pd.DataFrame, *names: str) -> str | None:
+    """The table's own spelling of the first of `names` that it has as a column."""
+    return next(filter(None, (match_name(name, table.columns) for name in names)), None)
+
+
+def require_column(table: pd.DataFrame, *names: str) -> str:
+    """As `find_column`, but a table without it is an error."""
+    column = find_column(table, *names)
+    if column is None:
+        raise InputError(
+            f"{table.attrs.get('source', 'The table')} has no column {names[0]!r}. "
+            f"Its columns are {', '.join(map(repr, table.columns))}. Add or rename one."
+        )
+    return column
+
+
+def numbers(table: pd.DataFrame, names: Sequence[str]) -> Floats:
+    """The named columns as a (rows, names) array. A cell that is no finite number is an error."""
+    values = np.empty((len(table), len(names)))
+    for index, name in enumerate(names):
+        cells = table[require_column(table, name)]
+        values[:, index] = pd.to_numeric(cells, errors="coerce")
+        bad = cells[~np.isfinite(values[:, index])]
+        if len(bad):
+            # Decimal commas stay text in a column that a word spoils, and it is the word that is at fault.
+            row = min(bad.index[:1000], key=lambda row: bool(NUMBER.fullmatch(str(bad[row]))))
+            found = "empty or NaN" if pd.isna(bad[row]) else f"'{bad[row]}'"
+            raise InputError(
+                f"{cell_name(table, row, cells.name)} is {found}, but must be a finite number. "
+                "Correct it, or remove the row."
+            )
+    return values
+
+
+def cell_name(table: pd.DataFrame, row: Any, column: Any) -> str:
+    """How a message points to a cell."""
+    return f"{table.attrs.get('source', 'The table')}, row {row}, column {column!r}"
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    try:
+        with path.open("rb") as file:
+            table = pd.read_parquet(file)
+    except pa.ArrowException as error:
+        raise InputError(f"{path} is not a Parquet file, or is truncated ({error}).") from error
+    table = table.reset_index(drop=not any(table.index.names))
+    table.index = pd.RangeIndex(1, len(table) + 1, name="row")
+    return table.rename(columns=lambda name: str(name).strip())
+
+
+def _typed(sheet: Sheet, path: Path) -> pd.DataFrame:
+    text: dict[str, pa.Array] = {}
+    for position, (name, cells) in enumerate(zip(sheet.names, sheet.columns, strict=True), 1):
+        cells = pc.utf8_trim_whitespace(cells)
+        empty = pc.equal(cells, "")
+        if name in text:
+            raise InputError(f"{path} has two columns called {name!r}. Rename one.")
+        if name or not pc.all(empty).as_py():
+            text[name or f"column {position}"] = (
+                pc.if_else(empty, None, cells) if pc.any(empty).as_py() else cells
+            )
+    columns = {name: _as_numbers(cells) for name, cells in text.items()}
+    columns |= _local_numbers(text, [name for name, cells in columns.items() if cells is None], sheet, path)
+    for name in columns:
+        if columns[name] is None:
+            columns[name] = pc.replace_substring_regex(text[name], f"^'({_FORMULA})", r"\1")
+    cells = pa.table(columns)
+    rows = pd.RangeIndex(sheet.first_row, sheet.first_row + len(cells), name="row")
+    if all(column.null_count for column in cells.columns):
+        filled = np.any([column.is_valid().to_numpy() for column in cells.columns], axis=0)
+        cells, rows = cells.filter(filled), rows[filled]
+    return cells.to_pandas().set_axis(rows)
+
+
+def _as_numbers(cells: pa.Array) -> pa.Array | None:
+    for kind in (pa.int64(), pa.float64()):
+        with suppress(pa.ArrowInvalid):
+            cells[:100].cast(kind)  # A cast that fails is slow, so try a few cells first.
+            values = cells.cast(kind)
+            # 007 is a name.
+            return cells if kind == pa.int64() and _matches(cells, r"^0.") else values
+    return None
+
+
+def _local_numbers(
+    text: dict[str, pa.Array], unread: list[str], sheet: Sheet, path: Path
+) -> dict[str, pa.Array]:
+    """Those of the `unread` columns that are numbers with decimal commas or typographic minus signs."""
+    found = {}
+    for name in unread:
+        values = _as_numbers(pc.replace_substring(pc.replace_substring(text[name], "\u2212", "-"), ",", "."))
+        if values is not None:
+            found[name] = values
+    commas = [name for name in found if _matches(text[name], ",")]
+    if commas:
+        sure = any(_matches(text[name], ",") > _matches(text[name], _THOUSANDS % ",") for name in commas)
+        points = any(_matches(cells, r"^[-+]?\d*\.\d+$") for cells in text.values())
+        doubtful = _THOUSANDS % ("." if sure or (sheet.separator == ";" and not points) else ",")
+        for name in [name for name in text if name in found or name not in unread]:
+            index = pc.index(pc.match_substring_regex(text[name], doubtful), True).as_py()
+            if index >= 0:
+                raise InputError(
+                    f"{path}, row {sheet.first_row + index}, column {name!r}: '{text[name][index]}' may hold "
+                    "decimals or thousands. Use one decimal mark throughout, and no thousands separator."
+                )
+    return found
+
+
+def _matches(cells: pa.Array, pattern: str) -> int:
+    return pc.sum(pc.match_substring_regex(cells, pattern)).as_py() or 0
+
+
+def _inert(table: pd.DataFrame) -> pd.DataFrame:
+    def quoted(cell: Any) -> Any:
+        risky = isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) and not NUMBER.fullmatch(cell)
+        return f"'{cell}" if risky else cell
+
+    text = table.select_dtypes(exclude=["number", "bool"])
+    return table.assign(**{name: text[name].map(quoted) for name in text}).rename(columns=quoted)
