@@ -18,12 +18,12 @@ def show_progress() -> Iterator[None]:
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_interactive) as display:
-        token = _display.set(display)
-        try:
-            yield
-        finally:
-            _display.reset(token)
+    display = Progress(console=console, transient=True, redirect_stdout=False)
+    token = _display.set(display if console.is_interactive else None)
+    try:
+        yield
+    finally:
+        _display.reset(token)
 
 
 @contextmanager
@@ -34,7 +34,10 @@ def task(description: str, total: int | None) -> Iterator[Callable[[int], None]]
         yield lambda steps: None
         return
     bar = display.add_task(description, total=total)
+    display.start()
     try:
         yield lambda steps: display.advance(bar, steps)
     finally:
         display.remove_task(bar)
+        if not display.tasks:
+            display.stop()

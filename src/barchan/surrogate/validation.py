@@ -1,0 +1,58 @@
+"""Cross-validation that holds out whole runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from barchan.runtime.arrays import Booleans, Floats, Integers
+from barchan.runtime.parallel import parallel_map
+from barchan.surrogate.snapshots import Snapshots, relative_errors
+
+SAMPLE_NODES = 40_000
+_FOLDS = 6
+
+
+class Predictor(Protocol):
+    """One fitted field: a storable dataclass that is safe to call from many threads."""
+
+    def __call__(self, params: Floats) -> Floats:
+        """New float64 fields (M, n, C) at `params` (M, Q) of the unit cube."""
+
+    def at(self, nodes: Integers) -> "Predictor":
+        """The same model on some of its nodes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """A model fitted without the snapshots marked in `held_out`."""
+
+    held_out: Booleans
+    predictor: Predictor
+
+
+def held_out_masks(runs: Integers) -> list[Booleans]:
+    """Deal the runs into folds. There are none if too few runs would remain to interpolate."""
+    labels, run = np.unique(runs, return_inverse=True)
+    if len(labels) < 3:
+        return []
+    fold = np.arange(len(labels)) % _FOLDS
+    return [fold[run] == index for index in range(fold.max() + 1)]
+
+
+def cross_validate(
+    fit: Callable[[Snapshots], Predictor], snapshots: Snapshots, n_jobs: int | None
+) -> list[Fold]:
+    """Fit once for each fold."""
+    masks = held_out_masks(snapshots.runs)
+    return parallel_map(lambda mask: Fold(mask, fit(snapshots.take(~mask))), masks, n_jobs, "Validating")
+
+
+def held_out_error(folds: list[Fold], snapshots: Snapshots) -> float:
+    """The mean relative L2 error on the snapshots that the folds held out; NaN if there are no folds."""
+    if not folds:
+        return float("nan")
+    predicted = [field for fold in folds for field in fold.predictor(snapshots.params[fold.held_out])]
+    true = np.concatenate([snapshots.values[fold.held_out] for fold in folds])
+    return float(relative_errors(np.array(predicted), true, snapshots.domain.volumes).mean())
