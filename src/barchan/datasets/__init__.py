@@ -1,1 +1,9 @@
-"""Problems and samples to try barchan on."""
+"""Studies with known answers, to try the estimators on."""
+
+from barchan.datasets.atmosphere import plume
+from barchan.datasets.finite_elements import heat, mass_transfer
+from barchan.datasets.laser import hot_spot
+from barchan.datasets.problem import Problem
+from barchan.datasets.vortices import vortex_pair
+
+__all__ = ["Problem", "heat", "hot_spot", "mass_transfer", "plume", "vortex_pair"]

@@ -1,0 +1,94 @@
+"""A parametric problem with its training and test runs."""
+
+from collections.abc import Callable, Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import qmc
+
+from barchan.geometry import Domain
+from barchan.runtime.arrays import Floats, finite_array
+from barchan.runtime.errors import InputError
+from barchan.runtime.progress import task
+
+_TEST_MARGIN = 0.05
+
+
+class Problem:
+    """A solver, with Sobol training runs over its parameter ranges and test runs in their inner 90%.
+
+    Attributes
+    ----------
+    domain : Grid or Mesh
+    field : str
+        The name of the field.
+    ranges : dict of name to (low, high)
+    train_params, test_params : DataFrame of shape (P, Q)
+    train_fields, test_fields : array of shape (P, *domain.shape[, components])
+
+    Examples
+    --------
+    >>> problem = bc.datasets.heat(n_train=8, n_test=2)
+    >>> problem.train_fields.shape, list(problem.ranges)
+    ((8, 65, 65), ['sx', 'sy', 't', 'kx', 'ky'])
+    """
+
+    def __init__(
+        self,
+        domain: Domain,
+        field: str,
+        ranges: Mapping[str, tuple[float, float]],
+        solver: Callable[..., Floats],
+        n_train: int,
+        n_test: int,
+        random_state: int = 0,
+    ) -> None:
+        self.domain, self.field, self.ranges, self._solver = domain, field, dict(ranges), solver
+        train_rng, test_rng = np.random.default_rng(random_state).spawn(2)
+        self.train_params = self._design(checked_count(n_train, "n_train", 1), 0, train_rng)
+        self.test_params = self._design(checked_count(n_test, "n_test", 0), _TEST_MARGIN, test_rng)
+        self.train_fields = self.solve(self.train_params)
+        self.test_fields = self.solve(self.test_params) if n_test else self.train_fields[:0]
+
+    def solve(self, params: Any) -> Floats:
+        """Run the solver: one field for a row or a dict by name, a stack for (M, Q) or a DataFrame."""
+        if isinstance(params, Mapping | pd.Series | pd.DataFrame):
+            if missing := [name for name in self.ranges if name not in params]:
+                raise InputError(f"Give a value for {', '.join(missing)} too.")
+            params = np.transpose([params[name] for name in self.ranges])
+        rows = finite_array(params, "params")
+        if rows.ndim not in (1, 2) or rows.shape[-1] != len(self.ranges) or not rows.size:
+            raise InputError(f"Each run needs {', '.join(self.ranges)}, but params has shape {rows.shape}.")
+        if rows.ndim == 1:
+            return self._solver(**dict(zip(self.ranges, rows, strict=True)))
+        with task(f"Solving for {self.field}", len(rows)) as advance:
+            for index, row in enumerate(rows):
+                field = self.solve(row)
+                if index == 0:
+                    fields = np.empty((len(rows), *field.shape))
+                fields[index] = field
+                advance(1)
+        return fields
+
+    def _design(self, count: int, margin: float, rng: np.random.Generator) -> pd.DataFrame:
+        low, high = np.transpose(list(self.ranges.values()))
+        fractions = margin + (1 - 2 * margin) * sobol_points(count, len(low), rng)
+        return pd.DataFrame(low + (high - low) * fractions, columns=list(self.ranges))
+
+    def __repr__(self) -> str:
+        runs = f"{len(self.train_params)} training and {len(self.test_params)} test runs"
+        return f"<Problem: {self.field}({', '.join(self.ranges)}), {runs} on {self.domain!r}>"
+
+
+def sobol_points(count: int, ndim: int, rng: np.random.Generator) -> Floats:
+    """The first `count` points of a scrambled Sobol sequence in the unit cube."""
+    return qmc.Sobol(ndim, rng=rng).random_base2(max(count - 1, 0).bit_length())[:count]
+
+
+def checked_count(count: int, name: str, least: int) -> int:
+    """`count`, if it is a whole number of at least `least`."""
+    if not isinstance(count, Integral) or count < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {count!r}.")
+    return int(count)
