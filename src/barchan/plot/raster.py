@@ -1,0 +1,162 @@
+"""Which nodes each pixel shows. Figures, the report and the explorer all draw through this."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from barchan.geometry import Domain, Grid
+from barchan.plot import clouds
+from barchan.plot.views import AXIS_NAMES, View, Window, spanned_axes
+from barchan.runtime.arrays import Floats, Integers
+
+# Slices and surfaces are redrawn as they move, so they get fewer pixels.
+_PIXELS = {"plane": 400_000, "surface": 300_000, "volume": 130_000}
+
+
+@dataclass(frozen=True, eq=False)
+class Raster:
+    """A picture in which each pixel is a weighted mean of a few nodes.
+
+    `corners` (height, width, k) index `nodes`, the flat indices of the nodes in sight, and are -1 at empty
+    pixels. `weights` has the same shape. Surfaces have no axis `labels`, but a `shade` from 0 to 1.
+    """
+
+    window: Window
+    nodes: Integers
+    corners: Integers
+    weights: Floats
+    labels: tuple[str, ...] = ()
+    shade: Floats | None = None
+
+    def sample(self, values: Floats) -> Floats:
+        """The (height, width) image of a flat field, NaN where it is empty."""
+        at_corners = np.append(values[self.nodes], np.nan)[self.corners]
+        image = np.einsum("ijk,ijk->ij", at_corners, self.weights)
+        # Beside a hole of NaN, the nearest node decides.
+        edge = np.isnan(image)
+        image[edge] = at_corners[edge, self.weights[edge].argmax(axis=1)]
+        return image
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """The nodes of a line from left to right. The line is broken before each of `breaks`."""
+
+    nodes: Integers
+    positions: Floats
+    breaks: Integers
+    label: str
+
+
+class Scene:
+    """A domain, ready to be seen from any view. `scene_of` makes one."""
+
+    def __init__(self, domain: Domain) -> None:
+        self.points, self.volumes = domain.points, domain.volumes
+        self.grid_axes = domain.axes if isinstance(domain, Grid) else None
+        self.spanned = spanned_axes(self.points)
+        self._latest: dict[View, Raster] = {}
+
+    @cached_property
+    def kind(self) -> Literal["curve", "plane", "surface", "volume"]:
+        """What the domain is to the eye."""
+        if len(self.spanned) < 3:
+            return "curve" if len(self.spanned) == 1 else "plane"
+        sheet = self.grid_axes is None and clouds.lies_on_surface(self._tree, self.volumes)
+        return "surface" if sheet else "volume"
+
+    @cached_property
+    def curve(self) -> Curve:
+        """The nodes of a domain of kind "curve"."""
+        nodes = np.argsort(self.points[:, self.spanned[0]])
+        positions, lengths = self.points[nodes, self.spanned[0]], self.volumes[nodes]
+        gaps = np.diff(positions) / (lengths[1:] + lengths[:-1])
+        breaks = np.flatnonzero(gaps > 2.5 * np.median(gaps)) + 1 if len(gaps) else nodes[:0]
+        return Curve(nodes, positions, breaks, AXIS_NAMES[self.spanned[0]])
+
+    def raster(self, view: View) -> Raster:
+        """The picture of a domain of any other kind."""
+        if view not in self._latest:
+            self._latest = {view: self._surface(view) if self.kind == "surface" else self._section(view)}
+        return self._latest[view]
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.points[:, self.spanned], balanced_tree=False)
+
+    def _section(self, view: View) -> Raster:
+        origin, shown = self.points[0].copy(), self.spanned
+        if self.kind == "volume":
+            axis, position = view.cut(self.points)
+            origin[axis], shown = position, [other for other in shown if other != axis]
+        shown = shown[::-1] if view.image else shown
+        labels = ("column", "row") if view.image else tuple(AXIS_NAMES[axis] for axis in shown)
+        if self.grid_axes is not None:
+            bounds = np.column_stack([_outer_edges(self.grid_axes[axis]) for axis in shown])
+            window = Window.around(bounds, _PIXELS[self.kind], view.image)
+            return _compact(window, *_bilinear(self.grid_axes, origin, shown, window), labels)
+        window = Window.around(self.points[:, shown], _PIXELS[self.kind], view.image)
+        places = np.tile(origin, (window.height * window.width, 1))
+        places[:, shown] = np.stack(np.meshgrid(*window.centres()), axis=-1).reshape(-1, 2)
+        nearest = clouds.nearest_inside(self._tree, self.volumes, places[:, self.spanned])
+        image = nearest.reshape(window.height, window.width)
+        return _compact(window, *clouds.blend(image, window.to_pixels(self.points[:, shown])), labels)
+
+    def _surface(self, view: View) -> Raster:
+        from barchan.plot import surfaces  # Only surfaces need Numba.
+
+        triangles, nodes = surfaces.scales(self._tree, self.volumes)
+        seen = triangles @ view.camera().T
+        window = Window.around(seen[..., :2].reshape(-1, 2), _PIXELS["surface"])
+        owners, weights = surfaces.cover(seen, window)
+        corners = np.where(owners[..., None] < 0, -1, nodes[owners])
+        return _compact(window, corners, weights, shade=surfaces.brightness(seen)[owners])
+
+
+_scenes: WeakKeyDictionary[Domain, Scene] = WeakKeyDictionary()
+
+
+def scene_of(domain: Domain) -> Scene:
+    """The domain's scene, which is kept while the domain lives, so that further fields draw at once."""
+    if domain not in _scenes:
+        _scenes[domain] = Scene(domain)
+    return _scenes[domain]
+
+
+def _outer_edges(axis: Floats) -> list[float]:
+    return [1.5 * axis[0] - 0.5 * axis[1], 1.5 * axis[-1] - 0.5 * axis[-2]]
+
+
+def _bilinear(
+    axes: tuple[Floats, ...], origin: Floats, shown: list[int], window: Window
+) -> tuple[Integers, Floats]:
+    """The four nodes round each pixel and their weights, in the grid's layer nearest to `origin`."""
+    index: list[Integers] = [np.abs(axis - at).argmin() for axis, at in zip(axes, origin, strict=True)]
+    weights = np.ones(4, np.float32)
+    across, down = window.centres()
+    steps = np.array([[0, 1, 0, 1], [0, 0, 1, 1]])
+    for axis, coordinates, step in zip(shown, (across, down[:, None]), steps, strict=True):
+        order = np.argsort(axes[axis])
+        fractional = np.interp(coordinates, axes[axis][order], order)[..., None]
+        index[axis] = np.minimum(fractional.astype(int), len(order) - 2) + step
+        weights = weights * (1 - np.abs(fractional - index[axis]))
+    return np.ravel_multi_index(index, [len(axis) for axis in axes]), weights
+
+
+def _compact(
+    window: Window,
+    corners: Integers,
+    weights: Floats,
+    labels: tuple[str, ...] = (),
+    shade: Floats | None = None,
+) -> Raster:
+    """Renumber the corners by the nodes in sight, which in a large domain are a small part of all."""
+    in_sight = np.zeros(corners.max() + 2, bool)
+    in_sight[corners] = True
+    numbers = np.cumsum(in_sight, dtype=np.int32) - 1
+    numbers[-1] = -1
+    return Raster(window, np.flatnonzero(in_sight[:-1]), numbers[corners], weights, labels, shade)
