@@ -8,7 +8,8 @@ import numpy as np
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import vector_kernel
 from barchan.storage import storable
-from barchan.surrogate.covariance import bend, choose_prior, covariances, gram
+from barchan.surrogate.covariance import bend, covariances, gram
+from barchan.surrogate.evidence import choose_prior
 
 
 @storable
