@@ -32,11 +32,12 @@ def bend(points: Floats, prior: Floats) -> Floats:
     for axis in range(dimensions):
         rate = prior[dimensions + axis]
         growth = np.expm1(rate)
+        knee = _KNEE * min(1.0, 1 + growth)
         for index in range(count):
             step = growth * points[index, axis]
             if rate == 0:
                 bent[axis, index] = points[index, axis] - 0.5
-            elif 1 + step > (knee := _KNEE * min(1.0, 1 + growth)):
+            elif 1 + step > knee:
                 bent[axis, index] = np.log1p(step) / rate - 0.5
             else:
                 bent[axis, index] = (np.log(knee) + (1 + step - knee) / knee) / rate - 0.5
