@@ -29,13 +29,16 @@ def test_mass_transfer_has_converged(sharpest_runs):
     assert relative_error(coarse.solve(sharpest_runs), fine.solve(sharpest_runs)) < 1e-3
 
 
-def test_mass_transfer_follows_the_characteristics_without_diffusion():
+def test_mass_transfer_obeys_the_equations_of_its_moments():
     problem = mass_transfer(1, 0)
     x, y = problem.domain.points.T
-    time, drift = 0.4, 4 * x * (1 - x)
-    origin = (y + drift) * np.exp(-time / 2) - drift
-    exact = norm.pdf(x, 0.3, 0.04) * norm.pdf(origin, 0.2, 0.04) * np.exp(-time / 2)
-    assert relative_error(problem.solve([0.3, time, 1e-9, 0.04]).ravel(), exact) < 1e-3
+    sx, time, diffusivity, width = run = 0.3, 0.4, 0.001, 0.04
+    masses = problem.solve(run).ravel() * problem.domain.volumes
+    # The mean height obeys dy/dt = 2 (sx - sx^2 - width^2) - 4 D t + y / 2.
+    offset = 4 * (sx - sx**2 - width**2) - 16 * diffusivity
+    height = (0.2 + offset) * np.exp(time / 2) - offset + 8 * diffusivity * time
+    expected = [1, sx, width**2 + 2 * diffusivity * time, height]
+    assert [masses.sum(), masses @ x, masses @ (x - sx) ** 2, masses @ y] == pytest.approx(expected, rel=1e-4)
 
 
 def test_vorticity_is_the_curl_of_the_velocity_and_sums_to_zero():
@@ -85,7 +88,7 @@ def test_runs_are_seeded_and_tests_lie_inside():
         (lambda: plume(n_parameters=11), "10 parameters"),
         (lambda: heat(1, 0).solve({"sx": 0.5}), "sy, t, kx, ky"),
         (lambda: heat(1, 0).solve([0.5, 0.5]), "shape"),
-        (lambda: mass_transfer(1, 0).solve([0.5, 0.1, -1, 0.05]), "positive"),
+        (lambda: mass_transfer(1, 0).solve([0.5, 0.1, 1e-9, 0.05]), "n_elements"),
     ],
 )
 def test_bad_input_names_its_cause(call, cause):

@@ -19,6 +19,8 @@ from barchan.runtime.errors import InputError
 _DEGREE = 6
 _HEAT_SOURCE_WIDTH = 0.05
 _RELEASE_HEIGHT = 0.2
+# The least diffusivity and width, in element lengths. With less, the inflow boundary turns unstable.
+_RESOLVED = (0.005, 0.3)
 
 
 class LineElements:
@@ -116,8 +118,12 @@ def _temperature(line: LineElements, sx: float, sy: float, t: float, kx: float, 
 def _concentration(
     line: LineElements, profile: Floats, slope: Floats, stretch: Floats, **run: float
 ) -> Floats:
-    if run["t"] < 0 or min(run["D"], run["sigma"]) <= 0:
-        raise InputError("D and sigma must be positive, and t cannot be negative.")
+    least_diffusivity, least_width = np.array(_RESOLVED) / line.basis.nelems
+    if run["t"] < 0 or run["D"] < least_diffusivity or run["sigma"] < least_width:
+        raise InputError(
+            f"These elements resolve D from {least_diffusivity:.2g}, sigma from {least_width:.2g} and t "
+            "from 0. For smaller positive values raise n_elements."
+        )
     start = np.outer(line.gaussian(run["sx"], run["sigma"]), line.gaussian(_RELEASE_HEIGHT, run["sigma"]))
     diffusion = run["D"] * np.add.outer(line.decay, line.decay)
 

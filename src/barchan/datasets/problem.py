@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.stats import qmc
+from threadpoolctl import threadpool_limits
 
 from barchan.geometry import Domain
 from barchan.runtime.arrays import Floats, finite_array
@@ -61,11 +62,13 @@ class Problem:
         rows = finite_array(params, "params")
         if rows.ndim not in (1, 2) or rows.shape[-1] != len(self.ranges) or not rows.size:
             raise InputError(f"Each run needs {', '.join(self.ranges)}, but params has shape {rows.shape}.")
-        if rows.ndim == 1:
-            return self._solver(**dict(zip(self.ranges, rows, strict=True)))
-        with task(f"Solving for {self.field}", len(rows)) as advance:
+        return self._solve_each(rows) if rows.ndim == 2 else self._solve_each(rows[None])[0]
+
+    def _solve_each(self, rows: Floats) -> Floats:
+        # The solvers multiply small matrices, which threads only slow down.
+        with threadpool_limits(1), task(f"Solving for {self.field}", len(rows)) as advance:
             for index, row in enumerate(rows):
-                field = self.solve(row)
+                field = self._solver(**dict(zip(self.ranges, row, strict=True)))
                 if index == 0:
                     fields = np.empty((len(rows), *field.shape))
                 fields[index] = field
