@@ -1,0 +1,96 @@
+"""Turning any forest into one that pivots can start from, free of accumulated rounding."""
+
+import numpy as np
+
+from barchan.runtime.arrays import Floats
+from barchan.runtime.jit import kernel
+from barchan.solvers.forest.sums import Factors, balancing_shift, factors, less, outflow
+from barchan.solvers.forest.trees import (
+    NODE,
+    NONE,
+    TREE,
+    Records,
+    detach,
+    gather,
+    rebuild,
+    recentre,
+    strain,
+    sums_of,
+    true_height,
+    unused_tree,
+)
+
+# A node without arcs has no weight: it stands this far down if a source, or up if a target.
+ISOLATED = 1000.0
+
+
+@kernel
+def bare_forest(masses: Floats, sources: int) -> tuple[Records, Records]:
+    """Nodes without arcs, of which the first `sources` are the sources."""
+    nodes, trees = np.zeros(len(masses), NODE), np.zeros(2 * len(masses) + 2, TREE)
+    for x in range(len(masses)):
+        node = nodes[x]
+        node.mass, node.side, node.tree = masses[x], 1.0 if x < sources else -1.0, 2 * x
+        node.parent = node.child = NONE
+        trees[2 * x].count = 1
+    return nodes, trees
+
+
+@kernel
+def settle(nodes: Records, trees: Records) -> None:
+    """Balance every tree afresh, and drop arcs until no flow is negative."""
+    roots, waiting = np.empty(len(nodes), np.int64), 0
+    for x in range(len(nodes)):
+        nodes[x].height = true_height(nodes, trees, x)
+        if nodes[x].parent == NONE:
+            roots[waiting] = x
+            waiting += 1
+    while waiting:
+        waiting -= 1
+        root = _balance(nodes, trees, roots[waiting])
+        if nodes[root].child != NONE:
+            waiting = _prune(nodes, root, factors(trees[nodes[root].tree].shift), roots, waiting)
+
+
+@kernel
+def _balance(nodes: Records, trees: Records, root: int) -> int:
+    tree = unused_tree(trees, root)
+    if nodes[root].child == NONE:
+        rebuild(nodes, trees, root, 0.0, tree)
+        trees[tree].shift = -nodes[root].side * ISOLATED
+        return root
+    shift = 0.0
+    # The second pass makes the stored heights the true ones; more are needed only if weights overflowed.
+    for _ in range(8):
+        rebuild(nodes, trees, root, nodes[root].height + shift, tree)
+        root = recentre(nodes, root)
+        shift = balancing_shift(sums_of(nodes[root]))
+        if abs(shift) <= 1e-3 * abs(nodes[root].height) + 1e-17:
+            break
+    trees[tree].shift = shift
+    return root
+
+
+@kernel
+def _prune(nodes: Records, root: int, by: Factors, roots: Records, waiting: int) -> int:
+    """Drop negative arcs from the leaves up, and add all the parts to the `waiting` roots if any drop."""
+    rise, fall, before = strain(by, 1.0), strain(by, -1.0), waiting
+    x, y = root, nodes[root].child
+    while y != NONE or x != root:
+        if y == NONE:
+            gather(nodes, x)
+            node = nodes[x]
+            above, y = node.parent, node.sibling
+            if less(outflow(sums_of(node), by, node.side), (0.0, 0.0)):
+                detach(nodes, x)
+                roots[waiting] = x
+                waiting += 1
+            x = above
+        elif nodes[y].rise < rise or nodes[y].fall < fall:
+            x, y = y, nodes[y].child
+        else:
+            y = nodes[y].sibling
+    if waiting > before:
+        roots[waiting] = root
+        waiting += 1
+    return waiting
