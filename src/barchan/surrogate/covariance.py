@@ -14,6 +14,7 @@ MATERN_3_2, MATERN_5_2, GAUSSIAN = 0, 1, 2
 
 # A bent axis goes on straight below this argument of its logarithm, so that any query has a value.
 _KNEE = 0.125
+_JITTER = 1e-13
 
 
 def default_prior(dimensions: int, log_length: float = 0.5, family: int = MATERN_5_2) -> Floats:
@@ -81,5 +82,5 @@ def gram(points: Floats, prior: Floats) -> Floats:
     """The (P, P) covariance of noisy values at `points`, at unit variance."""
     sites = bend(points, prior)
     matrix = covariances(sites, sites, prior)
-    matrix.flat[:: len(matrix) + 1] += np.exp(prior[LOG_NOISE]) * (1 + np.exp(prior[LOG_TREND]))
+    matrix.flat[:: len(matrix) + 1] += np.exp(prior[LOG_NOISE]) + _JITTER * np.exp(prior[LOG_TREND])
     return matrix

@@ -64,7 +64,7 @@ def _descend(guess: Floats, family: int, points: Floats, scatter: Floats, weight
         method="L-BFGS-B",
         jac=True,
         bounds=[(-3.0, 5.0)] * dimensions + [(-3.0, 8.0)] * dimensions + [(-8.0, 12.0), _NOISE_RANGE],
-        options={"maxiter": 50, "ftol": 1e-5},
+        options={"maxiter": 50, "ftol": 1e-6},
     )
     return fit.fun, np.append(fit.x, [family, 0.0])
 
@@ -87,7 +87,8 @@ def surprise(free: Floats, family: int, points: Floats, scatter: Floats, weight:
     spreads = np.repeat([_LENGTH_SPREAD, _BEND_SPREAD], dimensions)
     departures = free[: 2 * dimensions] / spreads
     gradient[: 2 * dimensions] += departures / spreads
-    return value + 0.5 * departures @ departures, gradient
+    # Per value, so that the optimiser's first step is of order one.
+    return (value + 0.5 * departures @ departures) / (weight * count), gradient / (weight * count)
 
 
 def _pull_back(sensitivity: Floats, points: Floats, prior: Floats) -> Floats:
@@ -104,7 +105,7 @@ def _pull_back(sensitivity: Floats, points: Floats, prior: Floats) -> Floats:
         [
             -(by_distance * sites).sum(axis=1),
             ((by_distance + by_trend) * by_bend).sum(axis=1),
-            [trend * (sensitivity.sum() + noise) + (by_trend * sites).sum() / 2, noise * (1 + trend)],
+            [trend * sensitivity.sum() + (by_trend * sites).sum() / 2, noise],
         ]
     )
 
