@@ -25,8 +25,17 @@ def test_heat_matches_the_method_of_images():
 
 @pytest.mark.parametrize("sharpest_runs", [(0.2, 0.7, 0.0005, 0.03), (0.5, 0.7, 0.0005, 0.06)])
 def test_mass_transfer_has_converged(sharpest_runs):
-    coarse, fine = mass_transfer(1, 0), mass_transfer(1, 0, n_elements=20)
+    coarse, fine = mass_transfer(1, 0), mass_transfer(1, 0, n_elements=32)
     assert relative_error(coarse.solve(sharpest_runs), fine.solve(sharpest_runs)) < 1e-3
+
+
+def test_mass_transfer_follows_the_characteristics_without_diffusion():
+    problem = mass_transfer(1, 0)
+    x, y = problem.domain.points.T
+    time, drift = 0.7, 4 * x * (1 - x)
+    origin = (y + drift) * np.exp(-time / 2) - drift
+    exact = norm.pdf(x, 0.3, 0.03) * norm.pdf(origin, 0.2, 0.03) * np.exp(-time / 2)
+    assert relative_error(problem.solve([0.3, time, 0, 0.03]).ravel(), exact) < 1e-3
 
 
 def test_mass_transfer_obeys_the_equations_of_its_moments():
@@ -88,7 +97,7 @@ def test_runs_are_seeded_and_tests_lie_inside():
         (lambda: plume(n_parameters=11), "10 parameters"),
         (lambda: heat(1, 0).solve({"sx": 0.5}), "sy, t, kx, ky"),
         (lambda: heat(1, 0).solve([0.5, 0.5]), "shape"),
-        (lambda: mass_transfer(1, 0).solve([0.5, 0.1, 1e-9, 0.05]), "n_elements"),
+        (lambda: mass_transfer(1, 0).solve([0.5, 0.1, 1e-3, 0.005]), "n_elements"),
     ],
 )
 def test_bad_input_names_its_cause(call, cause):

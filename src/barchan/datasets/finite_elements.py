@@ -17,10 +17,11 @@ from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
 
 _DEGREE = 6
+# The higher modes are inaccurate, and would force short time steps.
+_MODES_AN_ELEMENT = 3
 _HEAT_SOURCE_WIDTH = 0.05
 _RELEASE_HEIGHT = 0.2
-# The least diffusivity and width, in element lengths. With less, the inflow boundary turns unstable.
-_RESOLVED = (0.005, 0.3)
+_NARROWEST_RELEASE = 0.45  # element lengths
 
 
 class LineElements:
@@ -34,7 +35,9 @@ class LineElements:
         self.basis = skfem.Basis(mesh, skfem.ElementLinePp(_DEGREE), intorder=2 * _DEGREE + 4)
         stiffness = skfem.BilinearForm(lambda u, v, _: u.grad[0] * v.grad[0]).assemble(self.basis)
         mass = skfem.BilinearForm(lambda u, v, _: u * v).assemble(self.basis)
-        self.decay, self.modes = eigh(stiffness.toarray(), mass.toarray())
+        self.decay, self.modes = eigh(
+            stiffness.toarray(), mass.toarray(), subset_by_index=(0, _MODES_AN_ELEMENT * n_elements)
+        )
         self.at_nodes = self.basis.probes(nodes[None]) @ self.modes
 
     def operator(self, form: skfem.BilinearForm) -> Floats:
@@ -48,7 +51,7 @@ class LineElements:
 
 
 def heat(
-    n_train: int = 32, n_test: int = 32, *, n_nodes: int = 65, n_elements: int = 16, random_state: int = 0
+    n_train: int = 32, n_test: int = 32, *, n_nodes: int = 65, n_elements: int = 20, random_state: int = 0
 ) -> Problem:
     """A Gaussian hot spot of width 0.05 that spreads in an insulated, anisotropic unit square.
 
@@ -79,7 +82,7 @@ def heat(
 
 
 def mass_transfer(
-    n_train: int = 32, n_test: int = 32, *, n_nodes: int = 65, n_elements: int = 14, random_state: int = 0
+    n_train: int = 32, n_test: int = 32, *, n_nodes: int = 65, n_elements: int = 20, random_state: int = 0
 ) -> Problem:
     """A Gaussian puff carried, sheared and stretched by the flow (0, 2 x (1 - x) + y / 2) as it diffuses.
 
@@ -118,12 +121,10 @@ def _temperature(line: LineElements, sx: float, sy: float, t: float, kx: float, 
 def _concentration(
     line: LineElements, profile: Floats, slope: Floats, stretch: Floats, **run: float
 ) -> Floats:
-    least_diffusivity, least_width = np.array(_RESOLVED) / line.basis.nelems
-    if run["t"] < 0 or run["D"] < least_diffusivity or run["sigma"] < least_width:
-        raise InputError(
-            f"These elements resolve D from {least_diffusivity:.2g}, sigma from {least_width:.2g} and t "
-            "from 0. For smaller positive values raise n_elements."
-        )
+    if min(run["t"], run["D"]) < 0:
+        raise InputError("t and D cannot be negative.")
+    if run["sigma"] < (narrowest := _NARROWEST_RELEASE / line.basis.nelems):
+        raise InputError(f"These elements resolve sigma from {narrowest:.3g}. For less, raise n_elements.")
     start = np.outer(line.gaussian(run["sx"], run["sigma"]), line.gaussian(_RELEASE_HEIGHT, run["sigma"]))
     diffusion = run["D"] * np.add.outer(line.decay, line.decay)
 
