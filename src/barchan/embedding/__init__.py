@@ -1,1 +1,8 @@
 """Linearised transport as scikit-learn estimators."""
+
+from barchan.embedding.linear import LinearEmbedding
+from barchan.embedding.linearity import Linearity
+from barchan.embedding.mixture import TangentMixture
+from barchan.embedding.pca import TangentPCA
+
+__all__ = ["LinearEmbedding", "Linearity", "TangentMixture", "TangentPCA"]

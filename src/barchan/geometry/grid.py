@@ -62,6 +62,15 @@ class Grid:
         return tuple(axis for axis in (self.x, self.y, self.z) if axis is not None)
 
     @cached_property
+    def edges(self) -> tuple[Floats, ...]:
+        """Where the cells begin and end along each axis: one more entry than there are nodes."""
+        padded = (
+            np.pad(axis, 1, "reflect", reflect_type="odd") if len(axis) > 1 else np.array([-1, 0, 1]) + axis
+            for axis in self.axes
+        )
+        return tuple((axis[1:] + axis[:-1]) / 2 for axis in padded)
+
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         """The shape of a scalar field."""
         return tuple(len(axis) for axis in self.axes)

@@ -1,13 +1,16 @@
 """Weighted point clouds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from barchan.geometry.domain import Domain
+from barchan.geometry.footprints import find_neighbours, grid_neighbours, of_cells, stretch
 from barchan.geometry.grid import Grid
-from barchan.runtime.arrays import Floats, finite_array
+from barchan.runtime.arrays import Floats, Integers, finite_array
 from barchan.runtime.errors import InputError
 from barchan.storage import storable
 
@@ -24,7 +27,9 @@ class Measure:
     masses : array of shape (n,), optional
         Non-negative masses; 1/n each by default.
     domain : Grid or Mesh, optional
-        Set by `from_field`: the domain whose nodes the points are.
+        Where `to_field` draws the measure by default. `from_field` sets it, and transport passes it on.
+    footprints : array of shape (n, 3, d), optional
+        Set by transport, for drawing only: the offset, width and edge ramp of the box that each mass fills.
 
     Examples
     --------
@@ -35,9 +40,14 @@ class Measure:
     points: Floats
     masses: Floats
     domain: Domain | None
+    footprints: Floats | None
 
     def __init__(
-        self, points: ArrayLike, masses: ArrayLike | None = None, domain: Domain | None = None
+        self,
+        points: ArrayLike,
+        masses: ArrayLike | None = None,
+        domain: Domain | None = None,
+        footprints: Floats | None = None,
     ) -> None:
         # Fields on one domain share its points, which keeps a stack of images small.
         shared = domain is not None and points is domain.points
@@ -49,11 +59,14 @@ class Measure:
             )
         count = len(self.points)
         self.masses = (
-            np.full(count, 1 / max(count, 1)) if masses is None else _checked_masses(masses, "masses")
+            np.full(count, 1 / max(count, 1)) if masses is None else checked_masses(masses, "masses")
         )
         if self.masses.shape != (count,):
             raise InputError(f"Give one mass for each of the {count} points, not {self.masses.shape}.")
+        if footprints is not None and footprints.shape != (count, 3, self.ndim):
+            raise InputError(f"footprints must have shape {(count, 3, self.ndim)}, not {footprints.shape}.")
         self.domain = domain
+        self.footprints = footprints
 
     @classmethod
     def from_field(cls, values: ArrayLike, domain: Domain | None = None) -> "Measure":
@@ -71,11 +84,105 @@ class Measure:
         >>> bc.Measure.from_field([1, 3], bc.Grid([0.0, 0.5])).masses.tolist()
         [0.5, 1.5]
         """
-        density = _checked_masses(values, "values")
+        density = checked_masses(values, "values")
         domain = Grid.of_pixels(density.shape) if domain is None else domain
         if density.shape != domain.shape:
             raise InputError(f"values has shape {density.shape}, but the domain has shape {domain.shape}.")
         return cls(domain.points, density.ravel() * domain.volumes, domain)
+
+    def to_field(self, domain: Domain | None = None) -> Floats:
+        """The measure as a density on a grid or mesh, with the same total mass.
+
+        Mass that came from a field keeps the extent of its cell, stretched as transport stretched it, so
+        the result has no holes and is no more blurred than it must be. A bare point is shared among the
+        nodes around it. Mass outside the domain goes to the nearest nodes.
+
+        Parameters
+        ----------
+        domain : Grid or Mesh, optional
+            By default the domain that the measure came from.
+
+        Returns
+        -------
+        array of shape domain.shape
+            Mass per unit volume.
+
+        Examples
+        --------
+        >>> bc.Measure([1.25], [4.0]).to_field(bc.Grid([0, 1, 2])).tolist()
+        [0.0, 3.0, 1.0]
+        """
+        from barchan.geometry.deposit import deposit
+
+        domain = self.domain if domain is None else domain
+        if domain is None:
+            raise InputError("This measure did not come from a field. Give to_field a Grid or a Mesh.")
+        if domain.ndim != self.ndim:
+            raise InputError(f"The measure is in {self.ndim}-D, but the domain is in {domain.ndim}-D.")
+        if self.is_field_on(domain):
+            masses = self.masses
+        else:
+            live = np.flatnonzero(self.masses)
+            masses = deposit(self.points[live], self.masses[live], self.boxes(live), domain)
+        return (masses / domain.volumes).reshape(domain.shape)
+
+    def moved(self, shifts: ArrayLike, masses: ArrayLike | None = None) -> "Measure":
+        """The measure pushed forward by a map, with footprints that stretch as the map does.
+
+        Parameters
+        ----------
+        shifts : array of shape (n, d)
+            How far each point moves.
+        masses : array of shape (n,), optional
+            New masses; by default they stay.
+
+        Examples
+        --------
+        >>> block = bc.Measure.from_field([0, 3, 3, 0, 0, 0, 0, 0])
+        >>> block.moved(2 * block.points - 1).to_field().round(9).tolist()
+        [0.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.0]
+        """
+        shifts = finite_array(shifts, "shifts")
+        if shifts.shape != self.points.shape:
+            raise InputError(f"shifts must have the points' shape, {self.points.shape}, not {shifts.shape}.")
+        footprints = stretch(self.points, self.boxes(), self._neighbours, shifts) if self.has_extent else None
+        return Measure(
+            self.points + shifts, self.masses if masses is None else masses, self.domain, footprints
+        )
+
+    def with_masses(self, masses: ArrayLike) -> "Measure":
+        """The same particles with other masses."""
+        return Measure(self.points, masses, self.domain, self.footprints)
+
+    def select(self, indices: Integers) -> "Measure":
+        """The particles at these indices."""
+        footprints = self.boxes(indices) if self.has_extent else None
+        return Measure(self.points[indices], self.masses[indices], self.domain, footprints)
+
+    def is_field_on(self, domain: Domain | None) -> bool:
+        """Whether the points are this domain's nodes, in order, each standing for its own cell."""
+        if domain is None or self.footprints is not None:
+            return False
+        return self.points is domain.points or np.array_equal(self.points, domain.points)
+
+    @property
+    def has_extent(self) -> bool:
+        """Whether the masses fill cells or footprints, rather than sit at bare points."""
+        return self.footprints is not None or self.is_field_on(self.domain)
+
+    def boxes(self, indices: Integers | slice = slice(None)) -> Floats:
+        """The footprints in force, of all particles or some: a field's cells, or zeros for bare points."""
+        if self.footprints is not None:
+            return self.footprints[indices]
+        if self.domain is not None and self.has_extent:
+            return of_cells(self.domain, np.arange(len(self))[indices])
+        return np.zeros((len(self.masses[indices]), 3, self.ndim))
+
+    @cached_property
+    def _neighbours(self) -> Integers:
+        if isinstance(self.domain, Grid) and self.is_field_on(self.domain):
+            return grid_neighbours(self.masses.reshape(self.domain.shape))
+        return find_neighbours(self.points, self.boxes(), self.masses)
 
     @property
     def total(self) -> float:
@@ -94,7 +201,19 @@ class Measure:
         return f"<Measure of {len(self)} points in {self.ndim}-D, total mass {self.total:.6g}>"
 
 
-def _checked_masses(values: ArrayLike, name: str) -> Floats:
+def merge(measures: Sequence[Measure]) -> Measure:
+    """The particles of all the measures, in order, as one."""
+    spread = any(measure.has_extent for measure in measures)
+    return Measure(
+        np.concatenate([measure.points for measure in measures]),
+        np.concatenate([measure.masses for measure in measures]),
+        next((measure.domain for measure in measures if measure.domain), None),
+        np.concatenate([measure.boxes() for measure in measures]) if spread else None,
+    )
+
+
+def checked_masses(values: ArrayLike, name: str) -> Floats:
+    """A float64 copy of `values`, which must be finite and non-negative."""
     masses = finite_array(values, name)
     if masses.size and masses.min() < 0:
         index = [int(i) for i in np.unravel_index(masses.argmin(), masses.shape)]

@@ -1,6 +1,7 @@
 """Unstructured meshes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,13 @@ class Mesh:
     def ndim(self) -> int:
         """The number of coordinates of a node."""
         return self.points.shape[1]
+
+    @cached_property
+    def spacing(self) -> Floats:
+        """(n,) each node's distance to its d-th neighbour: on a lattice the step, even at a corner."""
+        from scipy.spatial import KDTree
+
+        return KDTree(self.points).query(self.points, [min(self.ndim + 1, len(self.points))])[0][:, 0]
 
     def __repr__(self) -> str:
         return f"<Mesh of {len(self.points)} nodes in {self.ndim}-D>"

@@ -1,1 +1,10 @@
-"""The Wasserstein and Hellinger-Kantorovich geometries behind one interface."""
+"""Wasserstein and Hellinger-Kantorovich geometry behind one interface."""
+
+from barchan.spaces.geodesic import Geodesic
+from barchan.spaces.hellinger_kantorovich import HellingerKantorovich
+from barchan.spaces.space import Space
+from barchan.spaces.tangent import Tangent
+from barchan.spaces.transport import Transport
+from barchan.spaces.wasserstein import Wasserstein
+
+__all__ = ["Geodesic", "HellingerKantorovich", "Space", "Tangent", "Transport", "Wasserstein"]

@@ -1,0 +1,58 @@
+"""Turning the collections that users pass, measures or a stack of fields, into a list of measures."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from barchan.geometry.domain import Domain
+from barchan.geometry.grid import Grid
+from barchan.geometry.measure import Measure, checked_masses
+from barchan.runtime.errors import InputError
+
+
+def as_samples(samples: Any, name: str) -> Any:
+    """A list of Measures of one dimension, or else an array (or a table, left as it is) of fields."""
+    if isinstance(samples, Measure):
+        raise InputError(f"{name} must be a collection. Put a single Measure in a list.")
+    if getattr(samples, "ndim", 1) > 1:
+        return samples
+    if not isinstance(samples, Iterable):
+        return np.asarray(samples)
+    samples = list(samples)
+    if not any(isinstance(sample, Measure) for sample in samples):
+        if len({np.shape(sample) for sample in samples}) > 1:
+            raise InputError(
+                f"The arrays in {name} differ in shape. Wrap each in Measure(points, masses) if it is a "
+                "point cloud, or in Measure.from_field if it is an image."
+            )
+        return np.asarray(samples)
+    for index, sample in enumerate(samples):
+        if not isinstance(sample, Measure):
+            raise InputError(f"{name}[{index}] is a {type(sample).__name__}. Make every sample a Measure.")
+        if sample.ndim != samples[0].ndim:
+            raise InputError(
+                f"{name}[{index}] is in {sample.ndim}-D, but {name}[0] is in {samples[0].ndim}-D."
+            )
+    return samples
+
+
+def as_measures(samples: Any, domain: Domain | None = None, name: str = "measures") -> list[Measure]:
+    """Measures of one dimension, from measures or from fields, stacked or flat, on `domain` or pixels."""
+    samples = as_samples(samples, name)
+    if isinstance(samples, list):
+        return samples
+    stack = checked_masses(samples, name)
+    if stack.ndim < 2 or not len(stack):
+        raise InputError(f"{name} must hold at least one Measure or image, but has shape {stack.shape}.")
+    shape = stack.shape[1:]
+    if domain is None:
+        if len(shape) > 1 and shape[-1] <= 4 < shape[-2]:
+            raise InputError(
+                f"{name} has shape {stack.shape}, like point clouds or colour images. Wrap each cloud in a "
+                "Measure, or convert colour to grey. If the fields really are that thin, give their grid."
+            )
+        domain = Grid.of_pixels(shape)
+    if shape not in (domain.shape, domain.volumes.shape):
+        raise InputError(f"The samples in {name} have shape {shape}, but the grid has shape {domain.shape}.")
+    return [Measure(domain.points, field.ravel() * domain.volumes, domain) for field in stack]

@@ -1,0 +1,118 @@
+"""The box over which each particle's mass is spread, and how transport divides and stretches it.
+
+Drawing a moved pixel as a point leaves holes where the map stretches and moire where it does not quite.
+So a particle that came from a field keeps a footprint. Footprints are an (n, 3, d) array that gives, along
+each axis, the box's offset from the particle, its width, and the width of the ramp that softens its edges.
+"""
+
+import numpy as np
+
+from barchan.geometry.domain import Domain
+from barchan.geometry.grid import Grid
+from barchan.geometry.mesh import Mesh
+from barchan.runtime.arrays import Floats, Integers
+
+OFFSET, WIDTH, RAMP = range(3)
+
+# A neighbour this many times farther than the opposite one lies across a tear, which must stay empty.
+_TEAR = 3.0
+_SMOOTHING_PASSES = 2
+
+
+def of_cells(domain: Domain, nodes: Integers) -> Floats:
+    """The footprints of some of a domain's nodes: a grid's cells, or cubes as wide as a mesh's spacing."""
+    footprints = np.zeros((len(nodes), 3, domain.ndim))
+    if isinstance(domain, Mesh):
+        footprints[:, WIDTH] = domain.spacing[nodes, None]
+    elif isinstance(domain, Grid):
+        for axis, index in enumerate(np.unravel_index(nodes, domain.shape)):
+            start, stop = domain.edges[axis][index], domain.edges[axis][index + 1]
+            footprints[:, OFFSET, axis] = (start + stop) / 2 - domain.axes[axis][index]
+            footprints[:, WIDTH, axis] = np.abs(stop - start)
+    return footprints
+
+
+def divide(whole: Floats, owners: Integers, shares: Floats, far_points: Floats, far: Floats) -> Floats:
+    """Divide footprints among arcs, laying each one's arcs out as their far ends are laid out.
+
+    Arc k carries `shares[k]` of particle `owners[k]`, whose footprint is `whole[k]`, to a particle at
+    `far_points[k]` with footprint `far[k]`. No part reaches outside its whole.
+    """
+
+    def mean(values: Floats) -> Floats:
+        return np.stack([np.bincount(owners, shares * column)[owners] for column in values.T], axis=1)
+
+    centres = far_points + far[:, OFFSET]
+    centres -= mean(centres)
+    span = np.sqrt(mean(12 * centres**2 + far[:, WIDTH] ** 2))
+    # Arcs that all end at one point each take the whole width.
+    apart = span > 1e-9 * whole[:, WIDTH]
+    middle = np.divide(centres, span, out=np.zeros_like(span), where=apart)
+    half = np.divide(far[:, WIDTH], span, out=np.ones_like(span), where=apart) / 2
+    low, high = np.clip(middle - half, -0.5, 0.5), np.clip(middle + half, -0.5, 0.5)
+    parts = whole.copy()
+    parts[:, OFFSET] += whole[:, WIDTH] * (low + high) / 2
+    parts[:, WIDTH] *= high - low
+    return parts
+
+
+def find_neighbours(points: Floats, footprints: Floats, masses: Floats) -> Integers:
+    """(2, d, n) the particle with mass that adjoins each one below and above on each axis, else itself."""
+    from scipy.spatial import KDTree
+
+    count, ndim = points.shape
+    neighbours = np.tile(np.arange(count), (2, ndim, 1))
+    live = np.flatnonzero(masses)
+    if not len(live):
+        return neighbours
+    centres, widths = (points + footprints[:, OFFSET])[live], footprints[live, WIDTH]
+    unit = np.where(widths.any(axis=0), widths.mean(axis=0), 1.0)
+    tree = KDTree(centres / unit, balanced_tree=False)
+    for side, sign in enumerate((-1, 1)):
+        for axis in range(ndim):
+            probes = centres.copy()
+            probes[:, axis] += sign * 1.1 * widths[:, axis]
+            found = tree.query(probes / unit)[1]
+            touches = (np.abs(centres[found] - probes) <= 0.75 * widths[found]).all(axis=1)
+            beyond = sign * (centres[found, axis] - centres[:, axis]) > widths[:, axis] / 2
+            neighbours[side, axis, live] = live[np.where(touches & beyond, found, np.arange(len(live)))]
+    return neighbours
+
+
+def grid_neighbours(masses: Floats) -> Integers:
+    """`find_neighbours` for the cells of a grid, given its masses in the grid's shape."""
+    cells = np.arange(masses.size).reshape(masses.shape)
+    neighbours = np.array(
+        [
+            [cells.take(np.arange(size) + step, axis, mode="clip") for axis, size in enumerate(masses.shape)]
+            for step in (-1, 1)
+        ]
+    ).reshape(2, masses.ndim, -1)
+    return np.where(masses.ravel()[neighbours] > 0, neighbours, cells.ravel())
+
+
+def stretch(points: Floats, footprints: Floats, neighbours: Integers, shifts: Floats) -> Floats:
+    """The footprints after each particle moves by its shift, grown or shrunk so that they still meet."""
+    centres = points + footprints[:, OFFSET]
+    moved = footprints.copy()
+    ramps = np.zeros_like(points)
+    for axis in range(points.shape[1]):
+        width, sides = footprints[:, WIDTH, axis], neighbours[:, axis]
+        gaps = centres[sides, axis] - centres[:, axis]
+        slopes = (shifts[sides] - shifts) / np.where(gaps == 0, 1.0, gaps)[..., None]
+        slopes = np.where((gaps == 0)[..., None], slopes[::-1], slopes)
+        sizes = np.linalg.norm(slopes + np.eye(points.shape[1])[axis], axis=2)
+        torn = sizes > _TEAR * np.maximum(sizes[::-1], 0.5)
+        slopes = np.where(torn[..., None], slopes[::-1], slopes)
+        below, above = np.abs(1 + slopes[..., axis]) * width / 2
+        moved[:, OFFSET, axis] += np.sign(gaps[1] - gaps[0]) * (above - below) / 2
+        moved[:, WIDTH, axis] = above + below
+        # Upright boxes cannot tile a sheared or uneven image of the cells; ramps hide the seams.
+        seams = 2 * np.abs(slopes).mean(axis=0) * width[:, None]
+        seams[:, axis] = 2 * np.abs(above - below)
+        ramps += seams**2
+    # Ramps of unequal widths would make seams of their own.
+    for sides in [*neighbours.swapaxes(0, 1)] * _SMOOTHING_PASSES:
+        ramps = (ramps + ramps[sides].sum(axis=0)) / 3
+    moved[:, RAMP] = np.maximum(footprints[:, RAMP], np.sqrt(ramps))
+    return moved

@@ -1,0 +1,57 @@
+"""The Hellinger-Kantorovich space."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from barchan.geometry import Measure
+from barchan.runtime.arrays import Floats
+from barchan.solvers.forest import solve_unbalanced
+from barchan.solvers.solution import Solution
+from barchan.spaces.checks import check_length
+from barchan.spaces.space import Space
+from barchan.storage import storable
+
+
+@storable
+@dataclass
+class HellingerKantorovich(Space):
+    """The geometry in which mass moves, grows and shrinks. It takes masses as they are given.
+
+    Parameters
+    ----------
+    kappa : float
+        The length, in your units, at which moving mass costs about as much as making it anew. No mass
+        travels as far as kappa pi / 2. Large kappa gives W2, small kappa the Hellinger distance times kappa.
+    blur : float, optional
+        A length in your units over which to smooth the plan by entropy. By default the plan is exact.
+
+    Examples
+    --------
+    >>> space = bc.HellingerKantorovich(kappa=1.0)
+    >>> round(space.distance(bc.Measure([0], [1]), bc.Measure([0], [9])), 9)
+    2.0
+    """
+
+    kappa: float
+    blur: float | None = None
+
+    def __post_init__(self) -> None:
+        check_length(self.kappa, "kappa")
+        if self.blur is not None:
+            check_length(self.blur, "blur")
+
+    def masses(self, measure: Measure) -> Floats:
+        return measure.masses
+
+    def solver_for(self, mu: Measure, nu: Measure) -> str:
+        return "entropic" if self.blur else "exact"
+
+    def _solve(self, mu: Measure, nu: Measure, solver: str) -> Solution:
+        return solve_unbalanced(mu.points, mu.masses, nu.points, nu.masses, float(self.kappa))
+
+    def shoot(self, masses: Floats, velocity: Floats, growth: Floats) -> tuple[Floats, Floats]:
+        # A straight line on the cone whose angle is position over kappa and whose radius is root mass.
+        across, along = np.linalg.norm(velocity, axis=1) / self.kappa, 1 + growth / 2
+        scale = np.divide(np.arctan2(across, along), across, out=np.zeros_like(across), where=across > 0)
+        return scale[:, None] * velocity, (np.sqrt(masses) * np.hypot(across, along)) ** 2

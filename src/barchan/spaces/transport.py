@@ -1,0 +1,60 @@
+"""The result of one transport problem."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from barchan.runtime.arrays import Floats
+from barchan.solvers.solution import Solution
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@dataclass(eq=False, repr=False)
+class Transport:
+    """An optimal plan from n source points to m target points, and its certificate.
+
+    Attributes
+    ----------
+    solution : Solution
+        The solver's raw arrays.
+    solver : str
+        Which solver ran: "exact", "entropic" or "grid".
+
+    Examples
+    --------
+    >>> result = bc.Wasserstein().transport(bc.Measure([0, 1]), bc.Measure([3, 2]))
+    >>> result.cost, result.solver, result.plan.toarray().tolist()
+    (4.0, 'exact', [[0.0, 0.5], [0.5, 0.0]])
+    """
+
+    solution: Solution
+    solver: str
+
+    @property
+    def cost(self) -> float:
+        """The squared distance."""
+        return float(self.solution.cost)
+
+    @property
+    def gap(self) -> float:
+        """The cost less the dual value of the potentials, relative to the cost."""
+        return float(self.solution.gap)
+
+    @property
+    def potentials(self) -> tuple[Floats, Floats]:
+        """(n,) and (m,) dual variables, whose sums against the masses add up to the dual value."""
+        return self.solution.source_potential, self.solution.target_potential
+
+    @cached_property
+    def plan(self) -> "csr_array":
+        """(n, m) the mass sent from each source point to each target point, as a SciPy sparse array."""
+        from scipy.sparse import csr_array
+
+        rows, columns, flows = self.solution[:3]
+        used = flows > 0
+        return csr_array((flows[used], (rows[used], columns[used])), shape=tuple(map(len, self.potentials)))
+
+    def __repr__(self) -> str:
+        return f"<Transport of cost {self.cost:.6g} by the {self.solver} solver, gap {self.gap:.1e}>"
