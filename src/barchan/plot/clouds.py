@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial import Delaunay, KDTree, QhullError
 from scipy.special import gamma
 
+from barchan.geometry.layout import Facets
 from barchan.runtime.arrays import Booleans, Floats, Integers
 
 _NEIGHBOURS = 12
@@ -20,7 +21,7 @@ def _local_volumes(tree: KDTree, ndim: int) -> tuple[slice, Floats, Integers]:
     return sample, ball / count, neighbours
 
 
-def spreads(points: Floats, neighbours: Integers) -> tuple[Floats, Floats]:
+def _spreads(points: Floats, neighbours: Integers) -> tuple[Floats, Floats]:
     """The principal variances (rising) and directions (columns) of each row of neighbours."""
     offsets = points[neighbours] - points[neighbours].mean(axis=1, keepdims=True)
     return np.linalg.eigh(offsets.mT @ offsets)
@@ -29,13 +30,23 @@ def spreads(points: Floats, neighbours: Integers) -> tuple[Floats, Floats]:
 def lies_on_surface(tree: KDTree, volumes: Floats) -> bool:
     """Whether 3-D nodes form a sheet: it is locally flat, and their volumes are really areas."""
     sample, areas, neighbours = _local_volumes(tree, 2)
-    variances, _ = spreads(tree.data, neighbours)
+    variances, _ = _spreads(tree.data, neighbours)
     flat = np.mean(variances[:, 0] < 0.1 * variances[:, 1]) > 0.7
     return bool(flat and 0.25 < np.median(areas / volumes[sample]) < 4)
 
 
+def scales(tree: KDTree, areas: Floats) -> Facets:
+    """Tile a surface that is known only by its nodes, with a hexagon at each."""
+    _, directions = _spreads(tree.data, tree.query(tree.data, min(8, tree.n), workers=-1)[1])
+    angles = np.pi / 3 * np.arange(6)
+    hexagons = directions[..., 1:] @ [np.cos(angles), np.sin(angles)] * np.sqrt(areas)[:, None, None]
+    corners = tree.data[:, None] + 0.95 * hexagons.mT
+    triangles = 6 * np.arange(tree.n)[:, None, None] + [[0, 1, 2], [2, 3, 4], [4, 5, 0], [0, 2, 4]]
+    return Facets(corners.reshape(-1, 3), triangles.reshape(-1, 3), np.arange(tree.n).repeat(4), False)
+
+
 def nearest_inside(tree: KDTree, volumes: Floats, places: Floats) -> Integers:
-    """The nearest node to each of (m, d) places, or -1 where that lies in a hole or beyond a wall.
+    """The nearest node to each of (..., d) places, or -1 where that lies in a hole or beyond a wall.
 
     A cell reaches about as far on one side of its node as on the other, however long or thin it is.
     So a place is in its nearest node's cell if its mirror image through the node has that nearest node too.

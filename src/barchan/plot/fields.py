@@ -117,7 +117,7 @@ def field(
 def _draw_curve(ax: "Axes", curve: Curve, scalars: Floats, label: str | None) -> None:
     x, y = (np.insert(part, curve.breaks, np.nan) for part in (curve.positions, scalars[curve.nodes]))
     ax.plot(x, y, label=label)
-    ax.set_xlabel(curve.label)
+    ax.set_xlabel(curve.label, parse_math=False)
 
 
 def _draw_raster(ax: "Axes", raster: Raster, scalars: Floats) -> "AxesImage":
@@ -126,7 +126,8 @@ def _draw_raster(ax: "Axes", raster: Raster, scalars: Floats) -> "AxesImage":
     picture = ax.imshow(image, extent=extent, origin="upper", aspect="auto")
     ax.set_box_aspect(window.height / window.width)
     if raster.shade is None:
-        ax.set(xlabel=raster.labels[0], ylabel=raster.labels[1])
+        ax.set_xlabel(raster.labels[0], parse_math=False)
+        ax.set_ylabel(raster.labels[1], parse_math=False)
     else:
         shadow = np.zeros((*image.shape, 4))
         shadow[..., 3] = np.where(np.isnan(image), 0, 1 - raster.shade).clip(0, 1)

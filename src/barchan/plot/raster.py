@@ -1,7 +1,7 @@
 """Which nodes each pixel shows. Figures, the report and the explorer all draw through this."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 from weakref import WeakKeyDictionary
 
@@ -9,8 +9,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from barchan.geometry import Domain, Grid
+from barchan.geometry.layout import Facets
 from barchan.plot import clouds
-from barchan.plot.views import AXIS_NAMES, View, Window, spanned_axes
+from barchan.plot.triangles import paint
+from barchan.plot.views import View, Window, spanned_axes
 from barchan.runtime.arrays import Floats, Integers
 
 # Slices and surfaces are redrawn as they move, so they get fewer pixels.
@@ -53,36 +55,36 @@ class Curve:
 
 
 class Scene:
-    """A domain, ready to be seen from any view. `scene_of` makes one."""
+    """A domain, ready to be seen from any view. `scene_of` makes one.
+
+    `curve` draws a domain of that `kind`, and `raster(view)` any other.
+    """
 
     def __init__(self, domain: Domain) -> None:
         self.points, self.volumes = domain.points, domain.volumes
         self.grid_axes = domain.axes if isinstance(domain, Grid) else None
+        self.facets: Facets | None = getattr(domain.layout, "facets", None)
+        self.axis_names: tuple[str, ...] = getattr(domain.layout, "axis_names", ("x", "y", "z"))
         self.spanned = spanned_axes(self.points)
-        self._latest: dict[View, Raster] = {}
+        self.raster = lru_cache(4)(self._surface if self.kind == "surface" else self._section)
 
     @cached_property
     def kind(self) -> Literal["curve", "plane", "surface", "volume"]:
         """What the domain is to the eye."""
         if len(self.spanned) < 3:
             return "curve" if len(self.spanned) == 1 else "plane"
-        sheet = self.grid_axes is None and clouds.lies_on_surface(self._tree, self.volumes)
-        return "surface" if sheet else "volume"
+        if self.grid_axes is None and (self.facets or clouds.lies_on_surface(self._tree, self.volumes)):
+            return "surface"
+        return "volume"
 
     @cached_property
     def curve(self) -> Curve:
-        """The nodes of a domain of kind "curve"."""
+        """The nodes in order."""
         nodes = np.argsort(self.points[:, self.spanned[0]])
         positions, lengths = self.points[nodes, self.spanned[0]], self.volumes[nodes]
         gaps = np.diff(positions) / (lengths[1:] + lengths[:-1])
         breaks = np.flatnonzero(gaps > 2.5 * np.median(gaps)) + 1 if len(gaps) else nodes[:0]
-        return Curve(nodes, positions, breaks, AXIS_NAMES[self.spanned[0]])
-
-    def raster(self, view: View) -> Raster:
-        """The picture of a domain of any other kind."""
-        if view not in self._latest:
-            self._latest = {view: self._surface(view) if self.kind == "surface" else self._section(view)}
-        return self._latest[view]
+        return Curve(nodes, positions, breaks, self.axis_names[self.spanned[0]])
 
     @cached_property
     def _tree(self) -> KDTree:
@@ -93,28 +95,40 @@ class Scene:
         if self.kind == "volume":
             axis, position = view.cut(self.points)
             origin[axis], shown = position, [other for other in shown if other != axis]
+        # Array files often store (y, x) or (latitude, longitude).
+        shown = sorted(shown, key=lambda axis: not self.axis_names[axis].lower().startswith(("x", "lon")))
         shown = shown[::-1] if view.image else shown
-        labels = ("column", "row") if view.image else tuple(AXIS_NAMES[axis] for axis in shown)
+        labels = ("column", "row") if view.image else tuple(self.axis_names[axis] for axis in shown)
         if self.grid_axes is not None:
-            bounds = np.column_stack([_outer_edges(self.grid_axes[axis]) for axis in shown])
-            window = Window.around(bounds, _PIXELS[self.kind], view.image)
+            outline = np.column_stack([_outer_edges(self.grid_axes[axis]) for axis in shown])
+        else:
+            outline = (self.facets.corners if self.facets else self.points)[:, shown]
+        window = Window.around(outline, _PIXELS[self.kind], view.image)
+        if self.grid_axes is not None:
             return _compact(window, *_bilinear(self.grid_axes, origin, shown, window), labels)
-        window = Window.around(self.points[:, shown], _PIXELS[self.kind], view.image)
-        places = np.tile(origin, (window.height * window.width, 1))
-        places[:, shown] = np.stack(np.meshgrid(*window.centres()), axis=-1).reshape(-1, 2)
-        nearest = clouds.nearest_inside(self._tree, self.volumes, places[:, self.spanned])
-        image = nearest.reshape(window.height, window.width)
-        return _compact(window, *clouds.blend(image, window.to_pixels(self.points[:, shown])), labels)
+        if self.facets:
+            corners, weights, _ = paint(self.facets, np.pad(outline, ((0, 0), (0, 1))), window)
+            if self.facets.per_corner:
+                return _compact(window, corners, weights, labels)
+            nearest = corners[..., 0]
+        else:
+            places = np.tile(origin, (window.height, window.width, 1))
+            places[..., shown] = np.stack(np.meshgrid(*window.centres()), axis=-1)
+            nearest = clouds.nearest_inside(self._tree, self.volumes, places[..., self.spanned])
+        return _compact(window, *clouds.blend(nearest, window.to_pixels(self.points[:, shown])), labels)
+
+    @cached_property
+    def _skin(self) -> Facets:
+        return self.facets or clouds.scales(self._tree, self.volumes)
 
     def _surface(self, view: View) -> Raster:
-        from barchan.plot import surfaces  # Only surfaces need Numba.
-
-        triangles, nodes = surfaces.scales(self._tree, self.volumes)
-        seen = triangles @ view.camera().T
-        window = Window.around(seen[..., :2].reshape(-1, 2), _PIXELS["surface"])
-        owners, weights = surfaces.cover(seen, window)
-        corners = np.where(owners[..., None] < 0, -1, nodes[owners])
-        return _compact(window, corners, weights, shade=surfaces.brightness(seen)[owners])
+        seen = self._skin.corners @ view.camera().T
+        # One window for all angles, so that the surface keeps its size as it turns.
+        centre = (self.points.min(axis=0) + self.points.max(axis=0)) / 2
+        radius = np.linalg.norm(self._skin.corners - centre, axis=1).max()
+        window = Window.around(view.camera()[:2] @ centre + [[-radius], [radius]], _PIXELS["surface"])
+        corners, weights, shade = paint(self._skin, seen, window)
+        return _compact(window, corners, weights, shade=shade)
 
 
 _scenes: WeakKeyDictionary[Domain, Scene] = WeakKeyDictionary()

@@ -7,7 +7,6 @@ import numpy as np
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
 
-AXIS_NAMES = ("x", "y", "z")
 _LONGEST_ASPECT = 10
 
 
@@ -46,8 +45,7 @@ class View:
         low, high = points[:, axis].min(), points[:, axis].max()
         position = (low + high) / 2 if self.position is None else self.position
         if not low <= position <= high:
-            name = AXIS_NAMES[axis]
-            raise InputError(f"The slice at {name} = {position:g} misses the domain: {low:g} to {high:g}.")
+            raise InputError(f"A slice at {position:g} misses the domain, which spans {low:g} to {high:g}.")
         return axis, float(position)
 
     def camera(self) -> Floats:

@@ -1,9 +1,8 @@
-"""Drawing triangles in 3-D, the nearest in front."""
+"""Drawing a mesh's triangles, the nearest in front."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from barchan.plot.clouds import spreads
+from barchan.geometry.layout import Facets
 from barchan.plot.views import Window
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import inline, kernel
@@ -33,30 +32,22 @@ def _scan(triangles: Floats, depths: Floats, owners: Integers, weights: Floats) 
                     weights[row, column, 0], weights[row, column, 1], weights[row, column, 2] = u, v, w
 
 
-def cover(triangles: Floats, window: Window) -> tuple[Integers, Floats]:
-    """For each pixel, the foremost triangle (-1 if none) and the pixel's barycentric weights in it.
+def paint(facets: Facets, seen: Floats, window: Window) -> tuple[Integers, Floats, Floats]:
+    """For each pixel, the three nodes of the foremost triangle (-1 if none), their weights, and its light.
 
-    `triangles` has shape (t, 3, 3): the corners' two coordinates in the window, then their nearness.
+    `seen` (m, 3) holds each corner's two coordinates in the window, and then its nearness to the viewer.
     """
     shape = (window.height, window.width)
     owners, weights = np.full(shape, -1), np.zeros((*shape, 3))
-    in_pixels = np.concatenate([window.to_pixels(triangles[..., :2]), triangles[..., 2:]], axis=-1)
-    _scan(np.ascontiguousarray(in_pixels), np.full(shape, -np.inf), owners, weights)
-    return owners, weights
+    in_pixels = np.column_stack([window.to_pixels(seen[:, :2]), seen[:, 2]])
+    _scan(np.ascontiguousarray(in_pixels[facets.triangles]), np.full(shape, -np.inf), owners, weights)
+    nodes = facets.nodes[facets.triangles] if facets.per_corner else facets.nodes[:, None].repeat(3, axis=1)
+    corners = np.vstack([nodes, [-1, -1, -1]])[owners]
+    return corners, weights, _brightness(seen[facets.triangles])[owners]
 
 
-def brightness(triangles: Floats) -> Floats:
+def _brightness(triangles: Floats) -> Floats:
     """How much light each triangle catches from a lamp beside the viewer; mild, so that colours stay true."""
     normals = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
     lengths = np.linalg.norm(normals, axis=1).clip(np.finfo(float).tiny)
     return 0.55 + 0.45 * np.abs(normals @ np.array([-2, 3, 6]) / 7) / lengths
-
-
-def scales(tree: KDTree, areas: Floats) -> tuple[Floats, Integers]:
-    """Tile a surface known only by its nodes with a hexagon at each: (t, 3, 3) corners and their nodes."""
-    _, directions = spreads(tree.data, tree.query(tree.data, min(8, tree.n), workers=-1)[1])
-    angles = np.pi / 3 * np.array([[0, 1, 2], [2, 3, 4], [4, 5, 0], [0, 2, 4]])
-    outline = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
-    offsets = np.einsum("n,tck,ndk->ntcd", 0.95 * np.sqrt(areas), outline, directions[..., 1:])
-    corners = tree.data[:, None, None] + offsets
-    return corners.reshape(-1, 3, 3), np.repeat(np.arange(tree.n), angles.size).reshape(-1, 3)
