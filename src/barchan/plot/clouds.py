@@ -5,6 +5,7 @@ from scipy.spatial import Delaunay, KDTree, QhullError
 from scipy.special import gamma
 
 from barchan.geometry.layout import Facets
+from barchan.plot.triangles import cover
 from barchan.runtime.arrays import Booleans, Floats, Integers
 
 _NEIGHBOURS = 12
@@ -72,24 +73,18 @@ def nearest_inside(tree: KDTree, volumes: Floats, places: Floats) -> Integers:
 
 
 def blend(nearest: Integers, node_pixels: Floats) -> tuple[Integers, Floats]:
-    """Turn an image of nearest nodes into (height, width, 3) nodes and weights that interpolate.
+    """Turn an image of nearest nodes into (height, width, k) nodes and weights that interpolate.
 
     `node_pixels` holds each node's column and row. Nothing is blended across an empty pixel.
     """
-    corners = np.repeat(nearest[..., None], 3, axis=-1)
-    weights = np.full(corners.shape, 1 / 3)
-    visible = np.unique(nearest[nearest >= 0])
+    flat = nearest[..., None], np.ones((*nearest.shape, 1))
+    visible = np.flatnonzero(np.bincount(nearest[nearest >= 0]))
     if not 3 < len(visible) < nearest.size / _PIXELS_WORTH_BLENDING:
-        return corners, weights
+        return flat
     try:
-        triangles = Delaunay(node_pixels[visible])
+        triangles = visible[Delaunay(node_pixels[visible]).simplices]
     except QhullError:  # The visible nodes lie on a line.
-        return corners, weights
-    pixels = np.moveaxis(np.indices(nearest.shape)[::-1], 0, -1)
-    owners = triangles.find_simplex(pixels)
-    smooth = (owners >= 0) & ~np.isin(owners, owners[nearest < 0])
-    transforms = triangles.transform[owners[smooth]]
-    leading = np.einsum("nij,nj->ni", transforms[:, :2], pixels[smooth] - transforms[:, 2])
-    corners[smooth] = visible[triangles.simplices[owners[smooth]]]
-    weights[smooth] = np.column_stack([leading, 1 - leading.sum(axis=1)])
-    return corners, weights
+        return flat
+    owners, weights = cover(np.pad(node_pixels[triangles], ((0, 0), (0, 0), (0, 1))), nearest.shape)
+    smooth = ((owners >= 0) & ~np.isin(owners, owners[nearest < 0]))[..., None]
+    return np.where(smooth, triangles[owners], flat[0]), np.where(smooth, weights, 1 / 3)

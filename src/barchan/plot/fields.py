@@ -21,14 +21,17 @@ SEQUENTIAL, DIVERGING = "magma", "RdBu_r"
 def node_values(domain: Domain, values: ArrayLike) -> Floats:
     """One number a node, flattened: the value of a scalar field, the magnitude of a vector field."""
     array = real_array(values, "values")
-    if array.shape == domain.shape:
-        return array.ravel()
-    if array.shape[:-1] == domain.shape:
-        return array.ravel() if array.shape[-1] == 1 else np.linalg.norm(array, axis=-1).ravel()
+    if domain.shape in (array.shape, array.shape[:-1]):
+        return magnitudes(array.reshape(len(domain.volumes), -1))
     raise InputError(
         f"values has shape {array.shape}, but a field on this domain has shape {domain.shape}, "
         "or that and an axis of components."
     )
+
+
+def magnitudes(vectors: Floats) -> Floats:
+    """The lengths of (n, components) vectors. A single component keeps its sign."""
+    return vectors[:, 0] if vectors.shape[1] == 1 else np.linalg.norm(vectors, axis=1)
 
 
 def value_range(values: Floats) -> tuple[float, float]:
@@ -123,7 +126,7 @@ def _draw_curve(ax: "Axes", curve: Curve, scalars: Floats, label: str | None) ->
 def _draw_raster(ax: "Axes", raster: Raster, scalars: Floats) -> "AxesImage":
     window, image = raster.window, raster.sample(scalars)
     extent = (window.left, window.right, window.bottom, window.top)
-    picture = ax.imshow(image, extent=extent, origin="upper", aspect="auto")
+    picture = ax.imshow(image, extent=extent, origin="upper", aspect="auto", interpolation="none")
     ax.set_box_aspect(window.height / window.width)
     if raster.shade is None:
         ax.set_xlabel(raster.labels[0], parse_math=False)

@@ -1,0 +1,99 @@
+"""HTML for notebooks and the report. Whatever text enters it is escaped here."""
+
+import base64
+import io
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from barchan.runtime.arrays import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Table = Sequence[Sequence[Any]]
+
+_MOST_ROWS = 13
+_MOST_DISCS = 5_000
+
+
+def percent(fraction: float) -> str:
+    """A fraction to three digits, or a dash for NaN."""
+    return "\N{EN DASH}" if np.isnan(fraction) else f"{float(f'{100 * fraction:.3g}'):g}%"
+
+
+def table(rows: Table) -> str:
+    """Rows of cells, the first of which is the header."""
+    body = "".join(_row("td", row) for row in rows[1:])
+    return f"<table><thead>{_row('th', rows[0])}</thead><tbody>{body}</tbody></table>"
+
+
+def _row(tag: str, cells: Iterable[Any]) -> str:
+    texts = (f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in cells)
+    return f"<tr>{''.join(f'<{tag}>{escape(text)}</{tag}>' for text in texts)}</tr>"
+
+
+def image(figure: "Figure", description: str) -> str:
+    """A figure as an image that needs no other file, sharp enough for a fine screen."""
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=144, metadata={"Software": None})
+    source = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+    return f'<img src="{source}" alt="{escape(description)}" width="{96 * figure.get_figwidth():.0f}">'
+
+
+def card(title: str, subtitle: str, tables: Iterable[Table] = (), picture: str = "") -> str:
+    """What a notebook shows for an object. Long tables are cut short."""
+    shortened = (rows if len(rows) <= _MOST_ROWS else [*rows[: _MOST_ROWS - 1], ["…"]] for rows in tables)
+    parts = "".join(f"<div>{part}</div>" for part in (*map(table, shortened), picture) if part)
+    # The classes keep Jupyter from reading names between dollar signs as mathematics.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore" style="border-left: 3px solid #e08a3c; padding: 2px 14px">'
+        f'<p><b>{escape(title)}</b> <span style="opacity: 0.7">{escape(subtitle)}</span></p>'
+        f'<div style="display: flex; flex-wrap: wrap; align-items: start; gap: 8px 28px">{parts}</div></div>'
+    )
+
+
+def sketch(points: Floats, masses: Floats, axes: tuple[Floats, ...] = ()) -> str:
+    """A small picture of masses at (n, d) points, seen along any axes beyond the second.
+
+    `axes` are those of the grid, if the points are its nodes; `masses` are then densities.
+    """
+    from matplotlib.figure import Figure
+
+    figure = Figure((3.2, 2.4), layout="constrained")
+    ax = figure.subplots()
+    ax.tick_params(labelsize=7)
+    if len(axes) == 1:
+        ax.plot(axes[0], masses, color="#b8452f")
+    elif axes:
+        seen = masses.reshape(len(axes[0]), len(axes[1]), -1).max(axis=2)
+        ax.pcolormesh(*axes[:2], seen.T, shading="nearest", cmap="magma")
+        ax.set_aspect("equal")
+    else:
+        heaviest = np.argsort(masses)[-_MOST_DISCS:]
+        points, masses = points[heaviest], masses[heaviest]
+        if points.shape[1] == 1:
+            ax.vlines(points[:, 0], 0, masses, color="#b8452f")
+        else:
+            areas = min(4_000 / len(masses), 90) * masses / (masses.max() or 1)
+            ax.scatter(*points.T[:2], areas, "#b8452f", alpha=0.75, linewidths=0)
+            ax.set_aspect("equal", "datalim")
+    return image(figure, "The masses")
+
+
+class Displayed:
+    """Lets a notebook show `_card()`. An estimator that is not fitted keeps scikit-learn's diagram."""
+
+    def _card(self) -> str:
+        raise NotImplementedError
+
+    def _repr_html_(self) -> str | None:
+        if hasattr(self, "get_params") and not any(name.endswith("_") for name in vars(self)):
+            return getattr(super(), "_repr_html_", lambda: None)()
+        return self._card()
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        html = self._repr_html_()
+        return {"text/plain": repr(self)} | ({"text/html": html} if html else {})
