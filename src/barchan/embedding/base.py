@@ -11,10 +11,11 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from barchan import storage
 from barchan.geometry import Measure
 from barchan.geometry.collection import as_samples
+from barchan.runtime.display import Displayed, Table, card
 from barchan.runtime.errors import InputError
 
 
-class CollectionEstimator(BaseEstimator):
+class CollectionEstimator(Displayed, BaseEstimator):
     """An estimator whose X is a list of Measures or a stack of non-negative images."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -38,6 +39,17 @@ class CollectionEstimator(BaseEstimator):
         """Our values of the parameters that `other` takes too."""
         names = other().get_params(deep=False)
         return {name: value for name, value in self.get_params(deep=False).items() if name in names}
+
+    def _card(self) -> str | None:
+        embedding: Any = getattr(self, "embedding_", self)
+        if not hasattr(embedding, "reference_"):
+            return None
+        facts = f"in {embedding.space_!r}, at this reference of {len(embedding.reference_):,} points"
+        return card(type(self).__name__, facts, self._tables(), embedding.reference_._sketch())
+
+    def _tables(self) -> list[Table]:
+        """What a notebook shows beside the reference."""
+        return []
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -12,6 +12,7 @@ from barchan.embedding.linear import LinearEmbedding
 from barchan.embedding.pca import TangentPCA
 from barchan.geometry import Domain
 from barchan.runtime.arrays import Integers
+from barchan.runtime.display import Table, percent
 from barchan.runtime.errors import InputError
 from barchan.spaces import Space
 from barchan.spaces.checks import check_count
@@ -116,3 +117,6 @@ class TangentMixture(CollectionEstimator):
         ]
         drawn = [gaussian.at(rng.standard_normal(len(gaussian.components_))) for gaussian in gaussians]
         return drawn if self.embedding_.sample_shape_ is None else np.array(drawn)
+
+    def _tables(self) -> list[Table]:
+        return [[("Cluster", "Samples"), *enumerate(map(percent, self.weights_))]]

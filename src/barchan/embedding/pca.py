@@ -13,6 +13,7 @@ from barchan.embedding.base import CollectionEstimator
 from barchan.embedding.linear import LinearEmbedding
 from barchan.geometry import Domain
 from barchan.runtime.arrays import Floats, finite_array
+from barchan.runtime.display import Table, percent
 from barchan.runtime.errors import InputError
 from barchan.spaces import Space
 from barchan.spaces.checks import check_count
@@ -153,6 +154,9 @@ class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEs
         self.explained_variance_ratio_ = np.nan_to_num(pca.explained_variance_ratio_[:count])
         self.remainder_ = np.sqrt(pca.explained_variance_[count:, None]) * pca.components_[count:]
         return vectors
+
+    def _tables(self) -> list[Table]:
+        return [[("Mode", "Variance"), *enumerate(map(percent, self.explained_variance_ratio_), 1)]]
 
     def _scores(self, vectors: Floats) -> Floats:
         return (vectors - self.mean_) @ self.components_.T

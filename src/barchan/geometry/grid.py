@@ -80,6 +80,11 @@ class Grid:
         """The number of axes."""
         return len(self.axes)
 
+    @property
+    def is_image(self) -> bool:
+        """Whether this is the grid of an image's rows and columns, which is drawn with its rows downwards."""
+        return self.ndim == 2 and all(np.array_equal(axis, np.arange(len(axis))) for axis in self.axes)
+
     @cached_property
     def points(self) -> Floats:
         """(n, d) coordinates of the nodes, in the order of a flattened field."""

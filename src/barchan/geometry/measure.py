@@ -11,13 +11,14 @@ from barchan.geometry.domain import Domain
 from barchan.geometry.footprints import find_neighbours, grid_neighbours, of_cells, stretch
 from barchan.geometry.grid import Grid
 from barchan.runtime.arrays import Floats, Integers, finite_array
+from barchan.runtime.display import Displayed, card, sketch
 from barchan.runtime.errors import InputError
 from barchan.storage import storable
 
 
 @storable
 @dataclass(init=False, eq=False, repr=False)
-class Measure:
+class Measure(Displayed):
     """Masses at points, in any dimension.
 
     Parameters
@@ -199,6 +200,16 @@ class Measure:
 
     def __repr__(self) -> str:
         return f"<Measure of {len(self)} points in {self.ndim}-D, total mass {self.total:.6g}>"
+
+    def _card(self) -> str:
+        facts = f"{len(self):,} points in {self.ndim}-D, total mass {self.total:.6g}"
+        return card("Measure", facts, picture=self._sketch() if len(self) else "")
+
+    def _sketch(self) -> str:
+        grid = self.domain
+        if isinstance(grid, Grid) and self.has_extent:
+            return sketch(grid.points, self.to_field(), grid.axes, grid.is_image)
+        return sketch(self.points, self.masses)
 
 
 def merge(measures: Sequence[Measure]) -> Measure:

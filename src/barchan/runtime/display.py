@@ -49,13 +49,13 @@ def card(title: str, subtitle: str, tables: Iterable[Table] = (), picture: str =
     parts = "".join(f"<div>{part}</div>" for part in (*map(table, shortened), picture) if part)
     # The classes keep Jupyter from reading names between dollar signs as mathematics.
     return (
-        '<div class="tex2jax_ignore mathjax_ignore" style="border-left: 3px solid #e08a3c; padding: 2px 14px">'
+        '<div class="tex2jax_ignore mathjax_ignore" style="border-left: 3px solid #e08a3c; padding: 0 1em">'
         f'<p><b>{escape(title)}</b> <span style="opacity: 0.7">{escape(subtitle)}</span></p>'
         f'<div style="display: flex; flex-wrap: wrap; align-items: start; gap: 8px 28px">{parts}</div></div>'
     )
 
 
-def sketch(points: Floats, masses: Floats, axes: tuple[Floats, ...] = ()) -> str:
+def sketch(points: Floats, masses: Floats, axes: tuple[Floats, ...] = (), rows_down: bool = False) -> str:
     """A small picture of masses at (n, d) points, seen along any axes beyond the second.
 
     `axes` are those of the grid, if the points are its nodes; `masses` are then densities.
@@ -69,8 +69,11 @@ def sketch(points: Floats, masses: Floats, axes: tuple[Floats, ...] = ()) -> str
         ax.plot(axes[0], masses, color="#b8452f")
     elif axes:
         seen = masses.reshape(len(axes[0]), len(axes[1]), -1).max(axis=2)
-        ax.pcolormesh(*axes[:2], seen.T, shading="nearest", cmap="magma")
-        ax.set_aspect("equal")
+        if rows_down:
+            ax.imshow(seen, cmap="magma")
+        else:
+            ax.pcolormesh(*axes[:2], seen.T, shading="nearest", cmap="magma")
+            ax.set_aspect("equal")
     else:
         heaviest = np.argsort(masses)[-_MOST_DISCS:]
         points, masses = points[heaviest], masses[heaviest]
@@ -84,15 +87,13 @@ def sketch(points: Floats, masses: Floats, axes: tuple[Floats, ...] = ()) -> str
 
 
 class Displayed:
-    """Lets a notebook show `_card()`. An estimator that is not fitted keeps scikit-learn's diagram."""
+    """Lets a notebook show `_card()`. Where that is None, an estimator keeps scikit-learn's diagram."""
 
-    def _card(self) -> str:
-        raise NotImplementedError
+    def _card(self) -> str | None:
+        return None
 
     def _repr_html_(self) -> str | None:
-        if hasattr(self, "get_params") and not any(name.endswith("_") for name in vars(self)):
-            return getattr(super(), "_repr_html_", lambda: None)()
-        return self._card()
+        return self._card() or getattr(super(), "_repr_html_", lambda: None)()
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         html = self._repr_html_()

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from barchan import storage
 from barchan.geometry import Domain, Grid, Mesh
 from barchan.runtime.arrays import Floats, Integers
+from barchan.runtime.display import Displayed, card, percent
 from barchan.runtime.errors import InputError
 from barchan.surrogate import snapshots as checks
 from barchan.surrogate.fitted import FittedField, Summary
@@ -30,7 +31,7 @@ class Fit(NamedTuple):
     folds: list[Fold]
 
 
-class FieldModel(BaseEstimator):
+class FieldModel(Displayed, BaseEstimator):
     """A model of fields as functions of parameters.
 
     A subclass stores its arguments, among them `domain` and `n_jobs`, is marked `@storable`, and
@@ -239,6 +240,20 @@ class FieldModel(BaseEstimator):
         """Write the model, with its domain and training snapshots, to one file that `barchan.load` opens."""
         _ = self._space
         storage.save(self, path)
+
+    def _card(self) -> str | None:
+        if not hasattr(self, "parameter_space_"):
+            return None
+        fields = [("Field", "Method", "Held-out error", "POD's")] + [
+            (each.name or "field", each.method, percent(each.validation_error), percent(each.pod_error))
+            for each in self.summaries_
+        ]
+        ranges = [
+            ("Parameter", "From", "To"),
+            *zip(self.parameter_names_, *self.parameter_ranges_.T, strict=True),
+        ]
+        facts = f"{len(self.training_params_):,} snapshots on a {repr(self.domain).strip('<>')}"
+        return card(type(self).__name__, facts, [fields, ranges])
 
     @property
     def parameter_names_(self) -> list[str]:
