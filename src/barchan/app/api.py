@@ -1,0 +1,102 @@
+"""The HTTP API for other programs.
+
+Handlers are coroutines, so that requests take turns and none pays for a hop to another thread.
+"""
+
+from dataclasses import asdict
+from typing import Literal
+
+import numpy as np
+from fastapi import APIRouter, HTTPException, Request, Response
+from pydantic import Field
+
+from barchan import __version__
+from barchan.app.messages import Query, as_bytes, as_json, read
+from barchan.app.subjects import Subject
+from barchan.runtime.errors import InputError
+
+MAX_VALUES = 10_000_000
+
+
+class Prediction(Query):
+    """A request for fields."""
+
+    std: bool = Field(False, description="Also return the standard deviation of each value.")
+    points: list[list[float]] | None = Field(
+        None, description="Coordinates to read at, instead of all nodes."
+    )
+    format: Literal["json", "binary"] = Field("json", description="Binary is little-endian float64.")
+
+
+def routes(subject: Subject) -> APIRouter:
+    """The documented routes."""
+    router = APIRouter()
+
+    @router.get("/api/model")
+    async def model() -> Response:
+        """The model's parameters, fields and training runs."""
+        space, domain = subject.space, subject.domain
+        parameters = [
+            {"name": name, "low": low, "high": high, "logarithmic": logarithmic}
+            for name, (low, high), logarithmic in zip(
+                space.names, space.ranges, space.logarithmic, strict=True
+            )
+        ]
+        return as_json(
+            {
+                "barchan": __version__,
+                "model": type(subject.model).__name__,
+                "parameters": parameters,
+                "fields": [asdict(field) for field in subject.fields.values()],
+                "domain": domain
+                and {"type": type(domain).__name__, "ndim": domain.ndim, "shape": domain.shape},
+                "training_params": subject.runs,
+            }
+        )
+
+    @router.get("/api/domain")
+    async def domain() -> Response:
+        """The coordinates and volumes of the nodes, in the order of a flattened field."""
+        if subject.domain is None:
+            raise HTTPException(404, "This model has no domain: its predictions carry their own points.")
+        return as_json({"points": subject.domain.points, "volumes": subject.domain.volumes})
+
+    body = {"required": True, "content": {"application/json": {"schema": Prediction.model_json_schema()}}}
+
+    @router.post("/api/predict", openapi_extra={"requestBody": body})
+    async def predict(request: Request) -> Response:
+        """Fields at the given parameters."""
+        return _predict(subject, await read(request, Prediction))
+
+    return router
+
+
+def _predict(subject: Subject, query: Prediction) -> Response:
+    rows = subject.rows(query.params)
+    names = list(subject.fields) if query.field is None else [subject.field(query.field).name]
+    if query.format == "binary" and len(names) > 1:
+        raise InputError(f"A binary answer holds one field. Give 'field', one of {names}.")
+    _check_size(subject, rows, query)
+    values, stds = subject.predict(rows, query.std, query.points)
+    extrapolated = subject.extrapolated(rows)
+    if query.format == "binary":
+        arrays = [np.asarray(part[names[0]], "<f8") for part in (values, stds) if part]
+        shape = (2, *arrays[0].shape) if query.std else arrays[0].shape
+        return as_bytes(arrays, {"X-Shape": shape, "X-Extrapolated": extrapolated})
+    parts = {"values": values, "std": stds}
+    answer = {key: {name: part[name] for name in names} for key, part in parts.items() if part}
+    return as_json(answer | {"extrapolated": extrapolated})
+
+
+def _check_size(subject: Subject, rows: np.ndarray, query: Prediction) -> None:
+    """One row is always answered, however large the mesh."""
+    if rows.ndim == 1 or subject.domain is None:
+        return
+    nodes = len(query.points or subject.domain.volumes)
+    count = len(rows) * nodes * sum(field.components for field in subject.fields.values()) * (1 + query.std)
+    if len(rows) > 1 and count > MAX_VALUES:
+        raise HTTPException(
+            413,
+            f"These {len(rows):,} rows make {count:,} values, over the limit of {MAX_VALUES:,}. "
+            "Send fewer rows, or ask for points.",
+        )
