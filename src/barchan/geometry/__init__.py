@@ -2,8 +2,8 @@
 
 from barchan.geometry.domain import Domain
 from barchan.geometry.grid import Grid
-from barchan.geometry.layout import ArrayLayout, Facets, MeshLayout
+from barchan.geometry.layout import ArrayLayout, Facets, GridLayout, MeshLayout
 from barchan.geometry.measure import Measure
 from barchan.geometry.mesh import Mesh
 
-__all__ = ["ArrayLayout", "Domain", "Facets", "Grid", "Measure", "Mesh", "MeshLayout"]
+__all__ = ["ArrayLayout", "Domain", "Facets", "Grid", "GridLayout", "Measure", "Mesh", "MeshLayout"]

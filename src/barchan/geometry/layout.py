@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from barchan.runtime.arrays import Floats, Integers
 from barchan.storage import storable
 
@@ -65,10 +67,49 @@ class MeshLayout:
     frame: Floats
     facets: Facets | None
 
+    @property
+    def axis_names(self) -> tuple[str, ...]:
+        """The domain's coordinates: some of x, y and z, or u and v on a tilted plane."""
+        if np.count_nonzero(self.frame) > self.frame.shape[1]:
+            return ("u", "v")[: self.frame.shape[1]]
+        return tuple("xyz"[axis] for axis in self.frame.argmax(axis=0))
+
+
+@storable
+@dataclass(eq=False, repr=False)
+class GridLayout:
+    """A VTK image or rectilinear grid.
+
+    Attributes
+    ----------
+    axis_names : tuple of str
+        Which of x, y and z the domain's axes are.
+    planes : three arrays
+        The coordinates of the vertices along x, y and z.
+    on_cells : bool
+        Whether values belong to cells or to vertices.
+    """
+
+    axis_names: tuple[str, ...]
+    planes: tuple[Floats, ...]
+    on_cells: bool
+
 
 @storable
 @dataclass(eq=False, repr=False)
 class ArrayLayout:
-    """The names of the axes of an array file, such as ("y", "x"), in the order of the array's indices."""
+    """An array with coordinates, as in a NetCDF or MATLAB file.
+
+    Attributes
+    ----------
+    axis_names : tuple of str
+        The domain's coordinates. On a grid they are in the order of the array's indices, such as ("y", "x").
+    sizes : dict
+        The length of each of the array's dimensions, by name and in order.
+    suffix : str
+        The file's extension.
+    """
 
     axis_names: tuple[str, ...]
+    sizes: dict[str, int]
+    suffix: str

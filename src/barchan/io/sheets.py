@@ -132,6 +132,8 @@ def _header(rows: list[Row], path: Path) -> tuple[Row, int]:
         return [rows[first][0].lstrip("#% "), *rows[first][1:]], first + 1 + has_units
     # Above the numbers may stand a header with gaps, as over an index or beside numbered columns.
     above = [index for index in range(first) if any(rows[index])]
+    while above and _count_numbers(rows[above[-1]]) and len(rows[above[-1]]) >= width:
+        first = above.pop()  # Data, with an empty cell.
     if above and not _count_numbers(rows[above[-1]]):
         header = rows[above[-1]]
         if _count_filled(header) > 1 or (above[-1] == first - 1 and not header[0].startswith(("#", "%"))):

@@ -1,6 +1,7 @@
 """Study, point, sensor and label tables, as people save them."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -99,13 +100,14 @@ def require_column(table: pd.DataFrame, *names: str) -> str:
     return column
 
 
-def numbers(table: pd.DataFrame, names: Sequence[str]) -> Floats:
-    """The named columns as a (rows, names) array. A cell that is no finite number is an error."""
+def numbers(table: pd.DataFrame, names: Sequence[str], allow_missing: bool = False) -> Floats:
+    """The named columns as a (rows, names) array. Cells must be finite, or NaN with `allow_missing`."""
     values = np.empty((len(table), len(names)))
     for index, name in enumerate(names):
         cells = table[require_column(table, name)]
         values[:, index] = pd.to_numeric(cells, errors="coerce")
         bad = cells[~np.isfinite(values[:, index])]
+        bad = bad.dropna() if allow_missing else bad
         if len(bad):
             # Decimal commas stay text in a column that a word spoils, and it is the word that is at fault.
             row = min(bad.index[:1000], key=lambda row: bool(NUMBER.fullmatch(str(bad[row]))))
@@ -138,6 +140,7 @@ def _typed(sheet: Sheet, path: Path) -> pd.DataFrame:
     for position, (name, cells) in enumerate(zip(sheet.names, sheet.columns, strict=True), 1):
         cells = pc.utf8_trim_whitespace(cells)
         empty = pc.equal(cells, "")
+        name = re.sub(f"^'({_FORMULA})", r"\1", name)
         if name in text:
             raise InputError(f"{path} has two columns called {name!r}. Rename one.")
         if name or not pc.all(empty).as_py():
@@ -197,7 +200,7 @@ def _matches(cells: pa.Array, pattern: str) -> int:
 
 def _inert(table: pd.DataFrame) -> pd.DataFrame:
     def quoted(cell: Any) -> Any:
-        risky = isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) and not NUMBER.fullmatch(cell)
+        risky = isinstance(cell, str) and re.match(_FORMULA, cell) and not NUMBER.fullmatch(cell)
         return f"'{cell}" if risky else cell
 
     text = table.select_dtypes(exclude=["number", "bool"])

@@ -1,0 +1,163 @@
+"""Telling the coordinates in a file of plain arrays from its fields, and which index runs along which."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+
+from barchan.geometry import ArrayLayout, Domain, Grid, Mesh
+from barchan.io.scattered import scattered_domain
+from barchan.io.snapshots import MOST_COMPONENTS, TIME, is_time
+from barchan.runtime.arrays import Floats, finite_array
+from barchan.runtime.errors import InputError
+
+_ROLES = {
+    **{name: name for name in ("x", "y", "z", "lon", "lat", "points", "volumes")},
+    **dict.fromkeys(("coordinates", "coords", "nodes"), "points"),
+}
+_SPACE = ("x", "y", "z", "lon", "lat")
+
+
+@dataclass
+class Axes:
+    """The coordinates, volumes and times that a file holds. `used` are the names that they go by there."""
+
+    coordinates: dict[str, Floats]
+    points: Floats | None
+    volumes: Floats | None
+    times: list[float]
+    used: set[str]
+    suffix: str
+
+    def arrange(
+        self, blocks: dict[str, Floats], known: Domain | None
+    ) -> tuple[Domain | None, dict[str, Floats], str | None]:
+        """The domain, each block as (time, *space[, components]), and a notice if that took an assumption."""
+        shape = max((block.shape for block in blocks.values()), key=len, default=None)
+        arrays = list(self.coordinates.values())
+        if self.points is None and len(arrays) > 1 and _are_scattered(arrays, shape):
+            self.points = np.column_stack(arrays)
+        if self.points is not None:
+            domain = scattered_domain(self.points.reshape(len(self.points), -1), self.volumes, known)
+            return domain, self._ordered(blocks, {"node": len(self.points)}), None
+        if not arrays:
+            return None, self._ordered(blocks, {}), None
+        if arrays[0].ndim > 1:
+            sizes = dict(zip("ijk", arrays[0].shape, strict=False))
+            domain = lattice_domain(self.coordinates, sizes, self.suffix)
+            blocks = self._ordered(blocks, sizes)
+            return domain, {name: flat_lattice(block, domain, 1) for name, block in blocks.items()}, None
+        return self._arrange_grid(blocks, shape)
+
+    def _arrange_grid(
+        self, blocks: dict[str, Floats], shape: tuple[int, ...] | None
+    ) -> tuple[Domain, dict[str, Floats], str | None]:
+        names = list(self.coordinates)
+        if self.suffix == ".mat":  # MATLAB's meshgrid puts y first.
+            names[:2] = names[1::-1]
+        sizes = {name: len(self.coordinates[name]) for name in names}
+        if shape is not None:
+            places = self._places(shape, sizes, next(iter(blocks)))
+            sizes = dict(sorted(sizes.items(), key=lambda item: places[item[0]]))
+        doubt = None
+        if len(set(sizes.values())) < len(sizes):
+            doubt = (
+                f"The axes are equally long, so the indices are taken to run along {', '.join(sizes)}. "
+                "If they do not, save the coordinates as full arrays, as meshgrid makes them."
+            )
+        layout = ArrayLayout(tuple(sizes), sizes, self.suffix)
+        return (
+            Grid(*(self.coordinates[name] for name in sizes), layout=layout),
+            self._ordered(blocks, sizes),
+            doubt,
+        )
+
+    def _ordered(self, blocks: dict[str, Floats], sizes: dict[str, int]) -> dict[str, Floats]:
+        ordered = {}
+        for name, block in blocks.items():
+            places = self._places(block.shape, sizes, name)
+            leading = [places[axis] for axis in (TIME, *sizes) if axis in places]
+            block = np.moveaxis(block, leading, range(len(leading)))
+            ordered[name] = block if TIME in places else block[None]
+        return ordered
+
+    def _places(self, shape: tuple[int, ...], sizes: dict[str, int], name: str) -> dict[str, int]:
+        """The index of `shape` that runs along each axis. Time is first, or in MATLAB last, if that fits."""
+        wanted = ({TIME: len(self.times)} if len(self.times) > 1 else {}) | sizes
+        options = [
+            dict(zip(wanted, places, strict=True))
+            for places in permutations(range(len(shape)), len(wanted))
+            if [shape[place] for place in places] == list(wanted.values())
+        ]
+        for places in sorted(options, key=lambda places: -places.get(TIME, 0) * (self.suffix == ".mat")):
+            rest = np.delete(shape, list(places.values()))
+            if not sizes or (len(rest) <= 1 and rest.prod() <= MOST_COMPONENTS):
+                return places
+        lengths = ", ".join(f"{axis} has {size}" for axis, size in wanted.items())
+        raise InputError(
+            f"Its field {name!r} has shape {shape}, which does not fit its coordinates ({lengths} values). "
+            "Save one value for each node, and a series' times as 'time'."
+        )
+
+
+def find_axes(arrays: dict[str, Any], load: Callable[[Any], Any], suffix: str) -> Axes:
+    """Pick out the arrays whose names say that they are coordinates, volumes or times."""
+    names: dict[str, str] = {}
+    for name in sorted(arrays, reverse=True):  # x comes before X, which may be its meshgrid.
+        role = TIME if is_time(name) else _ROLES.get(name.lower())
+        if role and (role == TIME or arrays[name].size > 1):
+            names.setdefault(role, name)
+    found = {role: np.squeeze(load(arrays[name])) for role, name in names.items()}
+    coordinates = {role: found[role] for role in _SPACE if role in found}
+    if coordinates:
+        # Beyond those that the first coordinate calls for, as Z beside 2-D arrays X and Y, it is a field.
+        ndim = next(iter(coordinates.values())).ndim
+        alike = [role for role in coordinates if coordinates[role].ndim == ndim]
+        coordinates = {role: coordinates[role] for role in alike[: ndim if ndim > 1 else 3]}
+    used = {name for role, name in names.items() if role in coordinates or role not in _SPACE}
+    used |= {name for name in arrays if name.lower() in coordinates}
+    points = found.get("points")
+    if points is not None and points.ndim == 2 and len(points) <= 3 < points.shape[1]:
+        points = points.T
+    times = finite_array(found.get(TIME, []), "time").ravel().tolist()
+    return Axes(coordinates, points, found.get("volumes"), times, used, suffix)
+
+
+def _are_scattered(arrays: list[Floats], shape: tuple[int, ...] | None) -> bool:
+    if any(array.shape != (arrays[0].size,) for array in arrays):
+        return False
+    if shape is not None:
+        return shape.count(len(arrays[0])) == 1
+    return not all(abs(np.sign(np.diff(array)).sum()) == len(array) - 1 for array in arrays)
+
+
+def lattice_domain(coordinates: dict[str, Floats], sizes: dict[str, int], suffix: str) -> Domain:
+    """The domain of coordinates given at every node: a grid for a meshgrid, else a curvilinear mesh."""
+    shape = tuple(sizes.values())
+    if len(coordinates) != len(shape) or any(array.shape != shape for array in coordinates.values()):
+        raise InputError(f"Give {len(shape)} coordinate arrays, each of shape {shape}, or one list an axis.")
+    lines = {}
+    for name, array in coordinates.items():
+        varying = [axis for axis in range(len(shape)) if np.ptp(array, axis=axis).any()]
+        if len(varying) == 1:
+            lines[varying[0]] = name, np.moveaxis(array, varying[0], 0).reshape(shape[varying[0]], -1)[:, 0]
+    if len(lines) == len(shape):
+        names, axes = zip(*(lines[axis] for axis in range(len(shape))), strict=True)
+        return Grid(*axes, layout=ArrayLayout(names, dict(zip(names, shape, strict=True)), suffix))
+    points = finite_array(np.stack(list(coordinates.values()), axis=-1), "the coordinates")
+    jacobian = np.stack(np.gradient(points, axis=tuple(range(len(shape)))), axis=-1)
+    volumes = np.abs(np.linalg.det(jacobian)).ravel()
+    # Where the lattice collapses, as at a pole, nodes still need some weight.
+    volumes = np.maximum(volumes, 1e-9 * volumes.mean())
+    return Mesh(
+        points.reshape(-1, len(shape)), volumes, layout=ArrayLayout(tuple(coordinates), sizes, suffix)
+    )
+
+
+def flat_lattice(block: Floats, domain: Domain, leading: int = 0) -> Floats:
+    """An array laid out as in its file, after `leading` other axes, in the shape of `domain`."""
+    return block.reshape(
+        *block.shape[:leading], *domain.shape, *block.shape[leading + len(domain.layout.sizes) :]
+    )

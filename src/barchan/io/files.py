@@ -1,0 +1,50 @@
+"""Choosing the reader for a file of fields."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+from barchan.io import arrays
+from barchan.io.labelled import read_netcdf
+from barchan.io.meshes import catching_vtk_errors, read_mesh
+from barchan.io.snapshots import DAMAGED, Request, Snapshot
+from barchan.io.tables import TABLE_SUFFIXES
+from barchan.runtime.errors import BarchanError, InputError
+
+_READERS: dict[str, Callable[[Path, Request], Iterator[Snapshot]]] = {
+    **dict.fromkeys((".npy", ".npz"), arrays.read_numpy),
+    **dict.fromkeys((".tif", ".tiff", ".png"), arrays.read_picture),
+    **dict.fromkeys((".h5", ".hdf5", ".he5"), arrays.read_hdf5),
+    **dict.fromkeys((".nc", ".nc4", ".cdf", ".netcdf"), read_netcdf),
+    **dict.fromkeys(TABLE_SUFFIXES, arrays.read_point_table),
+    ".mat": arrays.read_matlab,
+}
+# Readers built on HDF5 or NetCDF must stay on one thread.
+_THREAD_SAFE = (".npy", ".npz", ".vtu", ".vtp", ".vts", ".vtr", ".vti", ".vtk", ".vtm", ".pvtu", ".pvd")
+
+
+def _reader(path: Path) -> Callable[[Path, Request], Iterator[Snapshot]]:
+    if path.is_dir() or path.name.lower().endswith(".cas.h5"):
+        return read_mesh
+    return _READERS.get(path.suffix.lower(), read_mesh)
+
+
+def reading(paths: Iterable[Path]) -> AbstractContextManager[None]:
+    """The context in which `read_snapshots` reads these files."""
+    return catching_vtk_errors() if read_mesh in map(_reader, paths) else nullcontext()
+
+
+def can_read_in_threads(paths: Iterable[Path]) -> bool:
+    return all(path.suffix.lower() in _THREAD_SAFE for path in paths)
+
+
+def read_snapshots(path: Path, request: Request) -> Iterator[Snapshot]:
+    """The wanted steps of any file. An error says what is wrong with "it", and the caller names it."""
+    try:
+        yield from _reader(path)(path, request)
+    except (BarchanError, MemoryError):
+        raise
+    except PermissionError as error:
+        raise InputError(f"It cannot be opened: {error.strerror}.") from error
+    except Exception as error:  # Each library has exceptions of its own for a damaged file.
+        raise InputError(f"{DAMAGED} ({error}). Export it again.") from error

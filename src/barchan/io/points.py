@@ -1,0 +1,55 @@
+"""Tables of positions: sensors, probes and the points of an exported field."""
+
+import re
+
+import pandas as pd
+
+from barchan.geometry import Domain, MeshLayout
+from barchan.io.snapshots import axis_names
+from barchan.io.tables import find_column, numbers
+from barchan.runtime.arrays import Floats
+from barchan.runtime.errors import InputError
+
+# As ParaView writes them, and as Fluent, CFD-Post and people do.
+_NUMBERED = re.compile(r"(?:points|coordinates|cellcenters?)[:_ ]?([012])", re.IGNORECASE)
+_LETTERED = re.compile(r"([xyz])(?:[-_ ]coordinate)?\s*(?:[\[(].*[\])])?", re.IGNORECASE)
+
+
+def coordinate_columns(table: pd.DataFrame) -> dict[str, str]:
+    """The columns that hold x, y and z, of those that the table has."""
+    numbered = {"xyz"[int(match[1])]: match[0] for match in filter(None, map(_NUMBERED.fullmatch, table))}
+    # In sorted order y comes last and wins over Y, which may be a mass fraction.
+    lettered = {match[1].lower(): match[0] for match in filter(None, map(_LETTERED.fullmatch, sorted(table)))}
+    return numbered or lettered
+
+
+def table_points(table: pd.DataFrame, domain: Domain) -> tuple[Floats, list[str]]:
+    """A table's positions as (k, d) coordinates on `domain`, and all the columns that hold coordinates."""
+    names = axis_names(domain)
+    tilted = names[0] == "u" and isinstance(domain.layout, MeshLayout)
+    names = ("x", "y", "z") if tilted else names
+    spatial = coordinate_columns(table)
+    columns = [spatial.get(name) or find_column(table, name) for name in names]
+    if None in columns:
+        raise InputError(
+            f"{table.attrs['source']} needs the columns {', '.join(names)} for the positions, "
+            f"but has {', '.join(map(repr, table.columns))}."
+        )
+    found = list(filter(None, columns))
+    points = numbers(table, found)
+    return (points @ domain.layout.frame if tilted else points), list(
+        dict.fromkeys([*found, *spatial.values()])
+    )
+
+
+def node_table(domain: Domain) -> pd.DataFrame:
+    """The coordinates of the domain's nodes, as `table_points` reads them."""
+    if isinstance(domain.layout, MeshLayout) and axis_names(domain)[0] == "u":
+        return pd.DataFrame(in_space(domain.points, domain.layout), columns=list("xyz"))
+    return pd.DataFrame(domain.points, columns=axis_names(domain))
+
+
+def in_space(points: Floats, layout: MeshLayout) -> Floats:
+    """A domain's coordinates as (k, 3) positions in its mesh file, midway through a thin mesh."""
+    depth = layout.vertices - layout.vertices @ layout.frame @ layout.frame.T
+    return points @ layout.frame.T + (depth.min(axis=0) + depth.max(axis=0)) / 2

@@ -1,0 +1,104 @@
+"""Domains for points without cells: how many dimensions they span, and the volume that each stands for."""
+
+from math import factorial
+
+import numpy as np
+
+from barchan.geometry import Domain, Mesh, MeshLayout
+from barchan.runtime.arrays import Floats, Integers, finite_array
+from barchan.runtime.errors import InputError
+
+_VTK_VERTEX = 1
+_NEIGHBOURS = 16
+_UNIT_BALL = {1: 2.0, 2: np.pi, 3: 4 * np.pi / 3}
+# Beyond these counts a triangulation takes minutes, and the distance to neighbours serves instead.
+_MOST_TRIANGULATED = {2: 1_000_000, 3: 100_000}
+
+
+def rounding(points: Floats) -> float:
+    """The distance below which coordinates count as equal, even after passing through single precision."""
+    single = np.array_equal(points[:1000], points[:1000].astype(np.float32))
+    low, high = points.min(), points.max()
+    return float(4e-7 * (max(-low, high) if single else np.ptp(points, axis=0).max()))
+
+
+def spanned_frame(points: Floats, tolerance: float, tilted: bool = True) -> Floats:
+    """(3, d) axes of the line, plane or space that `points` fill: coordinate axes, unless it is tilted."""
+    spread = np.ptp(points, axis=0) > tolerance
+    frame = np.eye(3)[:, spread if spread.any() else [0]]
+    if not tilted:
+        return frame
+    centred = points - points.mean(axis=0, dtype=np.float64)
+    principal = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
+    principal = principal[:, np.ptp(centred @ principal, axis=0) > 4 * tolerance]
+    return principal if 0 < principal.shape[1] < frame.shape[1] else frame
+
+
+def scattered_domain(points: Floats, volumes: Floats | None, known: Domain | None) -> Domain:
+    """The domain of (n, d) points. Without `volumes`, those that repeat, also in layers, share a node."""
+    if points.ndim != 2 or points.shape[1] > 3:
+        raise InputError(f"Its points must have shape (n, d) with d up to 3, not {points.shape}.")
+    vertices = np.pad(finite_array(points, "points"), [(0, 0), (0, 3 - points.shape[1])])
+    seen = known and known.layout
+    if (
+        known
+        and isinstance(seen, MeshLayout)
+        and not seen.on_cells
+        and np.array_equal(seen.vertices, vertices)
+    ):
+        return known
+    frame, nodes = spanned_frame(vertices, rounding(vertices)), None
+    coordinates = vertices @ frame
+    if volumes is None:
+        frame = _without_layers(vertices, frame)
+        _, first, groups = np.unique(vertices @ frame, axis=0, return_index=True, return_inverse=True)
+        nodes = np.argsort(np.argsort(first))[groups.ravel()]  # Numbered in the file's order.
+        coordinates = vertices[np.sort(first)] @ frame
+        volumes = estimated_volumes(coordinates)
+    count = np.arange(len(vertices) + 1, dtype=np.int32)
+    layout = MeshLayout(
+        vertices=vertices,
+        cell_types=np.full(len(vertices), _VTK_VERTEX, np.uint8),
+        offsets=count,
+        connectivity=count[:-1],
+        polyhedra=(),
+        lattice=None,
+        on_cells=False,
+        nodes=None if len(coordinates) == len(vertices) else nodes,
+        frame=frame,
+        facets=None,
+    )
+    return Mesh(coordinates, volumes, layout=layout)
+
+
+def _without_layers(vertices: Floats, frame: Floats) -> Floats:
+    """Drop the axes along which the same points merely repeat, as a 2-D case's do on its front and back."""
+    for axis in reversed(range(frame.shape[1])):
+        levels = vertices @ frame[:, axis]
+        rest = np.delete(frame, axis, axis=1)
+        if len(np.unique(levels)) == 2 and 2 < len(np.unique(vertices @ rest, axis=0)) <= len(vertices) / 2:
+            frame = rest
+    return frame
+
+
+def estimated_volumes(points: Floats) -> Floats:
+    """Share each Delaunay simplex among its corners, leaving out those that bridge a gap in the points."""
+    from scipy.spatial import Delaunay, KDTree
+
+    count, ndim = points.shape
+    if count <= ndim:
+        raise InputError(f"It has only {count} distinct points, too few for a field.")
+    neighbours = min(_NEIGHBOURS, count - 1)
+    reach = KDTree(points).query(points, [neighbours + 1], workers=-1)[0][:, 0]
+    by_distance = _UNIT_BALL[ndim] * reach**ndim / neighbours
+    if ndim == 1:
+        order = np.argsort(points[:, 0])
+        simplices: Integers = np.column_stack([order[:-1], order[1:]])
+    elif count <= _MOST_TRIANGULATED[ndim]:
+        simplices = Delaunay(points - points.mean(axis=0)).simplices
+    else:
+        return by_distance
+    sizes = np.abs(np.linalg.det(points[simplices[:, 1:]] - points[simplices[:, :1]])) / factorial(ndim)
+    sizes[sizes > reach[simplices].max(axis=1) ** ndim / factorial(ndim)] = 0
+    volumes = np.bincount(simplices.ravel(), np.repeat(sizes / (ndim + 1), ndim + 1), count)
+    return np.where(volumes > 1e-6 * by_distance, volumes, by_distance)

@@ -1,0 +1,200 @@
+"""Writing fields in the format that the file's name asks for."""
+
+import os
+import re
+import zipfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from barchan.geometry import ArrayLayout, Domain, Grid
+from barchan.io.labelled import swept_parameter, to_xarray
+from barchan.io.points import node_table
+from barchan.io.snapshots import axis_names
+from barchan.io.tables import write_table
+from barchan.io.vtk_output import VTK_SUFFIXES, vtk_suffix, write_collection, write_vtk
+from barchan.runtime.arrays import Floats
+from barchan.runtime.atomic import atomic_path
+from barchan.runtime.errors import InputError
+from barchan.runtime.extras import require
+
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
+_ARRAYS = (".npy", ".npz", ".nc", ".mat", ".h5", ".hdf5", ".tif", ".tiff")
+
+Fields = Mapping[str, Floats]
+
+
+def default_suffix(domain: Domain) -> str:
+    """The extension of a file like the one that `domain` was read from."""
+    if domain.layout is None:
+        return ".npz"
+    return domain.layout.suffix if isinstance(domain.layout, ArrayLayout) else vtk_suffix(domain)
+
+
+def write_field(path: str | os.PathLike[str], domain: Domain, fields: Fields) -> None:
+    """Write one snapshot on the mesh or grid that `domain` was read from.
+
+    Parameters
+    ----------
+    path : str or path
+        Its extension chooses the format: VTK, NumPy, NetCDF, MATLAB, HDF5, TIFF or a table.
+    domain : Grid or Mesh
+    fields : dict of arrays of shape (*domain.shape[, components])
+        By the names that they are to have in the file.
+
+    Examples
+    --------
+    >>> bc.io.write_field("T.vtu", model.domain, {"T": values})  # doctest: +SKIP
+    """
+    path, fields = _checked_path(path), _checked_fields(fields, domain)
+    if path.suffix.lower() == ".pvd":
+        write_collection(path, domain, [fields], [0], vtk_suffix(domain))
+    elif path.suffix.lower() in VTK_SUFFIXES:
+        write_vtk(path, domain, fields)
+    else:
+        _write_plain(path, domain, fields, None)
+
+
+def write_series(path: str | os.PathLike[str], domain: Domain, frames: Iterable[Fields], params: Any) -> Path:
+    """Write several snapshots: as a .pvd series that ParaView plays, or stacked along a first axis.
+
+    Parameters
+    ----------
+    path : str or path
+        As for `write_field`. Any VTK extension gives a .pvd file, with steps of that kind in a folder.
+    domain : Grid or Mesh
+    frames : iterable of dicts of arrays of shape (*domain.shape[, components])
+        A .pvd series takes them one at a time, so a generator keeps memory small.
+    params : DataFrame or dict of columns
+        A row a frame. ParaView's time is the parameter that rises, if only one varies; else the row's index.
+
+    Returns
+    -------
+    Path
+        The file to open.
+
+    Examples
+    --------
+    >>> bc.io.write_series("T.pvd", domain, [{"T": early}, {"T": late}], {"time": [1, 2]})  # doctest: +SKIP
+    """
+    path, params = _checked_path(path), pd.DataFrame(params)
+    frames = (_checked_fields(fields, domain) for fields in frames)
+    suffix = path.suffix.lower()
+    if suffix in (*VTK_SUFFIXES, ".pvd"):
+        sweep = swept_parameter(params)
+        step_suffix = vtk_suffix(domain) if suffix in (".pvd", ".vtk") else suffix
+        path = path if suffix == ".pvd" else path.with_suffix(".pvd")
+        write_collection(path, domain, frames, params[sweep] if sweep else range(len(params)), step_suffix)
+        return path
+    stacks: dict[str, Floats] = {}
+    for row, fields in zip(range(len(params)), frames, strict=True):
+        for name, values in fields.items():
+            stacks.setdefault(name, np.empty((len(params), *values.shape), values.dtype))[row] = values
+    _write_plain(path, domain, stacks, params)
+    return path
+
+
+def value_table(places: pd.DataFrame, fields: Fields, params: pd.DataFrame | None = None) -> pd.DataFrame:
+    """A row for each row of `params` and each place, with a column for each field's components."""
+    table = places if params is None else params.merge(places, how="cross", suffixes=(" (parameter)", ""))
+    table = table.reset_index(drop=True)
+    for name, values in fields.items():
+        columns = values.reshape(len(table), -1)
+        for index, column in enumerate(columns.T):
+            table[f"{name}:{index}" if columns.shape[1] > 1 else name] = column
+    return table
+
+
+def _checked_path(path: str | os.PathLike[str]) -> Path:
+    suffixes = (*VTK_SUFFIXES, ".pvd", *_ARRAYS, *_TABLES)
+    if Path(path).suffix.lower() not in suffixes:
+        raise InputError(
+            f"Cannot tell which format {path} should have. End it in one of {' '.join(suffixes)}."
+        )
+    return Path(path)
+
+
+def _checked_fields(fields: Fields, domain: Domain) -> Fields:
+    if not isinstance(fields, Mapping):
+        raise InputError('Give the fields by name, such as {"T": values}.')
+    for name, values in fields.items():
+        if np.shape(values)[: len(domain.shape)] != domain.shape or np.ndim(values) > len(domain.shape) + 1:
+            raise InputError(f"{name} has shape {np.shape(values)}, but the domain has shape {domain.shape}.")
+    return {name: np.asarray(values) for name, values in fields.items()}
+
+
+def _write_plain(path: Path, domain: Domain, fields: Fields, params: pd.DataFrame | None) -> None:
+    suffix = path.suffix.lower()
+    if suffix in _TABLES:
+        write_table(path, value_table(node_table(domain), fields, params))
+        return
+    with atomic_path(path) as draft:
+        if suffix == ".nc":
+            require("netCDF4", "files")
+            dataset = to_xarray(domain, fields, params)
+            dataset.rename({name: name.replace("/", "_") for name in dataset.variables}).to_netcdf(draft)
+        elif suffix in (".npy", ".tif", ".tiff"):
+            _write_lone(draft, domain, fields)
+        else:
+            _write_named(draft, _with_coordinates(domain, fields, params))
+
+
+def _write_lone(path: Path, domain: Domain, fields: Fields) -> None:
+    if len(fields) != 1:
+        raise InputError(
+            f"A {path.suffix} file holds one array, but there are {', '.join(fields)}. Use .npz."
+        )
+    (values,) = fields.values()
+    if path.suffix.lower() == ".npy":
+        with path.open("wb") as file:
+            np.save(file, values)
+    elif isinstance(domain, Grid):
+        require("tifffile", "images").imwrite(path, values.astype(np.float32), photometric="minisblack")
+    else:
+        raise InputError("Only a field on a grid can be written as an image. Use .vtu or .npz.")
+
+
+def _with_coordinates(domain: Domain, fields: Fields, params: pd.DataFrame | None) -> dict[str, Floats]:
+    """The arrays of a file that `read_study` can read again."""
+    names, leading = axis_names(domain), int(params is not None)
+    if isinstance(domain, Grid):
+        # Axes of equal length would not tell which index is which.
+        plain = len(set(domain.shape)) == domain.ndim
+        arrays = dict(
+            zip(names, domain.axes if plain else np.meshgrid(*domain.axes, indexing="ij"), strict=True)
+        )
+    elif isinstance(domain.layout, ArrayLayout):
+        shape = tuple(domain.layout.sizes.values())
+        arrays = dict(zip(names, domain.points.T.reshape(-1, *shape), strict=True))
+        fields = {
+            name: values.reshape(*values.shape[:leading], *shape, *values.shape[leading + 1 :])
+            for name, values in fields.items()
+        }
+    else:
+        arrays = {"points": domain.points, "volumes": domain.volumes}
+    if params is not None:
+        arrays = {name: params[name].to_numpy() for name in params} | arrays
+    return arrays | dict(fields)
+
+
+def _write_named(path: Path, arrays: dict[str, Floats]) -> None:
+    suffix = path.suffix.lower()
+    if suffix == ".npz":
+        # np.savez would take a field called "file" for its own argument.
+        with zipfile.ZipFile(path, "w") as archive:
+            for name, values in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, values)
+    elif suffix == ".mat":
+        from scipy.io import savemat
+
+        legal = {
+            re.sub(r"^(?![A-Za-z])", "v", re.sub(r"\W", "_", name, flags=re.ASCII)): name for name in arrays
+        }
+        savemat(path, {name: arrays[own] for name, own in legal.items()}, appendmat=False)
+    else:
+        with require("h5py", "files").File(path, "w") as file:
+            file.update(arrays)

@@ -1,0 +1,230 @@
+import numpy as np
+import pytest
+import pyvista as pv
+import pyvista.examples
+
+import barchan as bc
+from barchan import storage
+
+
+def box(x, y, z):
+    return pv.StructuredGrid(*np.meshgrid(x, y, z, indexing="ij")).cast_to_unstructured_grid()
+
+
+def plate(n=6, z=(0.0, 0.1)):
+    """The rectangle [0, 2] x [0, 1], with graded cells."""
+    return box(2 * np.linspace(0, 1, n + 1) ** 2, np.linspace(0, 1, n), np.array(z))
+
+
+def ramp(points):
+    return 1 + points[:, 0] + 2 * points[:, 1]
+
+
+def saved(mesh, path, on_cells=True):
+    if on_cells:
+        mesh.cell_data["T"] = ramp(mesh.cell_centers().points)
+    else:
+        mesh.point_data["T"] = ramp(mesh.points)
+    mesh.save(path)
+    return path
+
+
+def listed(folder, *files):
+    (folder / "study.csv").write_text(
+        "a,file\n" + "".join(f"{a / 2},{f.name}\n" for a, f in enumerate(files))
+    )
+    return folder / "study.csv"
+
+
+MESHES = {
+    "thin.vtu": (plate, 2, 2),
+    "thin.vtk": (plate, 2, 2),
+    "flat.vtp": (lambda: plate(z=[3.0]).extract_surface(algorithm=None).triangulate(), 2, 2),
+    "solid.vtu": (lambda: plate(z=[0, 1, 3.0]), 3, 6),
+    "line.vtu": (lambda: box(np.array([0, 1, 3.0, 4]), [0, 1.0], [0, 2.0]), 1, 4),
+    "tilted.vtu": (lambda: plate().rotate_x(30).rotate_y(20), 2, 2),
+    "tilted_flat.vtu": (lambda: plate(z=[0.0]).rotate_x(30), 2, 2),
+    "surface.vtp": (lambda: pv.Box(level=2), 3, 24),
+    "lattice.vts": (lambda: pv.RectilinearGrid([0, 1, 3], [0, 1, 2], [0, 1]).cast_to_structured_grid(), 2, 6),
+}
+
+
+@pytest.mark.parametrize("on_cells", [True, False])
+@pytest.mark.parametrize("name", MESHES)
+def test_dimension_and_size_come_from_the_cells_and_output_is_on_them(tmp_path, name, on_cells):
+    make, ndim, size = MESHES[name]
+    mesh = make()
+    study = bc.io.read_study(saved(mesh, tmp_path / name, on_cells), "T")
+    assert study.domain.ndim == ndim
+    assert study.domain.volumes.sum() == pytest.approx(size)
+
+    model = bc.PODSurrogate(study.domain)
+    storage.save(model, tmp_path / "model.barchan")
+    domain = bc.load(tmp_path / "model.barchan").domain
+    bc.io.write_field(tmp_path / f"out_{name}", domain, {"T": study.fields["T"][0]})
+    written = pv.read(tmp_path / f"out_{name}")
+    assert (type(written), written.n_cells) == (type(mesh), mesh.n_cells)
+    assert (written.cell_data if on_cells else written.point_data).keys() == ["T"]
+    np.testing.assert_array_equal(written.points, mesh.points)
+    if on_cells or name.startswith(("thin", "flat", "solid", "surface", "lattice")):
+        np.testing.assert_allclose(written["T"], mesh["T"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("on_cells", [True, False])
+@pytest.mark.parametrize("z", [[0.0], [0.0, 0.1]])
+def test_facets_tile_the_mesh_and_carry_its_values(tmp_path, z, on_cells):
+    domain = bc.io.read_study(saved(plate(z=z), tmp_path / "a.vtu", on_cells)).domain
+    facets = domain.layout.facets
+    corners = facets.corners[facets.triangles]
+    areas = abs(np.linalg.det(corners[:, 1:] - corners[:, :1])) / 2
+    assert areas.sum() == pytest.approx(2)
+    if on_cells:
+        np.testing.assert_allclose(np.bincount(facets.nodes, areas), domain.volumes)
+    else:
+        np.testing.assert_allclose(domain.points[facets.nodes], facets.corners)
+
+
+@pytest.mark.parametrize("on_cells", [True, False])
+def test_an_image_becomes_a_grid_without_its_thin_axis(tmp_path, on_cells):
+    image = pv.ImageData(dimensions=(5, 4, 2), spacing=(0.5, 2, 1), origin=(1, 0, 0))
+    study = bc.io.read_study(saved(image, tmp_path / "a.vti", on_cells))
+    assert study.domain.shape == ((4, 3) if on_cells else (5, 4))
+    np.testing.assert_allclose(study.fields["T"][0].ravel(), ramp(study.domain.points))
+    bc.io.write_field(tmp_path / "b.vti", study.domain, {"T": study.fields["T"][0]})
+    written = pv.read(tmp_path / "b.vti")
+    assert (written.bounds, written.dimensions) == (image.bounds, image.dimensions)
+    np.testing.assert_allclose(written["T"], image["T"])
+
+
+def test_polyhedra_keep_their_faces(tmp_path):
+    solid = pv.examples.cells.Polyhedron()
+    mesh = pv.merge([solid.translate(shift) for shift in 3 * np.eye(4, 3)])
+    study = bc.io.read_study(saved(mesh, tmp_path / "a.vtu"))
+    bc.io.write_field(tmp_path / "b.vtu", study.domain, {"T": study.fields["T"][0]})
+    assert pv.read(tmp_path / "b.vtu").volume == pytest.approx(study.domain.volumes.sum())
+    assert study.domain.volumes.sum() == pytest.approx(4 * solid.volume)
+
+
+def test_boundary_cells_and_unused_points_get_no_node(tmp_path):
+    solid = plate(z=[0, 1, 2.0])
+    mesh = solid.merge(pv.Triangle([[0, 0, 5.0], [1, 0, 5], [0, 1, 5]]), merge_points=False)
+    for on_cells, count in (True, solid.n_cells), (False, solid.n_points):
+        study = bc.io.read_study(saved(mesh.copy(), tmp_path / "a.vtu", on_cells))
+        assert study.domain.shape == (count,)
+        np.testing.assert_allclose(study.fields["T"][0], ramp(study.domain.points), rtol=1e-6)
+
+
+def test_blocks_are_joined_without_their_boundary_patches(tmp_path):
+    parts = [plate(), plate().translate([2, 0, 0]), plate(z=[0.0])]
+    for part in parts:
+        part.cell_data["T"] = np.ones(part.n_cells)
+    pv.MultiBlock([*parts[:2], pv.MultiBlock(parts[2:])]).save(tmp_path / "a.vtm")
+    assert bc.io.read_study(tmp_path / "a.vtm").domain.volumes.sum() == pytest.approx(4)
+
+
+def test_cell_and_point_fields_meet_on_the_cells(tmp_path):
+    mesh = plate()
+    mesh.point_data["U"] = mesh.points
+    study = bc.io.read_study(saved(mesh, tmp_path / "a.vtu"), ["t", "U"])
+    np.testing.assert_allclose(study.fields["U"][0, :, :2], study.domain.points, atol=1e-6)
+    with pytest.raises(bc.InputError, match=r"a.vtu holds the fields 'T', 'U'. Choose"):
+        bc.io.read_study(tmp_path / "a.vtu")
+    with pytest.raises(bc.InputError, match=r"no field 'p'. Its fields are: 'T', 'U'"):
+        bc.io.read_study(tmp_path / "a.vtu", "p")
+
+
+def test_a_series_expands_in_time_or_gives_the_steps_that_the_table_names(tmp_path):
+    domain = bc.io.read_domain(saved(plate(), tmp_path / "a.vtu"))
+    frames = ({"T": np.full(domain.shape, time)} for time in (0.1, 0.2, 0.4))
+    path = bc.io.write_series(tmp_path / "run.vtu", domain, frames, {"a": [1, 1, 1], "time": [0.1, 0.2, 0.4]})
+    assert pv.get_reader(path).time_values == [0.1, 0.2, 0.4]
+
+    study = bc.io.read_study(listed(tmp_path, path, path))
+    assert study.params.to_dict("list") == {"a": [0, 0, 0, 0.5, 0.5, 0.5], "time": [0.1, 0.2, 0.4] * 2}
+    np.testing.assert_allclose(study.fields["T"][:, 0], study.params["time"])
+
+    (tmp_path / "study.csv").write_text("Time,file\n0.4,run.pvd\n9,a.vtu\n0.1,run.pvd\n")
+    first_cell = bc.io.read_study(tmp_path / "study.csv").fields["T"][:, 0]
+    np.testing.assert_allclose(first_cell, [0.4, ramp(domain.points)[0], 0.1])
+    (tmp_path / "study.csv").write_text("time,file\n0.35,run.pvd\n")
+    with pytest.raises(bc.InputError, match=r"no step at time 0.35; the nearest is 0.4"):
+        bc.io.read_study(tmp_path / "study.csv")
+
+
+def write_case(case, folder):
+    """An OpenFOAM case of two cubes, with T at times 0, 0.5 and 1."""
+
+    def write(path, kind, body):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(
+            f"FoamFile {{ version 2.0; format ascii; class {kind}; object {path.name}; }}\n{body}\n"
+        )
+
+    points = " ".join(f"({x} {y} {z})" for z in (0, 1) for y in (0, 1) for x in (0, 1, 3))
+    faces = "1 4 10 7,0 6 9 3,0 1 7 6,3 9 10 4,0 3 4 1,6 7 10 9,2 5 11 8,1 2 8 7,4 10 11 5,1 4 5 2,7 8 11 10"
+    mesh = folder / "constant" / "polyMesh"
+    write(case / "system" / "controlDict", "dictionary", "application none;")
+    (case / "constant").mkdir()
+    write(mesh / "points", "vectorField", f"12 ({points})")
+    write(mesh / "faces", "faceList", f"11 ({' '.join(f'4({face})' for face in faces.split(','))})")
+    write(mesh / "owner", "labelList", "11 (0 0 0 0 0 0 1 1 1 1 1)")
+    write(mesh / "neighbour", "labelList", "1 (1)")
+    write(mesh / "boundary", "polyBoundaryMesh", "1 (walls { type wall; nFaces 10; startFace 1; })")
+    for time in (0, 0.5, 1):
+        values = f"internalField nonuniform List<scalar> 2({time} 7);"
+        body = f"dimensions [0 0 0 1 0 0 0]; {values} boundaryField {{ walls {{ type zeroGradient; }} }}"
+        write(folder / str(time) / "T", "volScalarField", body)
+
+
+@pytest.mark.parametrize("folder", [".", "processor0"])
+def test_an_openfoam_case_is_read_from_its_folder_and_left_untouched(tmp_path, folder):
+    write_case(tmp_path, tmp_path / folder)
+    before = set(tmp_path.rglob("*"))
+    study = bc.io.read_study(tmp_path, "T")
+    assert study.params["time"].tolist() == [0.5, 1]
+    assert study.fields["T"].tolist() == [[0.5, 7], [1, 7]]
+    assert study.domain.volumes.tolist() == pytest.approx([1, 2])
+    assert set(tmp_path.rglob("*")) == before
+
+
+@pytest.mark.parametrize("name", ["b.vtu", "b.vtk"])
+@pytest.mark.parametrize("share", [0, 0.5, 0.97])
+def test_a_truncated_file_is_named(tmp_path, capfd, name, share):
+    files = [saved(plate(20), tmp_path / file) for file in ("a.vtu", name, "c.vtu")]
+    data = files[1].read_bytes()
+    files[1].write_bytes(data[: int(share * len(data))])
+    with pytest.raises(bc.InputError, match=f"{name} is truncated"):
+        bc.io.read_study(listed(tmp_path, *files))
+    assert capfd.readouterr().err == ""
+
+
+def other_meshes():
+    shuffled = plate().extract_cells(range(15, 30)).merge(plate().extract_cells(range(15)))
+    shuffled.clear_data()
+    regraded = box(np.linspace(0, 2, 7), np.linspace(0, 1, 6), [0, 0.1])
+    stretched = box(np.linspace(0, 2, 200), np.linspace(0, 1, 3), [0, 0.1])
+    return [(shuffled, 1e-6), (plate(23), 1e-4), (regraded, 0.15), (stretched, 0.31)]
+
+
+@pytest.mark.parametrize(("other", "tolerance"), other_meshes())
+def test_other_meshes_of_the_same_region_are_resampled_with_a_notice(tmp_path, other, tolerance):
+    table = listed(tmp_path, saved(plate(), tmp_path / "a.vtu"), saved(other, tmp_path / "b.vtu"))
+    with pytest.warns(UserWarning, match="1 of 2 snapshots are on different meshes, and were resampled"):
+        first, second = bc.io.read_study(table).fields["T"]
+    np.testing.assert_allclose(second, first, atol=tolerance)
+
+
+@pytest.mark.parametrize(
+    "other", [plate().scale(1000), plate(9).translate([0.6, 0, 0]), plate(9).scale(0.5), plate(z=[0, 1, 2.0])]
+)
+def test_meshes_of_another_region_are_refused(tmp_path, other):
+    table = listed(tmp_path, saved(plate(), tmp_path / "a.vtu"), saved(other, tmp_path / "b.vtu"))
+    with pytest.raises(bc.InputError, match=r"b.vtu is on a different mesh"):
+        bc.io.read_study(table)
+
+
+def test_a_deformed_mesh_keeps_its_values_cell_by_cell(tmp_path):
+    bent = plate().scale([1, 1.1, 1])
+    table = listed(tmp_path, saved(plate(), tmp_path / "a.vtu"), saved(bent, tmp_path / "b.vtu"))
+    with pytest.warns(UserWarning, match="node by node"):
+        np.testing.assert_array_equal(bc.io.read_study(table).fields["T"][1], bent["T"])
