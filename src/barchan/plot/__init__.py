@@ -1,6 +1,8 @@
 """Figures of fields, embeddings and modes."""
 
 from barchan.plot.fields import field
+from barchan.plot.measures import sample, samples
+from barchan.plot.morphometry import barycenters, modes, scores
 from barchan.plot.views import View
 
-__all__ = ["View", "field"]
+__all__ = ["View", "barycenters", "field", "modes", "sample", "samples", "scores"]

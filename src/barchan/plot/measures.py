@@ -1,0 +1,106 @@
+"""Drawing images and measures, alone or side by side."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from barchan.geometry import Domain, Grid, Measure
+from barchan.plot.fields import field
+from barchan.plot.views import View
+from barchan.runtime.arrays import Floats, finite_array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LARGEST_DOT = 60  # in square points
+
+
+def sample(
+    sample: Measure | ArrayLike,
+    ax: "Axes | None" = None,
+    *,
+    domain: Domain | None = None,
+    limits: tuple[float, float] | None = None,
+) -> "Axes":
+    """Draw an image or a Measure, without ticks.
+
+    Pixels are drawn with rows downwards, a volume as its sum along the last axis, and a point cloud as dots
+    with areas in proportion to mass, in its first two coordinates.
+
+    Parameters
+    ----------
+    sample : Measure or array
+    ax : Matplotlib axes, optional
+        By default those of a new figure.
+    domain : Grid or Mesh, optional
+        By default the Measure's own, or pixels for an array.
+    limits : (low, high), optional
+        The range of the colours; for a cloud, `high` is the mass of the largest dot.
+
+    Examples
+    --------
+    >>> len(bc.plot.sample(np.eye(8)).images)
+    1
+    """
+    ax = ax or new_axes()
+    domain, values = drawable(sample, domain)
+    peak = (limits[1] if limits else values.max(initial=0)) or 1.0
+    if domain is not None:
+        field(
+            domain, values, ax, view=View(image=is_pixels(domain)), limits=limits or (0, peak), colorbar=False
+        )
+    elif isinstance(sample, Measure) and sample.ndim == 1:
+        ax.vlines(sample.points[:, 0], 0, values)
+    elif isinstance(sample, Measure):
+        ax.scatter(*sample.points.T[:2], s=_LARGEST_DOT * values / peak, alpha=0.7, linewidths=0)
+        ax.set_aspect("equal")
+    ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
+    return ax
+
+
+def samples(row: Sequence[Any] | Floats, axes: Sequence["Axes"], domain: Domain | None = None) -> None:
+    """Draw images or Measures on one axes each, with one colour scale and one window.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> bc.plot.samples([np.eye(4), np.ones((4, 4))], Figure().subplots(1, 2))
+    """
+    peak = max(drawable(each, domain)[1].max(initial=0) for each in row) or 1.0
+    for each, ax in zip(row, axes, strict=True):
+        if ax is not axes[0]:
+            ax.sharex(axes[0])
+            ax.sharey(axes[0])
+        sample(each, ax, domain=domain, limits=(0, peak))
+
+
+def drawable(sample: Measure | ArrayLike, domain: Domain | None) -> tuple[Domain | None, Floats]:
+    """The domain and the field to draw, or None and the masses of a cloud."""
+    if isinstance(sample, Measure):
+        if (domain := domain or sample.domain) is None:
+            return None, sample.masses
+        values = sample.to_field(domain)
+    else:
+        values = finite_array(sample, "the image")
+        domain = domain or Grid.of_pixels(values.shape)
+        values = values.reshape(domain.shape) if values.shape == domain.volumes.shape else values
+    if isinstance(domain, Grid) and values.ndim == 3:
+        return Grid(*domain.axes[:2]), values @ np.abs(np.diff(domain.edges[2]))
+    return domain, values
+
+
+def is_pixels(domain: Domain | None) -> bool:
+    """Whether a domain's coordinates are an image's row and column numbers."""
+    counted = isinstance(domain, Grid) and all(
+        np.array_equal(axis, np.arange(len(axis))) for axis in domain.axes
+    )
+    return counted and domain is not None and domain.ndim > 1
+
+
+def new_axes(rows: int = 1, columns: int = 1, **options: Any) -> Any:
+    """The axes of a new figure, as `pyplot.subplots` gives them."""
+    from matplotlib import pyplot
+
+    return pyplot.subplots(rows, columns, layout="constrained", **options)[1]
