@@ -48,7 +48,7 @@ class Page:
         self.subject, self.title = subject, title
         self.scene = None if subject.domain is None else scene_of(subject.domain)
         if isinstance(subject, ModesSubject) and self.scene is None:
-            self.cloud_window = particles.window_around(subject.extremes())
+            self.cloud_window = particles.window_around(subject.samples_around(subject.space.ranges.max()))
 
     def routes(self) -> APIRouter:
         router = APIRouter(prefix="/page", include_in_schema=False)
@@ -103,24 +103,19 @@ class Page:
         """The values in sight as float32 fractions of their range, which suits any offset and unit."""
         query = await read(request, Frame)
         row, field = self._one_row(query), self.subject.field(query.field)
-        values = self.subject.predict(row, query.std)[query.std][str(field.name)]
-        trained, extras = (field.low, field.high), []
+        if query.component not in (None, *range(field.components)):
+            raise InputError(f"{field.name} has no component {query.component}.")
+        values, extras = self.subject.predict(row, query.std)[query.std][str(field.name)], []
         if self.scene is None:
             scalars = in_sight = values[:, -1]
             extras = [particles.places(values, self.cloud_window)]
         else:
-            vectors = values.reshape(-1, field.components)
-            if query.component is not None:
-                if not 0 <= query.component < field.components:
-                    raise InputError(f"{field.name} has no component {query.component}.")
-                vectors = vectors[:, query.component, None]
-            if vectors.shape[1] > 1:
-                trained = (0.0, max(-field.low, field.high))
-            scalars = magnitudes(vectors)
+            scalars = magnitudes(values.reshape(-1, field.components), query.component)
             picture = self.scene.curve if self.scene.kind == "curve" else self.scene.raster(query.view)
             in_sight = scalars[picture.nodes]
         low, high = value_range(scalars)
-        facts = _colours((low, high), None if query.std else trained)
+        trained = None if query.std else self.subject.usual_range(str(field.name), query.component)
+        facts = _colours((low, high), trained)
         facts["extrapolated"] = self.subject.extrapolated(row)
         arrays = [(in_sight - low) / (high - low or 1), *extras]
         return as_bytes([array.astype("<f4") for array in arrays], {"X-Facts": facts})

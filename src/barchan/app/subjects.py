@@ -9,6 +9,7 @@ import numpy as np
 
 from barchan.embedding import TangentPCA
 from barchan.geometry import Domain, Grid, Measure
+from barchan.plot.fields import magnitudes, value_range
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import ExtrapolationWarning, InputError
 from barchan.surrogate.base import FieldModel
@@ -42,6 +43,10 @@ class Subject(ABC):
     @abstractmethod
     def predict(self, rows: Floats, std: bool = False, points: Any = None) -> tuple[Fields, Fields]:
         """All fields at (Q,) or (M, Q) rows, and their standard deviations if asked for."""
+
+    def usual_range(self, name: str, component: int | None) -> tuple[float, float]:
+        """The range that a field's colours should cover."""
+        return self.fields[name].low, self.fields[name].high
 
     def rows(self, params: Any) -> Floats:
         """A request's parameters as (Q,) or (M, Q) rows."""
@@ -85,6 +90,7 @@ class SurrogateSubject(Subject):
         ranges = zip(self.space.names, self.space.ranges, strict=True)
         self.defaults = {name: low for name, (low, high) in ranges if low == high}
         self.notes = ["log scale" if logarithmic else "" for logarithmic in self.space.logarithmic]
+        self._vector_ranges: dict[tuple[str, int | None], tuple[float, float]] = {}
         self.has_std = all(field.error_bars for field in model.fields_)
 
     def predict(self, rows: Floats, std: bool = False, points: Any = None) -> tuple[Fields, Fields]:
@@ -96,6 +102,15 @@ class SurrogateSubject(Subject):
             else:
                 result = self.model.predict_at(rows, points, **options)
         return (self._named(result[0]), self._named(result[1])) if std else (self._named(result), {})
+
+    def usual_range(self, name: str, component: int | None) -> tuple[float, float]:
+        if self.fields[name].components == 1:
+            return super().usual_range(name, component)
+        if (name, component) not in self._vector_ranges:
+            snapshots = self.model.fields_[list(self.fields).index(name)].training_values
+            ranges = np.array([value_range(magnitudes(vectors, component)) for vectors in snapshots])
+            self._vector_ranges[name, component] = value_range(ranges)
+        return self._vector_ranges[name, component]
 
     def _named(self, result: Any) -> Fields:
         return dict(zip(self.fields, result.values() if isinstance(result, dict) else [result], strict=True))
@@ -118,10 +133,9 @@ class ModesSubject(Subject):
         self.defaults = dict.fromkeys(names, 0.0)
         self.notes = [f"{share:.0%} of variance" for share in model.explained_variance_ratio_]
         self.image = isinstance(self.domain, Grid) and self.domain.is_image
-        mean = self._sample(self.start)
-        name, values, components = (
-            ("density", mean, 1) if self.domain else ("particles", mean[:, -1], mean.shape[1])
-        )
+        samples = self.samples_around(1.5)
+        name, components = ("density", 1) if self.domain else ("particles", samples.shape[1])
+        values = samples if self.domain else samples[:, -1]
         method = f"{count} modes in {type(model.embedding_.space_).__name__} space"
         self.fields = {name: Summary(name, components, method, np.nan, np.nan, 0.0, float(values.max()))}
 
@@ -130,10 +144,10 @@ class ModesSubject(Subject):
             raise InputError("A TangentPCA takes one row of scores a request, and neither std nor points.")
         return {name: self._sample(rows) for name in self.fields}, {}
 
-    def extremes(self) -> Floats:
-        """The particles at both ends of the leading sliders, together."""
-        ends = _MODE_REACH * np.eye(len(self.start))[:4]
-        return np.concatenate([self._sample(scores) for scores in (*ends, *-ends)])
+    def samples_around(self, reach: float) -> Floats:
+        """The mean, and the samples this far to both sides along the leading modes, end to end."""
+        ends = reach * np.eye(len(self.start))[:3]
+        return np.concatenate([self._sample(scores) for scores in (self.start, *ends, *-ends)])
 
     def _sample(self, scores: Floats) -> Floats:
         sample = self.model.at(scores)

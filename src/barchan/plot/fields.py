@@ -29,9 +29,11 @@ def node_values(domain: Domain, values: ArrayLike) -> Floats:
     )
 
 
-def magnitudes(vectors: Floats) -> Floats:
-    """The lengths of (n, components) vectors. A single component keeps its sign."""
-    return vectors[:, 0] if vectors.shape[1] == 1 else np.linalg.norm(vectors, axis=1)
+def magnitudes(vectors: Floats, component: int | None = None) -> Floats:
+    """The lengths of (n, components) vectors, or one component, with its sign, if it is chosen or alone."""
+    if component is None and vectors.shape[1] > 1:
+        return np.linalg.norm(vectors, axis=1)
+    return vectors[:, component or 0]
 
 
 def value_range(values: Floats) -> tuple[float, float]:

@@ -34,7 +34,7 @@ class View:
     axis: int | None = None
     position: float | None = None
     azimuth: float = -60.0
-    elevation: float = 25.0
+    elevation: float = 35.0
     image: bool = False
 
     def cut(self, points: Floats) -> tuple[int, float]:

@@ -8,6 +8,7 @@ export class Stage {
   #canvas = byId("picture");
   #pointer = null;
   #shown = null;
+  #scaleChosen = false;
 
   constructor(palettes) {
     this.palettes = palettes;
@@ -20,15 +21,18 @@ export class Stage {
       this.#pointer = null;
       this.#read();
     };
-    byId("stretch").onchange = () => this.#draw();
+    byId("stretch").onchange = () => {
+      this.#scaleChosen = true;
+      this.#draw();
+    };
     new ResizeObserver(() => this.#draw()).observe(canvas);
   }
 
   /** Draw a frame of the quantity called `name`. */
   show(picture, frame, name) {
     const main = document.querySelector("main");
-    if (!this.#shown) {
-      main.classList.toggle("wide", picture.aspect > 2.4);
+    if (!this.#shown) main.classList.toggle("wide", picture.aspect > 2.4);
+    if (name !== this.#shown?.name && !this.#scaleChosen) {
       // Start on the training data's scale, unless the field would look faint on it.
       const [[low, high], [least, most]] = [frame.trained, frame.stretched];
       byId("stretch").checked = most - least < 0.6 * (high - low);

@@ -1,0 +1,163 @@
+"""What the HTTP API adds to a prediction, and how often the explorer redraws while a slider plays."""
+
+import http.client
+import json
+import multiprocessing
+import shutil
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import harness
+import numpy as np
+from fastapi import FastAPI
+from playwright.sync_api import sync_playwright
+
+import barchan as bc
+from barchan.app import create_app, listen, serve
+
+REQUESTS = 300
+# Every drawn frame rewrites the readout once.
+COUNT_FRAMES = """async (milliseconds) => {
+  let frames = 0;
+  new MutationObserver(() => frames++).observe(document.getElementById("readout"), { childList: true });
+  const began = performance.now();
+  await new Promise((resolve) => setTimeout(resolve, milliseconds));
+  return (1000 * frames) / (performance.now() - began);
+}"""
+
+
+def plain_app(model):
+    """The endpoint that one would write by hand, for comparison."""
+    app = FastAPI()
+
+    @app.post("/api/predict")
+    async def predict(query: dict) -> dict[str, list[float]]:
+        return {name: values.ravel().tolist() for name, values in model.predict(query["params"]).items()}
+
+    return app
+
+
+def run_server(make_app, path, listener):
+    serve(make_app(bc.load(path)), listener)
+
+
+@contextmanager
+def served(make_app, path):
+    """The port of a server in a process of its own."""
+    with listen("127.0.0.1", 0) as listener:
+        server = multiprocessing.get_context("spawn").Process(
+            target=run_server, args=(make_app, path, listener)
+        )
+        server.start()
+        try:
+            yield listener.getsockname()[1]
+        finally:
+            server.terminate()
+            server.join()
+
+
+def timings(work):
+    """The median and the 95th percentile of the time that a call takes."""
+    work()
+    times = []
+    for _ in range(REQUESTS):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return np.quantile(times, [0.5, 0.95])
+
+
+def request_row(name, port, query, library_call):
+    connection, body = http.client.HTTPConnection("127.0.0.1", port), json.dumps(query).encode()
+
+    def ask():
+        connection.request("POST", "/api/predict", body, {"Content-Type": "application/json"})
+        answer = connection.getresponse()
+        assert answer.status == 200
+        return answer.read()
+
+    (median, slow), (direct, _) = timings(ask), timings(library_call)
+    return {
+        "request": name,
+        "answer": f"{len(ask()) / 1000:.3g} kB",
+        "round trip": harness.duration(median),
+        "95th percentile": harness.duration(slow),
+        "library call": harness.duration(direct),
+        "overhead": harness.duration(median - direct),
+    }
+
+
+def overheads(model, path):
+    row, points = model.parameter_ranges_.mean(axis=1).tolist(), model.domain.points[::1300].tolist()
+    query = {"params": row}
+    with served(create_app, path) as port:
+        rows = [
+            request_row("Field, binary", port, query | {"format": "binary"}, lambda: model.predict(row)),
+            request_row("Field, JSON", port, query, lambda: model.predict(row)),
+            request_row(
+                "10 points, JSON", port, query | {"points": points}, lambda: model.predict_at(row, points)
+            ),
+        ]
+    with served(plain_app, path) as port:
+        return [*rows, request_row("Field, JSON, plain FastAPI", port, query, lambda: model.predict(row))]
+
+
+def frame_rates(page, name, path, plays):
+    with served(create_app, path) as port:
+        page.goto(f"http://127.0.0.1:{port}/")
+        page.wait_for_selector("#readout b")
+        for quantity, slider in plays:
+            page.get_by_text(quantity, exact=True).click()
+            play = page.get_by_label(f"Play along {slider}", exact=True).last
+            play.click()
+            rate = page.evaluate(COUNT_FRAMES, 2000)
+            play.click()
+            yield {
+                "model": name,
+                "showing": quantity.lower(),
+                "playing": slider,
+                "updates a second": f"{rate:.0f}",
+            }
+
+
+def main():
+    options = harness.parser(__doc__)
+    options.add_argument(
+        "--models", type=Path, help="a folder in which to keep the fitted models between runs"
+    )
+    arguments = options.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        puff, plume = (Path(arguments.models or scratch, name) for name in ("puff.barchan", "plume.barchan"))
+        if not puff.exists():
+            data = np.load(arguments.data / "pitzdaily_puff" / "pitzdaily_puff.npz")
+            params = dict(zip(data["param_names"], data["train_params"].T, strict=True))
+            bc.Surrogate(bc.Mesh(data["points"], data["volumes"])).fit(
+                params, {"T": data["train_fields"]}
+            ).save(puff)
+        if not plume.exists():
+            problem = bc.datasets.plume(16, 1)
+            bc.PODSurrogate(problem.domain).fit(problem.train_params, problem.train_fields).save(plume)
+
+        harness.report("http", overheads(bc.load(puff), puff), arguments.publish)
+        volume = bc.load(plume)
+        with sync_playwright() as driver:
+            flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+            page = driver.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
+            rows = [
+                *frame_rates(
+                    page, "Puff, 12,225 cells", puff, [("Prediction", "time"), ("Uncertainty", "time")]
+                ),
+                *frame_rates(
+                    page,
+                    f"Plume in 3-D (POD), {len(volume.domain.volumes):,} cells",
+                    plume,
+                    [("Prediction", volume.parameter_names_[0]), ("Prediction", "z")],
+                ),
+            ]
+        harness.report("frames", rows, arguments.publish)
+
+
+if __name__ == "__main__":
+    main()
