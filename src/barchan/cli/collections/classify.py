@@ -1,0 +1,159 @@
+"""`classify`: sweep kappa and three classifiers, or label new samples with the winner."""
+
+import math
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from barchan.cli.collections import shared
+from barchan.cli.collections.shared import Points, Reference, Save, UnitMass
+from barchan.cli.collections.source import Source, comma_separated
+from barchan.cli.options import Jobs, Json, Seed, output_option, print_json, protect_inputs
+from barchan.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from barchan.embedding import TransportClassifier
+    from barchan.io.collections.collection import Collection
+
+_RATES = {"tpr": "TPR", "fpr": "FPR", "balanced_accuracy": "balanced accuracy", "roc_auc": "ROC AUC"}
+
+
+def classify(
+    source: Source,
+    output: Annotated[Path | None, output_option("Write the table of results, or of new labels.")] = None,
+    kappa: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LENGTH,...", help="Kappas to try; inf is Wasserstein. [default: six to suit the data]"
+        ),
+    ] = None,
+    unit_mass: UnitMass = False,
+    classifiers: Annotated[str, typer.Option(metavar="NAME,...", help="Which to try.")] = "lda,knn,svm",
+    test_fraction: Annotated[float, typer.Option(min=0, max=1, help="The share that is held out.")] = 0.25,
+    in_order: Annotated[
+        bool, typer.Option("--in-order", help="Hold out the last samples, not a random share of each class.")
+    ] = False,
+    positive: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="The class that TPR is about. [default: the last]")
+    ] = None,
+    mirror: Annotated[bool, typer.Option("--mirror", help="A mirror image has the same label.")] = False,
+    reference: Reference = None,
+    points: Points = None,
+    save: Save = None,
+    model: Annotated[Path | None, typer.Option(help="Label the samples with this saved model.")] = None,
+    as_json: Json = False,
+    jobs: Jobs = -1,
+    seed: Seed = 0,
+) -> None:
+    """Find the kappa and classifier that tell labelled samples apart, or label new ones with --model.
+
+    Cross-validation within the training samples chooses all settings, and the winner. The held-out
+    samples only give the figures.
+    """
+    from barchan.embedding import TransportClassifier
+
+    shared.check_suffix(output, shared.TABLES)
+    for written in (output, save):
+        protect_inputs(written, filter(None, (reference, model)))
+    if model is not None:
+        if kappa or unit_mass or mirror or reference or points or save or positive:
+            raise InputError(
+                "--model labels samples as it was trained to. Leave out the options of training."
+            )
+        classifier, source = source.load(model, TransportClassifier, jobs)
+        _label(classifier, source.read(output), output, as_json)
+        return
+    kappas = shared.number_list(",".join(kappa), "--kappa") if kappa else None
+    collection = source.read(output, save)
+    labels = collection.required_labels()
+    train, test = map(collection.take, _split(labels, test_fraction, in_order, seed))
+    classifier = TransportClassifier(
+        kappas,
+        comma_separated(classifiers.lower()),
+        mirror=mirror,
+        pos_label={str(label): label for label in labels.tolist()}.get(str(positive), positive),
+        reference=source.reference(reference, collection),
+        n_points=points,
+        unit_mass=unit_mass,
+        n_jobs=jobs,
+        random_state=seed,
+    )
+    classifier.fit(
+        train.samples, train.labels, X_test=test.samples if len(test) else None, y_test=test.labels
+    )
+    source.save_with(classifier, save, collection)
+    _report(classifier, len(train), len(test), output, as_json)
+
+
+def _split(labels: "np.ndarray", fraction: float, in_order: bool, seed: int) -> tuple["np.ndarray", ...]:
+    import numpy as np
+
+    rng, held = np.random.default_rng(seed), np.zeros(len(labels), bool)
+    if in_order:
+        held[round((1 - fraction) * len(labels)) :] = True
+    else:
+        for members in (np.flatnonzero(labels == label) for label in np.unique(labels)):
+            held[rng.permutation(members)[: math.ceil(fraction * len(members))]] = True
+    if held.all():
+        raise InputError("No samples are left to train on. Add some, or lower --test-fraction.")
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def _report(
+    classifier: "TransportClassifier", n_train: int, n_test: int, output: Path | None, as_json: bool
+) -> None:
+    import pandas as pd
+
+    classes, results = classifier.classes_, classifier.results_
+    table = pd.DataFrame(results)
+    table["settings"] = [_in_words(settings) for settings in table.pop("settings")]
+    best = results[classifier.best_index_]
+    if as_json:
+        print_json(
+            {"classes": classes, "n_train": n_train, "n_test": n_test, "results": results, "best": best}
+        )
+    else:
+        about = "means over the classes" if len(classes) > 2 else f"for class {classifier.positive_}"
+        print(
+            f"Trained on {n_train:,} samples. " + f"Figures on {n_test:,} held out, {about}." * (n_test > 0)
+        )
+        shown = table.rename(columns=_RATES).assign(kappa=table["kappa"].map("{:g}".format))
+        print(shown.to_string(index=False, float_format="{:.3f}".format))
+        print(
+            f"Best by validation: {best['classifier']} at kappa {best['kappa']:g}. {_figures(best)}".strip()
+        )
+    if output is not None:
+        shared.write_or_print(output, table)
+
+
+def _in_words(settings: dict[str, Any]) -> str:
+    return " ".join(f"{name}={value}" for name, value in settings.items() if value is not None)
+
+
+def _figures(rates: dict[str, Any]) -> str:
+    return ", ".join(f"{name} {rates[key]:.3f}" for key, name in _RATES.items() if key in rates)
+
+
+def _label(
+    classifier: "TransportClassifier", collection: "Collection", output: Path | None, as_json: bool
+) -> None:
+    import pandas as pd
+
+    from barchan.io.collections.collection import key_columns
+
+    margins, classes = classifier.margins(collection.samples), classifier.classes_
+    table = pd.DataFrame(key_columns(collection.names, collection.labels, collection.columns))
+    table = table.assign(predicted=classes[margins.argmax(1)], margin=margins.max(1))
+    # Folders may be called anything, so only labels that the model knows are taken for the truth.
+    known = set() if collection.labels is None else set(collection.labels.tolist())
+    rates = classifier.rates(margins, collection.labels) if len(known) > 1 and known <= set(classes) else {}
+    if as_json:
+        print_json({"samples": table.to_dict("records")} | rates)
+    if output or not as_json:
+        shared.write_or_print(output, table)
+    if rates and not as_json:
+        print(_figures(rates), file=sys.stderr)

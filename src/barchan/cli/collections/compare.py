@@ -1,0 +1,164 @@
+"""`distance`, `interpolate` and `barycenter`: transport between the samples themselves."""
+
+import math
+import sys
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from barchan.cli.collections import shared
+from barchan.cli.collections.shared import Kappa, Points, Scheduler, UnitMass
+from barchan.cli.collections.source import Source
+from barchan.cli.options import Jobs, Json, Seed, output_option, print_json
+from barchan.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from barchan.geometry import Measure
+    from barchan.io.collections.collection import Collection
+    from barchan.runtime.arrays import Floats
+
+# 400 million distances take hours, and gigabytes to hold.
+_MOST_PAIRWISE = 20_000
+
+
+def distance(
+    source: Source,
+    output: Annotated[Path | None, output_option("Write the matrix: .csv, .parquet, .xlsx or .npy.")] = None,
+    kappa: Kappa = math.inf,
+    unit_mass: UnitMass = False,
+    blur: Annotated[float | None, typer.Option(help="Smooth the plan by entropy over this length.")] = None,
+    as_json: Json = False,
+    jobs: Jobs = -1,
+    scheduler: Scheduler = None,
+) -> None:
+    """The transport distance between two samples, or between all pairs of more."""
+    from barchan.runtime.cluster import on_cluster
+
+    shared.check_suffix(output, (*shared.TABLES, ".npy"))
+    space, collection = shared.space_of(kappa, blur), source.read(output, at_least=2)
+    if len(collection) > _MOST_PAIRWISE:
+        raise InputError(
+            f"All pairs of more than {_MOST_PAIRWISE:,} samples are too many. Use barchan embed."
+        )
+    measures = _measures(collection, unit_mass)
+    name = "Wasserstein" if space.balanced else f"Hellinger-Kantorovich (kappa {kappa:g})"
+    if len(measures) == 2 and output is None:
+        result = space.transport(*measures)
+        length = math.sqrt(max(result.cost, 0))
+        if as_json:
+            print_json({"distance": length, "cost": result.cost, "solver": result.solver, "gap": result.gap})
+        else:
+            print(f"{name} distance: {length:.10g}\nSolver: {result.solver}, relative gap {result.gap:.1e}")
+        return
+    with on_cluster(scheduler):
+        matrix = space.pairwise(measures, n_jobs=jobs)
+    solver = " and ".join(sorted({space.solver_for(mu, nu) for mu, nu in combinations(measures, 2)}))
+    if as_json:
+        print_json({"names": collection.names, "distances": matrix, "solver": solver})
+    else:
+        print(f"{name} distances. Solver: {solver}")
+    if output or not as_json:
+        _write_matrix(output, matrix, collection)
+
+
+def _write_matrix(output: Path | None, matrix: "Floats", collection: "Collection") -> None:
+    import numpy as np
+    import pandas as pd
+
+    from barchan.runtime.atomic import atomic_path
+
+    if output and output.suffix.lower() == ".npy":
+        with atomic_path(output) as draft, draft.open("wb") as file:
+            np.save(file, matrix)
+        return
+    table = pd.DataFrame(matrix, columns=collection.names.astype(str))
+    table.insert(0, "name", collection.names, allow_duplicates=True)
+    shared.write_or_print(output, table)
+
+
+def interpolate(
+    source: Source,
+    output: Annotated[
+        Path,
+        typer.Option(
+            "-o", "--output", help="A strip (.png, .pdf), a .gif, or the frames (folder, .npy, .tif, .csv)."
+        ),
+    ] = Path("interpolation.png"),
+    kappa: Kappa = math.inf,
+    unit_mass: UnitMass = False,
+    steps: Annotated[
+        int | None, typer.Option(min=2, max=100, help="Frames, with both ends. [default: 7; 25 in a GIF]")
+    ] = None,
+    blend: Annotated[bool, typer.Option("--blend", help="Draw the linear blend beside it.")] = False,
+) -> None:
+    """Move one sample into another, along the geodesic."""
+    from barchan.plot.strips import save_animation
+
+    space, collection = shared.space_of(kappa), source.read(output)
+    if len(collection) != 2:
+        raise InputError("Interpolating takes two samples. Give two files, or choose two with --select A,B.")
+    is_animation = output.suffix.lower() == ".gif"
+    steps = steps or (25 if is_animation else 7)
+    shared.check_sample_output(output, collection, steps, also=[".gif"])
+    if blend:
+        shared.check_suffix(output, (*shared.FIGURES, ".gif"))
+    first, last = _measures(collection, unit_mass)
+    times = [step / (steps - 1) for step in range(steps)]
+    path = space.geodesic(first, last)
+    # Wasserstein works at unit mass, so give the frames their brightness back.
+    frames = [
+        _scaled(path(t), (1 - t) * first.total + t * last.total if space.balanced else 1) for t in times
+    ]
+    rows = {"transport" if blend else "": frames}
+    if blend:
+        rows["linear blend"] = [_scaled(first, 1 - t) + _scaled(last, t) for t in times]
+    print(f"Solver: {path.transport.solver}", file=sys.stderr)
+    if is_animation:
+        save_animation(output, rows)
+        print(f"Wrote {output}.", file=sys.stderr)
+    else:
+        shared.write_samples_or_strip(output, frames, collection, rows, [f"t = {t:.2g}" for t in times])
+
+
+def barycenter(
+    source: Source,
+    output: Annotated[
+        Path, typer.Option("-o", "--output", help="A picture, a .npy or .tif array, or a .csv of points.")
+    ] = Path("barycenter.png"),
+    kappa: Kappa = math.inf,
+    unit_mass: UnitMass = False,
+    weights: Annotated[str | None, typer.Option(metavar="W,...", help="One for each sample.")] = None,
+    by_label: Annotated[bool, typer.Option("--by-label", help="Find one for each label.")] = False,
+    points: Points = None,
+    jobs: Jobs = -1,
+    seed: Seed = 0,
+) -> None:
+    """The transport average of the samples, which stays as sharp as they are."""
+    import numpy as np
+
+    space, collection = shared.space_of(kappa), source.read(output)
+    labels = collection.required_labels() if by_label else np.full(len(collection), "")
+    groups = np.unique(labels)
+    shared.check_sample_output(output, collection, len(groups))
+    shares = np.array(shared.number_list(weights, "--weights")) if weights else np.ones(len(collection))
+    if len(shares) != len(collection):
+        raise InputError(f"--weights has {len(shares)} numbers for {len(collection)} samples. Give one each.")
+    centres = []
+    for members in (np.flatnonzero(labels == group) for group in groups):
+        measures = _measures(collection.take(members), unit_mass)
+        centre = space.barycenter(measures, shares[members], n_points=points, n_jobs=jobs, random_state=seed)
+        mass = np.average([measure.total for measure in measures], weights=shares[members])
+        centres.append(_scaled(centre, mass if space.balanced else 1))
+    if by_label:
+        print(f"In order: {', '.join(map(str, groups))}.", file=sys.stderr)
+    shared.write_samples_or_strip(output, centres, collection, centres, list(map(str, groups)))
+
+
+def _measures(collection: "Collection", unit_mass: bool) -> list["Measure"]:
+    return [_scaled(each, 1 / each.total) if unit_mass else each for each in collection.measures]
+
+
+def _scaled(measure: "Measure", factor: float) -> "Measure":
+    return measure.with_masses(factor * measure.masses)

@@ -1,0 +1,142 @@
+"""`embed`, `modes` and `generate`: the samples as vectors in one tangent space."""
+
+import math
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from barchan.cli.collections import shared
+from barchan.cli.collections.shared import Kappa, Points, Reference, Save, Scheduler, UnitMass
+from barchan.cli.collections.source import Source
+from barchan.cli.options import Jobs, Json, Seed, output_option, print_json, protect_inputs
+from barchan.runtime.errors import InputError
+
+_SHEET_COLUMNS, _LARGEST_SHEET = 8, 128
+
+
+def embed(
+    source: Source,
+    output: Annotated[Path, output_option("The vectors: .parquet, .csv or .npy.")] = Path("vectors.parquet"),
+    kappa: Kappa = math.inf,
+    unit_mass: UnitMass = False,
+    reference: Reference = None,
+    points: Points = None,
+    save: Save = None,
+    model: Annotated[Path | None, typer.Option(help="Embed as this saved model does.")] = None,
+    jobs: Jobs = -1,
+    scheduler: Scheduler = None,
+    seed: Seed = 0,
+) -> None:
+    """Turn samples into vectors whose distances are linearised transport distances.
+
+    Parquet streams in and out at constant memory. After an interruption, the same command resumes.
+    """
+    from barchan.embedding import LinearEmbedding
+    from barchan.io.collections.vectors import VECTOR_SUFFIXES, embed_to_file
+    from barchan.runtime.cluster import on_cluster
+
+    shared.check_suffix(output, VECTOR_SUFFIXES)
+    space = shared.space_of(kappa)
+    if model is not None:
+        if not space.balanced or unit_mass or reference or points:
+            raise InputError("--model fixes --kappa, --unit-mass, --reference and --points. Leave them out.")
+        embedding, source = source.load(model, LinearEmbedding, jobs)
+    for written in (output, save):
+        protect_inputs(written, filter(None, (reference, model)))
+    collection = source.open(output, save)
+    if model is None:
+        embedding = LinearEmbedding(space, source.reference(reference, collection), n_points=points)
+        embedding.set_params(unit_mass=unit_mass, n_jobs=jobs, random_state=seed)
+    with on_cluster(scheduler):
+        reused = embed_to_file(embedding, collection, output)
+    resumed = f", {reused:,} of them from an interrupted run" if reused else ""
+    width = len(embedding.get_feature_names_out())
+    print(f"Wrote {output}: {len(collection):,} vectors of {width:,} numbers{resumed}.", file=sys.stderr)
+    source.save_with(embedding, save, collection)
+
+
+def modes(
+    source: Source,
+    output: Annotated[Path, output_option("A figure of the modes: .png, .pdf or .svg.")] = Path("modes.png"),
+    kappa: Kappa = math.inf,
+    unit_mass: UnitMass = False,
+    components: Annotated[int, typer.Option("-n", "--components", min=1, help="How many modes.")] = 2,
+    scores: Annotated[
+        list[Path] | None, typer.Option(help="Write the samples' scores as a table or a figure; repeatable.")
+    ] = None,
+    reference: Reference = None,
+    points: Points = None,
+    save: Save = None,
+    as_json: Json = False,
+    jobs: Jobs = -1,
+    seed: Seed = 0,
+) -> None:
+    """Find and draw the main ways in which the samples vary. `barchan serve` explores a saved model."""
+    import pandas as pd
+
+    from barchan import plot
+    from barchan.embedding import TangentPCA
+    from barchan.io.collections.collection import key_columns
+
+    scores = scores or []
+    shared.check_suffix(output, shared.FIGURES)
+    for path in scores:
+        shared.check_suffix(path, (*shared.TABLES, *shared.FIGURES))
+    for written in (output, save, *scores):
+        protect_inputs(written, filter(None, [reference]))
+    space, collection = shared.space_of(kappa), source.read(output, save, *scores, at_least=2)
+    pca = TangentPCA(space, components, reference=source.reference(reference, collection), n_points=points)
+    found = pca.set_params(unit_mass=unit_mass, n_jobs=jobs, random_state=seed).fit_transform(
+        collection.samples
+    )
+    deviations, ratios = pca.explained_variance_**0.5, pca.explained_variance_ratio_
+    if as_json:
+        print_json({"explained_variance": pca.explained_variance_, "explained_variance_ratio": ratios})
+    else:
+        for number, (deviation, ratio) in enumerate(zip(deviations, ratios, strict=True), 1):
+            print(f"Mode {number}: {ratio:6.1%} of the variance, standard deviation {deviation:.4g}")
+    source.save_with(pca, save, collection)
+    shared.write_figure(output, plot.modes(pca))
+    table = key_columns(collection.names, collection.labels, collection.columns)
+    table |= {f"mode {number}": column for number, column in enumerate(found.T, 1)}
+    for path in scores:
+        if path.suffix.lower() in shared.FIGURES:
+            shared.write_figure(path, plot.scores(found, collection.labels, pca=pca).figure)
+        else:
+            shared.write_or_print(path, pd.DataFrame(table))
+
+
+def generate(
+    source: Source,
+    output: Annotated[
+        Path,
+        typer.Option("-o", "--output", help="A contact sheet (.png), a new folder, .npy, .tif or .csv."),
+    ] = Path("generated.png"),
+    kappa: Kappa = math.inf,
+    unit_mass: UnitMass = False,
+    count: Annotated[int, typer.Option("-n", "--count", min=1, help="How many samples to make.")] = 16,
+    clusters: Annotated[int, typer.Option(min=1, help="How many kinds of sample there are.")] = 1,
+    points: Points = None,
+    save: Save = None,
+    jobs: Jobs = -1,
+    seed: Seed = 0,
+) -> None:
+    """Make new samples like the given ones, of which twenty can be enough."""
+    from barchan.embedding import TangentMixture
+    from barchan.geometry.collection import as_measures
+
+    space, collection = shared.space_of(kappa), source.read(output, save, at_least=2)
+    shared.check_sample_output(output, collection, count)
+    if count > _LARGEST_SHEET and output.suffix.lower() in shared.FIGURES:
+        raise InputError(
+            f"A contact sheet holds {_LARGEST_SHEET} samples. Write more to a folder or a table."
+        )
+    mixture = TangentMixture(
+        space, clusters, n_points=points, unit_mass=unit_mass, n_jobs=jobs, random_state=seed
+    )
+    measures = as_measures(mixture.fit(collection.samples).sample(count), collection.grid)
+    source.save_with(mixture, save, collection)
+    sheet = {row: measures[row : row + _SHEET_COLUMNS] for row in range(0, count, _SHEET_COLUMNS)}
+    shared.write_samples_or_strip(output, measures, collection, sheet)

@@ -1,0 +1,105 @@
+"""The options that choose a geometry, and the writing of results."""
+
+import math
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from barchan.cli.collections.source import comma_separated
+from barchan.runtime.atomic import atomic_path
+from barchan.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from barchan.geometry import Measure
+    from barchan.io.collections.collection import Collection
+    from barchan.spaces import Space
+
+FIGURES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
+TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
+
+Kappa = Annotated[
+    float,
+    typer.Option(
+        "--kappa",
+        metavar="LENGTH",
+        help="Use Hellinger-Kantorovich, in which mass moves up to kappa pi/2, in pixels or the table's "
+        "units, and otherwise grows or fades. inf is Wasserstein.",
+    ),
+]
+UnitMass = Annotated[
+    bool, typer.Option("--unit-mass", help="Scale each sample to mass 1, as Wasserstein does.")
+]
+Points = Annotated[
+    int | None, typer.Option("--points", min=1, help="The most points of a learned reference or barycentre.")
+]
+Reference = Annotated[
+    Path | None, typer.Option("--reference", help="An image or table to linearise at. [default: learned]")
+]
+Save = Annotated[Path | None, typer.Option("--save", dir_okay=False, help="Save the model as this file.")]
+Scheduler = Annotated[
+    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Work on this Dask scheduler's cluster.")
+]
+
+
+def space_of(kappa: float, blur: float | None = None) -> "Space":
+    from barchan.spaces import HellingerKantorovich, Wasserstein
+
+    return Wasserstein(blur) if kappa == math.inf else HellingerKantorovich(kappa, blur)
+
+
+def number_list(text: str, option: str) -> list[float]:
+    try:
+        return [float(part) for part in comma_separated(text)]
+    except ValueError as error:
+        raise InputError(f"{option} takes numbers with commas between, not {text!r}.") from error
+
+
+def check_suffix(path: Path | None, suffixes: Sequence[str]) -> None:
+    """Refuse a format before the work, rather than after it."""
+    if path is not None and path.suffix.lower() not in suffixes:
+        endings = ", ".join(dict.fromkeys(filter(None, suffixes)))
+        raise InputError(
+            f"Cannot write {path}. End it in {endings}{', or name a folder' * ('' in suffixes)}."
+        )
+
+
+def check_sample_output(path: Path, like: "Collection", count: int, also: Sequence[str] = ()) -> None:
+    from barchan.io.collections.writing import sample_suffixes
+
+    check_suffix(path, (*FIGURES, *also, *sample_suffixes(like, count)))
+
+
+def write_samples_or_strip(
+    path: Path, measures: list["Measure"], like: "Collection", rows: Any, titles: Sequence[str] = ()
+) -> None:
+    """Write the measures as data, or if `path` names a figure that cannot be data, draw `rows`."""
+    from barchan.io.collections.writing import sample_suffixes, write_samples
+    from barchan.plot.strips import strip
+
+    if path.suffix.lower() in sample_suffixes(like, len(measures)):
+        write_samples(path, measures, like)
+        print(f"Wrote {path}.", file=sys.stderr)
+    else:
+        write_figure(path, strip(rows, titles))
+
+
+def write_figure(path: Path, figure: "Figure") -> None:
+    with atomic_path(path) as draft:
+        figure.savefig(draft, dpi=150)
+    print(f"Wrote {path}.", file=sys.stderr)
+
+
+def write_or_print(path: Path | None, table: "pd.DataFrame") -> None:
+    from barchan.io.tables import write_table
+
+    if path is None:
+        print(table.to_string(index=False))
+    else:
+        write_table(path, table)
+        print(f"Wrote {path}.", file=sys.stderr)

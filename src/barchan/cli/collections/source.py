@@ -1,0 +1,135 @@
+"""The arguments that say which samples a command reads, and how."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from barchan.cli.options import protect_inputs
+from barchan.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from barchan.geometry import Measure
+    from barchan.io.collections.collection import Collection
+    from barchan.io.collections.streaming import PointStream
+
+
+def _option(name: str, description: str, metavar: str | None = None) -> Any:
+    return typer.Option(name, help=description, metavar=metavar)
+
+
+def comma_separated(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+@dataclass
+class Source:
+    """Each field is an argument of every command."""
+
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(help="Files or folders: PNG, JPEG, TIFF or .npy images, or CSV or Parquet points."),
+    ]
+    labels: Annotated[
+        Path | None, _option("--labels", "A table of names and labels. [default: the subfolders' names]")
+    ] = None
+    select: Annotated[str | None, _option("--select", "Use only these samples.", "NAME,...")] = None
+    id_column: Annotated[str | None, _option("--id", "A table's column of sample ids.", "COLUMN")] = None
+    coordinates: Annotated[str | None, _option("--coordinates", "Its coordinates.", "COLUMN,...")] = None
+    mass: Annotated[str | None, _option("--mass", "Its column of masses.", "COLUMN")] = None
+    background: Annotated[
+        Literal["auto", "dark", "light"], _option("--background", "The part of an image that has no mass.")
+    ] = "auto"
+    volumes: Annotated[bool, _option("--volumes", "Read each stack as one 3-D sample.")] = False
+    pad: Annotated[bool, _option("--pad", "Centre images of different sizes on the largest.")] = False
+
+    def read(self, *outputs: Path | None, at_least: int = 1) -> "Collection":
+        """The samples, once it is sure that none of `outputs` would overwrite them."""
+        from barchan.io.collections.reading import read_collection
+
+        self.protect(*outputs)
+        collection = read_collection(self.inputs, self.labels, **self._options())
+        if self.select:
+            collection = collection.select(comma_separated(self.select))
+        print(f"Read {collection}.", file=sys.stderr)
+        if len(collection) < at_least:
+            raise InputError(f"This takes at least {at_least} samples. Give more files, a folder or a stack.")
+        return collection
+
+    def open(self, *outputs: Path | None) -> "Collection | PointStream":
+        """As `read`, but a long Parquet table stays on disk."""
+        from barchan.io.collections.streaming import open_collection
+
+        if self.select:
+            return self.read(*outputs)
+        self.protect(*outputs)
+        collection = open_collection(self.inputs, self.labels, **self._options())
+        print(f"Read {collection}.", file=sys.stderr)
+        return collection
+
+    def protect(self, *outputs: Path | None) -> None:
+        from barchan.io.collections.folders import find_files
+
+        files = [*find_files(self.inputs, self.labels).values(), *filter(None, [self.labels])]
+        for output in outputs:
+            protect_inputs(output, files)
+
+    def reference(self, path: Path | None, like: "Collection | PointStream") -> "Measure | None":
+        """The one sample in the file of `--reference`."""
+        from barchan.io.collections.reading import read_collection
+
+        if path is None:
+            return None
+        coordinates = like.columns.coordinates if like.columns else None
+        found = read_collection(path, coordinates=coordinates, background=self.background, volumes=True)
+        if len(found) != 1:
+            raise InputError(f"A reference is one sample, but {path} holds {found}.")
+        return found.measures[0]
+
+    def save_with(self, model: Any, path: Path | None, like: "Collection | PointStream") -> None:
+        """Save a model that remembers how its samples were read, so that new ones are read alike."""
+        if path is None:
+            return
+        model.reading_ = {"background": self.background, "volumes": self.volumes, "pad": self.pad}
+        if like.columns:
+            model.reading_ = {"coordinates": ",".join(like.columns.coordinates), "mass": like.columns.mass}
+        model.save(path)
+        print(f"Saved {path}.", file=sys.stderr)
+
+    def load(self, path: Path, kind: type, jobs: int) -> tuple[Any, "Source"]:
+        """A saved model, and this source reading as the model's did, unless an option says otherwise."""
+        from barchan.storage import load
+
+        model = load(path)
+        if not isinstance(model, kind):
+            raise InputError(f"{path} holds a {type(model).__name__}, but this takes a {kind.__name__}.")
+        getattr(model, "embedding_", model).n_jobs = jobs  # type: ignore[attr-defined]
+        saved = getattr(model, "reading_", {})
+        unset = {name: value for name, value in saved.items() if getattr(self, name) == getattr(Source, name)}
+        return model, replace(self, **unset)
+
+    def _options(self) -> dict[str, Any]:
+        options = {
+            name: getattr(self, name) for name in ("id_column", "mass", "background", "volumes", "pad")
+        }
+        return options | {"coordinates": comma_separated(self.coordinates or "")}
+
+
+def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of `Source` in place of a command's first parameter."""
+    shared = inspect.signature(Source).parameters
+    _, *own = inspect.signature(command).parameters.values()
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        command(Source(**{name: values.pop(name) for name in shared}), **values)
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run

@@ -1,0 +1,156 @@
+"""Choosing each classifier's settings on plain vectors by cross-validation, and fitting the choice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from sklearn.decomposition import PCA
+from sklearn.metrics import euclidean_distances, roc_auc_score
+from sklearn.model_selection import StratifiedKFold
+
+from barchan.embedding.methods import MANY_COMPONENTS, Discriminant, Method, margins, settings_to_try
+from barchan.runtime.arrays import Floats, Integers
+from barchan.runtime.parallel import parallel_map
+from barchan.storage import storable
+
+Folds = list[tuple[Integers, Integers]]
+
+_FOLDS = 5
+_TUNING_SAMPLES = 5000
+# Settings that lag are dropped, but only once this many validation samples have shown it.
+_CONVINCING = 500
+_ROWS_AT_ONCE = 2000
+# Each thread holds a kernel matrix of its own.
+_MOST_THREADS = 4
+
+
+@storable
+@dataclass(eq=False)
+class Projection:
+    """Vectors centred, and scaled so that the root mean square distance between them is 1."""
+
+    centre: Floats
+    scale: float
+    axes: Floats | None
+
+    def __call__(self, vectors: Floats) -> Floats:
+        scaled = (vectors - self.centre) / self.scale
+        return (scaled if self.axes is None else scaled @ self.axes.T).astype(np.float32)
+
+
+@storable
+@dataclass(eq=False)
+class DecisionRule:
+    """A fitted classifier of vectors. `anchors` are the training samples that its distances go to."""
+
+    method: Method
+    projection: Projection
+    anchors: Floats | None
+    weights: Floats
+    offsets: Floats
+
+    def __call__(self, vectors: Floats) -> Floats:
+        """(n, classes) margins: the predicted class has the largest."""
+        blocks = np.split(vectors, range(_ROWS_AT_ONCE, len(vectors), _ROWS_AT_ONCE))
+        return np.concatenate([self._margins(self.projection(block)) for block in blocks])
+
+    def _margins(self, points: Floats) -> Floats:
+        inputs = points if self.anchors is None else euclidean_distances(points, self.anchors)
+        return margins(self.method, inputs, self.weights, self.offsets)
+
+
+def rates(classes: Integers, scores: Floats, positive: int = 1) -> dict[str, float]:
+    """TPR, FPR, balanced accuracy and ROC AUC from (n, classes) margins.
+
+    With two classes the rates are those of `positive`. With more, each class is set against the rest, and the
+    figures are means over the classes that occur.
+    """
+    predicted, present = scores.argmax(1), np.unique(classes)
+    chosen = [positive] if scores.shape[1] == 2 else present
+    return {
+        "tpr": float(np.mean([np.mean(predicted[classes == k] == k) for k in chosen])),
+        "fpr": float(np.mean([np.mean(predicted[classes != k] == k) for k in chosen])),
+        "balanced_accuracy": float(np.mean([np.mean(predicted[classes == k] == k) for k in present])),
+        "roc_auc": float(np.mean([roc_auc_score(classes == k, scores[:, k]) for k in chosen])),
+    }
+
+
+def make_folds(classes: Integers, random_state: int | None) -> Folds:
+    """Stratified folds. Of a large set they use a part, taken from its most common classes."""
+    rng = np.random.default_rng(random_state)
+    members = [rng.permutation(np.flatnonzero(classes == k)) for k in range(classes.max() + 1)]
+    ranks = np.concatenate([np.arange(len(each)) for each in members])
+    kept = np.concatenate(members)[np.argsort(ranks, kind="stable")[: max(_TUNING_SAMPLES, 3 * len(members))]]
+    splits = StratifiedKFold(min(_FOLDS, np.bincount(classes[kept]).min())).split(kept, classes[kept])
+    return [(np.sort(kept[train]), np.sort(kept[held])) for train, held in splits]
+
+
+class Tuner:
+    """The training vectors of one embedding, with the distance matrices that all settings share."""
+
+    def __init__(self, vectors: Floats, classes: Integers, folds: Folds, n_jobs: int | None) -> None:
+        from joblib import effective_n_jobs
+
+        self._vectors, self._classes, self._folds = vectors, classes, folds
+        self._n_jobs = min(effective_n_jobs(n_jobs), _MOST_THREADS)
+        count, width = vectors.shape
+        solver = "covariance_eigh" if width <= min(count, 2000) else "auto"
+        with np.errstate(invalid="ignore"):  # Identical samples have no variance to explain.
+            self._pca = PCA(min(MANY_COMPONENTS, count - 1, width), svd_solver=solver, random_state=0)
+            self._pca.fit(vectors)
+        self._scale = float(np.sqrt(2 * vectors.var(0).sum())) or 1.0
+        self._distances: dict[int | None, Floats] = {}
+
+    def tune(self, name: str) -> tuple[DecisionRule, float]:
+        """The named classifier, fitted to all vectors with its best settings, and its validation score."""
+        rarest = min(np.bincount(self._classes[train]).min() for train, _ in self._folds)
+        methods = [each for each in settings_to_try(self._pca.n_components_, rarest) if each.name == name]
+        inputs = {each.components: self._inputs(each) for each in {m.components: m for m in methods}.values()}
+        scores, seen = np.zeros(len(methods)), 0
+        for train, held in self._folds:
+            scores += self._validate(methods, inputs, train, held)
+            seen += len(held)
+            order = np.argsort(-scores, kind="stable")[: len(methods) // 3 + 1]
+            if seen >= _CONVINCING:
+                methods, scores = [methods[index] for index in order], scores[order]
+        best = methods[scores.argmax()]
+        return self._fit(best, inputs[best.components]), scores.max() / len(self._folds)
+
+    def _projection(self, method: Method) -> Projection:
+        axes = None if method.components is None else self._pca.components_[: method.components]
+        return Projection(self._pca.mean_, self._scale, axes)
+
+    def _inputs(self, method: Method) -> Floats:
+        if isinstance(method, Discriminant):
+            return self._projection(method)(self._vectors)
+        if method.components not in self._distances:
+            self._distances[method.components] = euclidean_distances(self._projection(method)(self._vectors))
+        return self._distances[method.components]
+
+    def _validate(
+        self, methods: Sequence[Method], inputs: dict[int | None, Floats], train: Integers, held: Integers
+    ) -> list[float]:
+        blocks = {}
+        for view in {method.components for method in methods}:
+            columns = inputs[view] if isinstance(methods[0], Discriminant) else inputs[view].take(train, 1)
+            blocks[view] = columns[train], columns[held]
+        score = partial(_score, blocks, self._classes[train], self._classes[held])
+        return parallel_map(score, methods, self._n_jobs, "Tuning")
+
+    def _fit(self, method: Method, inputs: Floats) -> DecisionRule:
+        weights, offsets = method.solve(inputs, self._classes)
+        projection = self._projection(method)
+        if isinstance(method, Discriminant):
+            return DecisionRule(method, projection, None, weights, offsets)
+        used = weights.any(axis=1)
+        return DecisionRule(method, projection, projection(self._vectors[used]), weights[used], offsets)
+
+
+def _score(
+    blocks: dict[int | None, tuple[Floats, Floats]], known: Integers, truth: Integers, method: Method
+) -> float:
+    """The mean of balanced accuracy, which checks the threshold, and ROC AUC, which is far less noisy."""
+    train, held = blocks[method.components]
+    found = rates(truth, margins(method, held, *method.solve(train, known)))
+    return (found["balanced_accuracy"] + found["roc_auc"]) / 2

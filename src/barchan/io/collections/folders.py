@@ -1,0 +1,56 @@
+"""Finding the files of a collection."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+from barchan.io.collections.images import IMAGE_SUFFIXES
+from barchan.io.tables import TABLE_SUFFIXES
+from barchan.runtime.errors import InputError
+
+AnyPath: TypeAlias = str | os.PathLike[str]
+
+
+def find_files(paths: AnyPath | Sequence[AnyPath], labels: AnyPath | None = None) -> dict[str, Path]:
+    """The files to read, all images or all tables, by their paths from the folder that they share."""
+    given = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+    files = [file for path in given for file in _files_at(path, labels)]
+    if len({file.suffix.lower() in IMAGE_SUFFIXES for file in files}) != 1:
+        raise InputError("A collection holds either images or tables of points. Give files of one kind.")
+    root = os.path.commonpath([os.path.abspath(path if path.is_dir() else path.parent) for path in given])  # noqa: PTH100
+    named: dict[str, Path] = {}
+    for file in files:
+        name = Path(os.path.relpath(file, root)).as_posix()
+        named[f"{name} ({len(named) + 1})" if name in named else name] = file
+    return named
+
+
+def folder_of(name: str) -> str | None:
+    """The subfolder in a name from `find_files`, which serves as a label."""
+    return name.rpartition("/")[0] or None
+
+
+def _files_at(path: Path, labels: AnyPath | None) -> list[Path]:
+    if not path.is_dir():
+        if not path.exists():
+            raise InputError(f"There is no file or folder {path}. Check the path.")
+        if path.suffix.lower() not in (*IMAGE_SUFFIXES, *TABLE_SUFFIXES):
+            raise InputError(f"Cannot read {path}. Give PNG, JPEG, TIFF, .npy, CSV or Parquet files.")
+        return [path]
+    found = []
+    for folder, subfolders, names in os.walk(path, followlinks=True):
+        subfolders[:] = [name for name in subfolders if not name.startswith((".", "__"))]
+        found += [Path(folder, name) for name in names if not name.startswith(".")]
+    found = [file for file in found if not (labels and file.resolve() == Path(labels).resolve())]
+    # Tables beside images, and text beside tables, are notes on the samples.
+    for suffixes in (IMAGE_SUFFIXES, set(TABLE_SUFFIXES) - {".txt"}, TABLE_SUFFIXES):
+        if files := [file for file in found if file.suffix.lower() in suffixes]:
+            return sorted(files, key=_natural_order)
+    raise InputError(f"{path} holds no PNG, JPEG, TIFF, .npy, CSV or Parquet files. Check the path.")
+
+
+def _natural_order(file: Path) -> tuple[str, Path]:
+    """A key that puts image2 before image10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.as_posix().casefold()), file

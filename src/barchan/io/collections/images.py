@@ -1,0 +1,125 @@
+"""Pictures and .npy arrays as densities: grey, with mass where the ink is."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, ImageSequence
+
+from barchan.runtime.arrays import Booleans, Floats
+from barchan.runtime.errors import InputError
+from barchan.runtime.extras import require
+
+TIFF_SUFFIXES = (".tif", ".tiff")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pgm", ".ppm", ".webp", ".npy", *TIFF_SUFFIXES)
+
+_LUMA = np.array([0.299, 0.587, 0.114])
+# A border is plain background when this share of it lies in the image's lightest, or darkest, quarter.
+_PLAIN_SHARE = 0.75
+
+
+def read_pages(path: Path) -> Floats:
+    """(pages, *shape) the grey images or volumes in a file. Pictures run from 0 to 1; arrays keep values."""
+    suffix = path.suffix.lower()
+    reader = _read_array if suffix == ".npy" else _read_tiff if suffix in TIFF_SUFFIXES else _read_picture
+    try:
+        return reader(path)
+    except (InputError, ImportError, MemoryError):
+        raise
+    except Exception as error:  # Each decoder has errors of its own for a damaged file.
+        raise InputError(f"Cannot read {path} ({error}). Save it again, or remove it.") from error
+
+
+def has_light_background(images: Sequence[Floats]) -> Booleans:
+    """Which images are dark on light, judging by their borders.
+
+    Each speaks for itself if all have a plain border. Otherwise, as with photographs, the majority decides
+    for all, so that like images are read alike.
+    """
+    light, dark = np.array([_border_shares(image) for image in images]).T >= _PLAIN_SHARE
+    return light if (light | dark).all() else np.full(len(images), light.mean() > 0.5)
+
+
+def ink(image: Floats) -> Floats:
+    """How much darker each pixel is than the paper, which need not be pure white."""
+    plain = _border_shares(image)[0] >= _PLAIN_SHARE
+    return np.maximum((np.median(_border(image)) if plain else image.max()) - image, 0)
+
+
+def _border(image: Floats) -> Floats:
+    return np.concatenate([np.take(image, (0, -1), axis).ravel() for axis in range(image.ndim)])
+
+
+def _border_shares(image: Floats) -> tuple[float, float]:
+    """The shares of the border that are light and dark. A blank page is light, unless it is black."""
+    low, high, border = image.min(), image.max(), _border(image)
+    margin = (high - low) / 4
+    return (border >= high - margin).mean() if high > 0 else 0.0, (border <= low + margin).mean()
+
+
+def _read_picture(path: Path) -> Floats:
+    with Image.open(path) as picture:
+        # The later frames of a camera's JPEG are previews.
+        frames = [picture] if picture.format == "MPO" else ImageSequence.Iterator(picture)
+        return np.stack([_grey_frame(ImageOps.exif_transpose(frame)) for frame in frames])
+
+
+def _grey_frame(frame: Image.Image) -> Floats:
+    if frame.mode.startswith(("I", "F")) or (frame.mode == "L" and not frame.has_transparency_data):
+        return _fractions(np.asarray(frame))
+    return _grey(_fractions(np.asarray(frame.convert("RGBA"))))
+
+
+def _read_tiff(path: Path) -> Floats:
+    tifffile = require("tifffile", "images")
+    with tifffile.TiffFile(path) as file:
+        first = file.pages.first
+        # Pillow has the palettes and the compressions, LZW among them, that tifffile leaves to others.
+        is_plain = first.photometric in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
+        if not is_plain or first.compression not in tifffile.TIFF.DECOMPRESSORS:
+            return _read_picture(path)
+        stacks = [_tiff_pages(_fractions(series.asarray()), series.axes) for series in file.series]
+    return np.concatenate(stacks)
+
+
+def _tiff_pages(pixels: Floats, axes: str) -> Floats:
+    if "S" in axes:
+        colours, axes = np.moveaxis(pixels, axes.index("S"), -1), axes.replace("S", "")
+        pixels = np.array([_grey(page) for page in colours.reshape(-1, *colours.shape[-3:])])
+        pixels = pixels.reshape(colours.shape[:-1])
+    if "C" in axes:
+        pixels = pixels.mean(axes.index("C"))
+    return pixels.reshape(-1, *pixels.shape[-3 if pixels.ndim > 3 else -2 :])
+
+
+def _read_array(path: Path) -> Floats:
+    array = np.lib.format.open_memmap(path, "r")
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{path} holds {array.dtype} values. Save it as real numbers.")
+    if array.ndim == 4 and array.shape[-1] <= 4 < array.shape[-2]:
+        return np.array([_grey(page) for page in _fractions(array)])
+    if not 2 <= array.ndim <= 4 or not array.size or array.shape[-1] <= 3 < array.shape[-2]:
+        raise InputError(
+            f"{path} has shape {array.shape}. Save one image as (rows, columns), a stack as (n, rows, "
+            "columns) with colours last if it has them, and points as a table."
+        )
+    return np.array(array, float, ndmin=3)
+
+
+def _fractions(pixels: np.ndarray) -> Floats:
+    """Pixels as fractions of white, so that 8 and 16 bits agree."""
+    return pixels / np.float64(np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else 1)
+
+
+def _grey(pixels: Floats) -> Floats:
+    """The brightness of (rows, columns, channels) pixels. What is transparent becomes background."""
+    channels = pixels.shape[-1]
+    grey = pixels[..., :3] @ _LUMA if channels >= 3 else pixels[..., 0]
+    if channels not in (2, 4) or (pixels[..., -1] == 1).all():
+        return grey
+    alpha = pixels[..., -1]
+    if np.median(_border(alpha)) > 0.5:
+        backdrop = np.median(_border(grey)[_border(alpha) > 0.5])
+    else:
+        backdrop = float((alpha * grey).sum() < alpha.sum() / 2)
+    return backdrop + alpha * (grey - backdrop)

@@ -1,0 +1,97 @@
+"""Giving each sample its label from a table."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from barchan.io.collections.clouds import ID_NAMES, LABEL_NAMES, is_counter
+from barchan.io.tables import cell_name, find_column, read_table
+from barchan.runtime.arrays import Integers
+from barchan.runtime.errors import InputError
+
+_FILE_NAMES = ("file", "filename", "file_name", "path", "image", "image_id", "index")
+# What a table may add to a sample's name or leave out: nothing, the folders, the suffix, or both.
+_OMISSIONS = (r"^\./", r"^.*/", r"\.[a-z]\w{2,3}$", r"^.*/|\.[a-z]\w{2,3}$")
+
+
+def read_labels(path: Path, names: np.ndarray, id_column: str | None = None) -> np.ndarray:
+    """The label of each named sample, from a table of names and labels or a list in the samples' order."""
+    table = _read_array(path) if path.suffix.lower() == ".npy" else read_table(path)
+    key, label = _choose_columns(table, id_column)
+    if key is None:
+        labels = _in_order(table[label], len(names), path)
+    else:
+        table = table.dropna(subset=key).drop_duplicates([key, label])
+        if not table[key].is_unique:
+            row = table.index[table[key].duplicated()][0]
+            raise InputError(f"{cell_name(table, row, key)}: {table[key][row]} has two labels. Keep one.")
+        labels = table[label].reset_index(drop=True).reindex(find_names(names, table[key].to_numpy()))
+    return checked_labels(labels.to_numpy(), names, f"Add to {path}")
+
+
+def checked_labels(labels: np.ndarray, names: np.ndarray, remedy: str) -> np.ndarray:
+    """`labels`, if none is missing."""
+    missing = names[pd.isna(labels)]
+    if len(missing):
+        raise InputError(f"No label for {listed(missing)}. {remedy}, or leave out what has no label.")
+    return labels
+
+
+def listed(names: Sequence[object] | np.ndarray) -> str:
+    """Samples as a message names them."""
+    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+    return f"sample{'s' * (len(names) > 1)} {', '.join(map(str, names[:5]))}{more}"
+
+
+def find_names(names: np.ndarray, known: np.ndarray) -> Integers:
+    """Where each name is among the distinct `known` ones, or -1, however the two spell a file or a number."""
+    found = pd.Index(known).get_indexer(names)
+    for omitted in _OMISSIONS:
+        if found.min() >= 0:
+            break
+        ours, theirs = (pd.Index([_plain(name, omitted) for name in side]) for side in (names, known))
+        # A spelling that two samples, or two rows, share identifies neither.
+        rows = np.flatnonzero(~theirs.duplicated(keep=False))
+        places = np.append(rows, -1)[theirs[rows].get_indexer(ours)]
+        found = np.where((found < 0) & ~ours.duplicated(keep=False) & ~np.isin(places, found), places, found)
+    return found
+
+
+def _plain(name: object, omitted: str) -> str:
+    text = re.sub(omitted, "", str(name).replace("\\", "/").casefold())
+    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", text)
+
+
+def _read_array(path: Path) -> pd.DataFrame:
+    try:
+        return pd.DataFrame({"label": np.load(path, allow_pickle=False).squeeze()})
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{path} must hold one number or text for each sample ({error}).") from error
+
+
+def _choose_columns(table: pd.DataFrame, id_column: str | None) -> tuple[str | None, str]:
+    """The column of names, if there is one, and the column of labels."""
+    others = [name for name in table if len(table.columns) == 2 or not is_counter(table, name)]
+    key = find_column(table, *filter(None, (id_column, *_FILE_NAMES, *ID_NAMES)))
+    label = find_column(table, *LABEL_NAMES)
+    others = [name for name in others if name not in (key, label)]
+    if key is None and len(others) > (label is None):
+        key = others.pop(0)
+    if label is None and len(others) != 1:
+        raise InputError(
+            f"{table.attrs['source']} has the columns {', '.join(map(repr, table))}. "
+            "Call the one that holds the labels 'label'."
+        )
+    return key, label or others[0]
+
+
+def _in_order(labels: pd.Series, count: int, path: Path) -> pd.Series:
+    if len(labels) != count:
+        raise InputError(
+            f"{path} lists {len(labels):,} labels below its header for {count:,} samples. "
+            "Give one for each, or add a column of the samples' names."
+        )
+    return labels

@@ -1,0 +1,144 @@
+"""Reading a collection of images or point clouds from files and folders."""
+
+from collections.abc import Sequence
+from itertools import compress
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from barchan.io.collections.clouds import choose_columns, read_clouds
+from barchan.io.collections.collection import Collection, refuse_empty, size_in_words
+from barchan.io.collections.folders import AnyPath, find_files, folder_of
+from barchan.io.collections.images import IMAGE_SUFFIXES, has_light_background, ink, read_pages
+from barchan.io.collections.labels import read_labels
+from barchan.io.tables import read_table
+from barchan.runtime.arrays import Floats
+from barchan.runtime.errors import InputError
+from barchan.runtime.progress import task
+
+
+def read_collection(
+    paths: AnyPath | Sequence[AnyPath],
+    labels: AnyPath | None = None,
+    *,
+    id_column: str | None = None,
+    coordinates: Sequence[str] | None = None,
+    mass: str | None = None,
+    background: Literal["auto", "dark", "light"] = "auto",
+    volumes: bool = False,
+    pad: bool = False,
+) -> Collection:
+    """Read images or point clouds, with their labels.
+
+    Parameters
+    ----------
+    paths : path or list of paths
+        Files or folders of PNG, JPEG, TIFF or .npy images and stacks, or of tables with one row a point.
+    labels : path, optional
+        A table of names and labels. By default labels are the names of subfolders, or a `label` column.
+    id_column, coordinates, mass : str, list of str and str, optional
+        A table's columns. By default they are found by their names, such as `id`, `x`, `y` and `mass`.
+    background : "auto", "dark" or "light"
+        Mass is what stands out from it. "auto" looks at a picture's border, and takes .npy as it is.
+    volumes : bool
+        Whether a stack is one 3-D sample, rather than one sample a page.
+    pad : bool
+        Whether to centre images of different sizes on the largest, rather than refuse them.
+
+    Returns
+    -------
+    Collection
+        With `samples`, `names` and `labels`. An empty sample or a missing label is an `InputError`.
+
+    Examples
+    --------
+    >>> jets = bc.io.read_collection("jets.parquet", labels="labels.csv")  # doctest: +SKIP
+    >>> vectors = bc.LinearEmbedding().fit_transform(jets.samples)  # doctest: +SKIP
+    """
+    files = find_files(paths, labels)
+    if next(iter(files.values())).suffix.lower() in IMAGE_SUFFIXES:
+        collection = _read_images(files, background, volumes, pad)
+    else:
+        collection = _read_tables(files, id_column, coordinates, mass)
+    refuse_empty(collection)
+    if labels is not None:
+        key = collection.columns.id if collection.columns else None
+        collection.labels = read_labels(Path(labels), collection.names, key)
+    return collection
+
+
+def _read_images(files: dict[str, Path], background: str, volumes: bool, pad: bool) -> Collection:
+    if background not in ("auto", "dark", "light"):
+        raise InputError(f"background must be auto, dark or light, not {background!r}.")
+    stacks = []
+    with task("Reading", len(files)) as advance:
+        for file in files.values():
+            pages = read_pages(file)
+            stacks.append(pages[None] if volumes and pages.ndim == 3 else pages)
+            advance(1)
+    ids = [np.arange(len(stack)) if len(stack) > 1 else None for stack in stacks]
+    names, folders = _names_and_folders(files, ids)
+    images = [image for stack in stacks for image in stack]
+    light = np.full(len(images), background == "light")
+    pictures = np.repeat([file.suffix.lower() != ".npy" for file in files.values()], list(map(len, stacks)))
+    if background == "auto" and pictures.any():
+        light[pictures] = has_light_background(list(compress(images, pictures)))
+    images = [ink(image) if flip else image for image, flip in zip(images, light, strict=True)]
+    return Collection(_stacked(images, names, pad), names, folders, inverted=int(light.sum()))
+
+
+def _stacked(images: list[Floats], names: np.ndarray, pad: bool) -> Floats:
+    for name, image in zip(names, images, strict=True):
+        if image.ndim != images[0].ndim or (image.shape != images[0].shape and not pad):
+            raise InputError(
+                f"Sample {name} is {size_in_words(image.shape)}, but {names[0]} is "
+                f"{size_in_words(images[0].shape)}. Resize them, or use --pad to centre each on the largest."
+            )
+        if not 0 <= image.min() <= image.max() < np.inf:
+            raise InputError(f"Sample {name} has negative, infinite or NaN pixels. Set them to zero.")
+    stack = np.zeros((len(images), *np.max([image.shape for image in images], axis=0)))
+    for page, image in zip(stack, images, strict=True):
+        corner = np.subtract(page.shape, image.shape) // 2
+        page[tuple(map(slice, corner, corner + image.shape))] = image
+    return stack
+
+
+def _read_tables(
+    files: dict[str, Path], id_column: str | None, coordinates: Sequence[str] | None, mass: str | None
+) -> Collection:
+    ids: list[np.ndarray | None] = []
+    measures, labels, layouts = [], [], []
+    for file in files.values():
+        table = read_table(file)
+        columns = choose_columns(table, id_column, coordinates, mass)
+        layouts.append(columns)
+        if sorted(map(str.casefold, columns.coordinates)) != sorted(
+            map(str.casefold, layouts[0].coordinates)
+        ):
+            raise InputError(f"{file} has {columns}, but the first table has {layouts[0]}. Name them alike.")
+        own_ids, clouds, own_labels = read_clouds(table, columns._replace(coordinates=layouts[0].coordinates))
+        ids.append(own_ids if columns.id and (len(clouds) > 1 or len(files) == 1) else None)
+        measures += clouds
+        labels.append(np.full(len(clouds), None) if own_labels is None else own_labels)
+    names, folders = _names_and_folders(files, ids)
+    in_tables = np.concatenate(labels)
+    return Collection(measures, names, folders if pd.isna(in_tables).all() else in_tables, layouts[0])
+
+
+def _names_and_folders(
+    files: dict[str, Path], ids: Sequence[np.ndarray | None]
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Each sample's name, and its subfolder if there are any. `ids` is None for a file of one sample."""
+    counts = [1 if own is None else len(own) for own in ids]
+    folders = np.repeat(np.array([folder_of(name) for name in files], object), counts)
+    inner = [own for own in ids if own is not None]
+    if len(inner) == len(files) and pd.Index(np.concatenate(inner)).is_unique:
+        names = np.concatenate(inner)
+    else:
+        parts = ([""] if own is None else [f"[{key}]" for key in own] for own in ids)
+        names = np.array(
+            [file + part for file, own in zip(files, parts, strict=True) for part in own], object
+        )
+    return names, folders if folders.any() else None

@@ -1,0 +1,70 @@
+"""Writing samples in the form of those that were read: pictures, stacks or a table of points."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from barchan.geometry import Measure
+from barchan.io.collections.clouds import points_table
+from barchan.io.collections.collection import Collection
+from barchan.io.collections.folders import AnyPath
+from barchan.io.collections.images import TIFF_SUFFIXES
+from barchan.io.tables import write_table
+from barchan.runtime.arrays import Floats
+from barchan.runtime.atomic import atomic_path
+from barchan.runtime.errors import InputError
+from barchan.runtime.extras import require
+
+_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
+
+
+def sample_suffixes(like: Collection, count: int) -> tuple[str, ...]:
+    """The endings of a path that `write_samples` takes for this many samples. A folder has none."""
+    if like.grid is None:
+        return _TABLE_SUFFIXES
+    pictures = () if like.grid.ndim > 2 else ("", *_PICTURE_SUFFIXES) if count == 1 else ("",)
+    return (".npy", *TIFF_SUFFIXES, *_TABLE_SUFFIXES, *pictures)
+
+
+def write_samples(path: AnyPath, measures: Sequence[Measure], like: Collection) -> None:
+    """Write measures as the samples of `like` were given.
+
+    Parameters
+    ----------
+    path : str or path
+        A .csv or .parquet table of points. For images also a .npy or .tif stack, which holds the densities,
+        a new folder of PNG files, or a single picture; pictures are scaled to the brightest pixel.
+    measures : list of Measures
+    like : Collection
+        Gives the pixels, the colour of the background, or the names of the columns.
+    """
+    path = Path(path)
+    suffix, suffixes = path.suffix.lower(), sample_suffixes(like, len(measures))
+    if suffix not in suffixes:
+        raise InputError(f"Cannot write these samples to {path}. End it in {' '.join(suffixes).strip()}.")
+    if suffix in _TABLE_SUFFIXES:
+        write_table(path, points_table(measures, like.columns))
+        return
+    stack = np.array([measure.to_field(like.grid) for measure in measures])
+    if suffix in ("", *_PICTURE_SUFFIXES):
+        numbered = [path / f"{index:0{len(str(len(stack) - 1))}}.png" for index in range(len(stack))]
+        if not suffix and path.exists() and any(path.iterdir()):
+            raise InputError(f"The folder {path} is not empty. Choose a new one.")
+        _write_pictures([path] if suffix else numbered, stack, light=2 * like.inverted > len(like))
+        return
+    stack = stack[0] if len(stack) == 1 else stack
+    with atomic_path(path) as draft, draft.open("wb") as file:
+        if suffix == ".npy":
+            np.save(file, stack)
+        else:
+            require("tifffile", "images").imwrite(file, stack.astype(np.float32), photometric="minisblack")
+
+
+def _write_pictures(paths: list[Path], stack: Floats, light: bool) -> None:
+    levels = np.rint(255 / (stack.max() or 1) * stack).astype(np.uint8)
+    for path, pixels in zip(paths, 255 - levels if light else levels, strict=True):
+        with atomic_path(path) as draft:
+            Image.fromarray(pixels).save(draft)
