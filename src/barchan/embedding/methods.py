@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.svm import SVC
 
-from barchan.runtime.arrays import Floats, Integers
+from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.storage import storable
 
 # The leading components often classify better than all of them, because the rest are mostly noise.
@@ -47,7 +47,7 @@ class Neighbours:
     components: int | None
     k: int
 
-    def basis(self, inputs: Floats) -> Floats:
+    def basis(self, inputs: Floats) -> Booleans:
         return inputs <= np.partition(inputs, self.k - 1, axis=1)[:, self.k - 1, None]
 
     def solve(self, inputs: Floats, classes: Integers) -> tuple[Floats, Floats]:

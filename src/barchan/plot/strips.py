@@ -64,7 +64,7 @@ def save_animation(path: str | os.PathLike[str], rows: Any) -> None:
     places = figure.add_gridspec(1, len(named), left=0.02, right=0.98, bottom=0.02, top=0.9, wspace=0.04)
     # Every frame has axes of its own, laid over the others', so that all are drawn to one scale.
     axes = np.array(
-        [[figure.add_subplot(place) for _ in row] for place, row in zip(places, named.values(), strict=True)]
+        [[figure.add_subplot(places[index]) for _ in row] for index, row in enumerate(named.values())]
     )
     samples([sample for row in named.values() for sample in row], list(axes.flat))
     canvas, frames = FigureCanvasAgg(figure), []

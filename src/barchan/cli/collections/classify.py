@@ -70,7 +70,7 @@ def classify(
     kappas = shared.number_list(",".join(kappa), "--kappa") if kappa else None
     collection = source.read(output, save)
     labels = collection.required_labels()
-    train, test = map(collection.take, _split(labels, test_fraction, in_order, seed))
+    train, test = _split(labels, test_fraction, in_order, seed)
     classifier = TransportClassifier(
         kappas,
         comma_separated(classifiers.lower()),
@@ -82,9 +82,8 @@ def classify(
         n_jobs=jobs,
         random_state=seed,
     )
-    classifier.fit(
-        train.samples, train.labels, X_test=test.samples if len(test) else None, y_test=test.labels
-    )
+    held_out = collection.take(test).samples if len(test) else None
+    classifier.fit(collection.take(train).samples, labels[train], X_test=held_out, y_test=labels[test])
     source.save_with(classifier, save, collection)
     _report(classifier, len(train), len(test), output, as_json)
 
@@ -149,8 +148,8 @@ def _label(
     table = pd.DataFrame(key_columns(collection.names, collection.labels, collection.columns))
     table = table.assign(predicted=classes[margins.argmax(1)], margin=margins.max(1))
     # Folders may be called anything, so only labels that the model knows are taken for the truth.
-    known = set() if collection.labels is None else set(collection.labels.tolist())
-    rates = classifier.rates(margins, collection.labels) if len(known) > 1 and known <= set(classes) else {}
+    truth = [] if collection.labels is None else collection.labels.tolist()
+    rates = classifier.rates(margins, truth) if len(set(truth)) > 1 and set(truth) <= set(classes) else {}
     if as_json:
         print_json({"samples": table.to_dict("records")} | rates)
     if output or not as_json:

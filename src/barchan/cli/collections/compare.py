@@ -94,6 +94,7 @@ def interpolate(
     blend: Annotated[bool, typer.Option("--blend", help="Draw the linear blend beside it.")] = False,
 ) -> None:
     """Move one sample into another, along the geodesic."""
+    from barchan.geometry.measure import merge
     from barchan.plot.strips import save_animation
 
     space, collection = shared.space_of(kappa), source.read(output)
@@ -113,7 +114,7 @@ def interpolate(
     ]
     rows = {"transport" if blend else "": frames}
     if blend:
-        rows["linear blend"] = [_scaled(first, 1 - t) + _scaled(last, t) for t in times]
+        rows["linear blend"] = [merge([_scaled(first, 1 - t), _scaled(last, t)]) for t in times]
     print(f"Solver: {path.transport.solver}", file=sys.stderr)
     if is_animation:
         save_animation(output, rows)

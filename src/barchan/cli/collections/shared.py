@@ -14,7 +14,6 @@ from barchan.runtime.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
 
     from barchan.geometry import Measure
     from barchan.io.collections.collection import Collection
@@ -89,7 +88,7 @@ def write_samples_or_strip(
         write_figure(path, strip(rows, titles))
 
 
-def write_figure(path: Path, figure: "Figure") -> None:
+def write_figure(path: Path, figure: Any) -> None:
     with atomic_path(path) as draft:
         figure.savefig(draft, dpi=150)
     print(f"Wrote {path}.", file=sys.stderr)

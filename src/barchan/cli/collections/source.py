@@ -82,11 +82,15 @@ class Source:
     def reference(self, path: Path | None, like: "Collection | PointStream") -> "Measure | None":
         """The one sample in the file of `--reference`."""
         from barchan.io.collections.reading import read_collection
+        from barchan.io.tables import find_column, read_table
 
         if path is None:
             return None
         coordinates = like.columns.coordinates if like.columns else None
-        found = read_collection(path, coordinates=coordinates, background=self.background, volumes=True)
+        mass = find_column(read_table(path), self.mass) if self.mass else None
+        found = read_collection(
+            path, coordinates=coordinates, mass=mass, background=self.background, volumes=True
+        )
         if len(found) != 1:
             raise InputError(f"A reference is one sample, but {path} holds {found}.")
         return found.measures[0]

@@ -69,7 +69,9 @@ class Collection:
         """The samples with these names."""
         found = np.concatenate([find_names(np.array([name], object), self.names) for name in names])
         if found.min() < 0:
-            raise InputError(f"There is no sample {names[found.argmin()]}. There are {listed(self.names)}.")
+            raise InputError(
+                f"There is no sample {names[int(found.argmin())]}. There are {listed(self.names)}."
+            )
         return self.take(found)
 
     def batches(self, size: int) -> Iterator["Collection"]:

@@ -119,7 +119,7 @@ def _grey(pixels: Floats) -> Floats:
         return grey
     alpha = pixels[..., -1]
     if np.median(_border(alpha)) > 0.5:
-        backdrop = np.median(_border(grey)[_border(alpha) > 0.5])
+        backdrop = float(np.median(_border(grey)[_border(alpha) > 0.5]))
     else:
         backdrop = float((alpha * grey).sum() < alpha.sum() / 2)
     return backdrop + alpha * (grey - backdrop)

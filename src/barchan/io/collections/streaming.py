@@ -86,7 +86,8 @@ def open_collection(
 
 def _survey(files: dict[str, Path], columns: Columns) -> PointStream | None:
     """One pass for the names and labels. None if a sample turns up in two places."""
-    ids, labels = [], []
+    ids: list[np.ndarray] = []
+    labels = []
     for name, file in files.items():
         for piece in _whole_samples(file, str(columns.id)):
             owners, found = pd.factorize(piece[columns.id])

@@ -112,7 +112,7 @@ def _join(parts: list[Path], collection: Collection | PointStream, path: Path) -
     if path.suffix.lower() != ".parquet":
         write_table(path, pa.concat_tables(groups).to_pandas())
         return
-    group: pa.Table | None = next(groups)
+    group = next(groups)
     options = {"use_dictionary": False, "write_statistics": False}  # Both cost much, and suit no vector.
     with atomic_path(path) as draft, pq.ParquetWriter(draft, group.schema, **options) as writer:
         while group is not None:
