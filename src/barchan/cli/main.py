@@ -1,5 +1,6 @@
 """The `barchan` command: its subcommands, and how errors, warnings and progress reach the terminal."""
 
+import gc
 import io
 import sys
 import warnings
@@ -9,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from barchan import __version__
-from barchan.cli import collections, serve
+from barchan.cli import collections, serve, surrogates
 from barchan.runtime.errors import BarchanError
 from barchan.runtime.progress import show_progress
 
@@ -53,6 +54,7 @@ app = typer.Typer(
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
+app.add_typer(surrogates.app)
 app.add_typer(serve.app)
 app.add_typer(collections.app)
 
@@ -70,4 +72,9 @@ def main() -> None:
     """Run the command line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Users' names may not fit the terminal's encoding.
-    app(prog_name="barchan")
+    # Scanning the libraries' objects for cycles, on import and at exit, takes a fifth of a short run.
+    gc.set_threshold(100_000)
+    try:
+        app(prog_name="barchan")
+    finally:
+        gc.freeze()

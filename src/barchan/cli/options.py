@@ -1,6 +1,7 @@
 """The options and habits that commands share."""
 
 import json
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -30,6 +31,13 @@ def protect_inputs(output: Path | None, inputs: Iterable[Path]) -> None:
     """Refuse an output path that is one of the command's inputs."""
     if output and output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"{output} is an input of this command. Write the result to another path.")
+
+
+def check_writable(output: Path) -> None:
+    """Refuse, before any long work, an output whose folder can be neither written nor made."""
+    folder = next(folder for folder in output.resolve().parents if folder.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"Cannot write {output}: {folder} is not a writable folder. Choose another path.")
 
 
 def print_json(result: Any) -> None:

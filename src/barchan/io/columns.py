@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 
 from barchan.io.sheets import NUMBER
 from barchan.io.snapshots import is_time
-from barchan.io.tables import cell_name, numbers, require_column
+from barchan.io.tables import cell_name, find_column, numbers, require_column
 from barchan.runtime.errors import InputError
 
 FILE_COLUMNS = (
@@ -26,7 +26,8 @@ FILE_COLUMNS = (
 )
 
 _IDENTIFIER = re.compile(
-    r"(run|case|sim|simulation|job|sample|trial|experiment|design|row|snapshot)[ _.-]?(id|no|nr|number|name|#)?\.?"
+    r"(run|case|sim|simulation|job|sample|trial|experiment|design|row|snapshot)"
+    r"[ _.-]?(id|no|nr|number|name|#)?\.?"
     r"|(.*[ _])?id|index|idx|n[or]\.?|#|column \d+|unnamed: \d+",
     re.IGNORECASE,
 )
@@ -40,19 +41,28 @@ def study_files(table: pd.DataFrame, folder: Path) -> list[Path]:
     """The file of each row, relative to `folder`."""
     column = require_column(table, *FILE_COLUMNS)
     files = []
+    foreign: dict[Path | None, PureWindowsPath] = {}
     for row, cell in table[column].items():
         if pd.isna(cell):
             raise InputError(
                 f"{cell_name(table, row, column)} is empty. Name the run's file, or remove the row."
             )
         file = locate(str(cell), folder)
-        if file is None:
+        typed = PureWindowsPath(str(cell))
+        # Two paths from another machine may end alike, and then the one file here is neither of them.
+        if file is None or (typed.drive and foreign.setdefault(file, typed) != typed):
             raise InputError(
                 f"{cell_name(table, row, column)}: there is no file {cell}. Paths are relative to the "
                 f"table's folder, {folder.resolve()}."
             )
         files.append(file)
     return files
+
+
+def listed_files(table: pd.DataFrame, folder: Path) -> Iterator[Path]:
+    """Those files that exist, of any that the table names."""
+    column = find_column(table, *FILE_COLUMNS)
+    return filter(None, (locate(str(cell), folder) for cell in (table[column].unique() if column else ())))
 
 
 def locate(name: str, folder: Path) -> Path | None:

@@ -76,6 +76,7 @@ def _open_case(case: Path, request: Request) -> Any:
     latest = _latest_time(case)
     if _latest_time(case / "processor0") > latest:
         reader.case_type, latest = "decomposed", _latest_time(case / "processor0")
+        _thread.errors.clear()  # The reader has looked for an undivided mesh already.
     # As in ParaView, the initial conditions are left out, unless they are asked for or are all there is.
     reader.skip_zero_time = latest > 0 and 0 not in (request.times or ())
     reader.cell_to_point_creation = request.on_cells is False

@@ -76,8 +76,8 @@ class Target:
         if self.resampled:
             gap = max(self.resampled)
             notices.append(
-                f"{len(self.resampled)} of {count} snapshots are on different meshes, and were resampled onto "
-                f"{whose}, {_describe(self.domain)}."
+                f"{len(self.resampled)} of {count} snapshots are on different meshes, and were resampled "
+                f"onto {whose}, {_describe(self.domain)}."
                 + (
                     f" Up to {gap:.1%} of the region is not shared, and takes the nearest values."
                     if gap

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -60,6 +60,7 @@ def read_study(
     *,
     parameters: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    defaults: Mapping[str, float] | None = None,
     domain: Domain | None = None,
     point_data: bool = False,
     space: Sequence[str] | None = None,
@@ -76,6 +77,8 @@ def read_study(
         Which to read. Needed if the files hold several.
     parameters, ignore : list of str, optional
         The columns that are parameters, or some that are not. By default run ids and remarks are left out.
+    defaults : dict, optional
+        Values for those of `parameters` that neither the table nor the files state.
     domain : Grid or Mesh, optional
         Where to put the fields, by default on the first file's mesh. Other meshes are resampled onto it,
         with a warning, and arrays without coordinates must have its shape.
@@ -110,7 +113,9 @@ def read_study(
         files = [_existing(source)]
         rows = reader.rows(pd.DataFrame(index=[0]), files, n_jobs, None)
     assert reader.target is not None
-    params, labels = _parameters(rows, parameters, ignore, str(files[0]) if files else "The xarray object")
+    params, labels = _parameters(
+        rows, parameters, ignore, defaults or {}, str(files[0]) if files else "The xarray object"
+    )
     stacks = _stacked([snapshot for row in rows for snapshot in row.snapshots], labels)
     for notice in reader.target.notices(
         len(labels), "the first file's mesh" if domain is None else "the model's mesh"
@@ -232,20 +237,25 @@ class _Reader:
 
 
 def _parameters(
-    rows: list[_Row], wanted: Sequence[str] | None, ignore: Sequence[str], source: str
+    rows: list[_Row],
+    wanted: Sequence[str] | None,
+    ignore: Sequence[str],
+    defaults: Mapping[str, float],
+    source: str,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """A row and a label for each snapshot. What a file states counts if it varies there, or is wanted."""
+    """A row and a label for each snapshot. What a file states counts if it varies there or is wanted."""
     listed = list(rows[0].params)
     stated = dict.fromkeys(name for row in rows for snapshot in row.snapshots for name in snapshot.params)
     series = [
         name for name in stated if any(len({s.params.get(name) for s in row.snapshots}) > 1 for row in rows)
     ]
-    if wanted is None:
-        wanted = [*listed, *(name for name in series if not match_name(name, [*listed, *ignore]))]
+    wanted = listed if wanted is None else list(wanted)
+    settled = [TIME if is_time(name) else name for name in (*wanted, *ignore)]
+    wanted += [name for name in series if not match_name(name, settled)]
     records, labels = [], []
     for row in rows:
         for snapshot in row.snapshots:
-            known = snapshot.params | row.params
+            known = {**defaults, **snapshot.params, **row.params}
             sources = [match_name(name, known) or (TIME if is_time(name) else name) for name in wanted]
             lacking = [name for name, own in zip(wanted, sources, strict=True) if own not in known]
             if lacking:

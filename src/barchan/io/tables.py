@@ -73,9 +73,9 @@ def write_table(path: str | os.PathLike[str], table: pd.DataFrame) -> None:
             table.to_parquet(file, index=False)
         elif suffix == ".xlsx":
             require("openpyxl", "files")
-            _inert(table).to_excel(file, index=False, engine="openpyxl")
+            inert(table).to_excel(file, index=False, engine="openpyxl")
         else:
-            _inert(table).to_csv(file, index=False, sep="," if suffix == ".csv" else "\t")
+            inert(table).to_csv(file, index=False, sep="," if suffix == ".csv" else "\t")
 
 
 def match_name(name: str, names: Iterable[str]) -> str | None:
@@ -198,7 +198,9 @@ def _matches(cells: pa.Array, pattern: str) -> int:
     return pc.sum(pc.match_substring_regex(cells, pattern)).as_py() or 0
 
 
-def _inert(table: pd.DataFrame) -> pd.DataFrame:
+def inert(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with an apostrophe before any text that a spreadsheet would take for a formula."""
+
     def quoted(cell: Any) -> Any:
         risky = isinstance(cell, str) and re.match(_FORMULA, cell) and not NUMBER.fullmatch(cell)
         return f"'{cell}" if risky else cell

@@ -1,0 +1,87 @@
+"""What the surrogate commands share: the model argument, `name=value` settings, and printing."""
+
+import math
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from barchan.cli.options import print_json
+from barchan.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from barchan.surrogate.base import FieldModel
+
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model that `barchan fit` wrote.")]
+
+
+def load_surrogate(path: Path) -> "FieldModel":
+    from barchan.storage import load
+    from barchan.surrogate.base import FieldModel
+
+    model = load(path)
+    if not isinstance(model, FieldModel):
+        raise InputError(
+            f"{path} holds a {type(model).__name__}, not a surrogate. Make one with barchan fit."
+        )
+    return model
+
+
+def by_field(result: Any) -> dict[str, Any]:
+    """A model's result by field name, also if it was fitted in Python to a bare array."""
+    return result if isinstance(result, dict) else {"field": result}
+
+
+def parse_settings(words: Sequence[str], known: Collection[str] | None = None) -> dict[str, str]:
+    """The text of each `name=value`, by the `known` parameter that it names."""
+    from barchan.io.tables import match_name
+
+    settings = {}
+    for word in words:
+        typed, _, text = (part.strip() for part in word.rpartition("="))
+        if not typed or not text:
+            raise InputError(f"Cannot read {word!r}. Give each parameter as name=value, with no spaces.")
+        name = typed if known is None else match_name(typed, known)
+        if name is None:
+            raise InputError(f"There is no parameter {typed!r}. The parameters are {', '.join(known or ())}.")
+        if name in settings:
+            raise InputError(f"{name} is given twice. Keep one.")
+        settings[name] = text
+    return settings
+
+
+def parse_numbers(name: str, text: str, counts: Collection[int], form: str) -> list[float]:
+    """The numbers between the colons of `text`. `form` shows what is expected, should they not be that."""
+    try:
+        values = [float(part) for part in text.split(":")]
+    except ValueError:
+        values = []
+    if len(values) not in counts or not all(map(math.isfinite, values)):
+        raise InputError(f"Cannot read {name}={text}. Write {name}={form}, with points for decimals.")
+    return values
+
+
+def percent(fraction: float) -> str:
+    if not math.isfinite(fraction):
+        return "n/a"
+    return f"{100 * fraction:.3g}%" if fraction < 1 else f"{fraction:.0%}"
+
+
+def print_rows(rows: Sequence[Sequence[str]]) -> None:
+    """Print cells in aligned columns."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def print_table(table: "DataFrame", as_json: bool) -> None:
+    """Print a table as CSV, or as a JSON list of rows."""
+    from barchan.io.tables import inert
+
+    if as_json:
+        print_json(table.to_dict("records"))
+    else:
+        print(inert(table).to_csv(index=False, float_format="%.10g", lineterminator="\n"), end="")

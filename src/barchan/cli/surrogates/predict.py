@@ -1,0 +1,181 @@
+"""`barchan predict`."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import barchan as bc
+from barchan.cli.options import Json, output_option, print_json, protect_inputs
+from barchan.cli.surrogates.common import (
+    Model,
+    by_field,
+    load_surrogate,
+    parse_numbers,
+    parse_settings,
+    print_table,
+)
+from barchan.runtime.errors import ExtrapolationWarning, InputError
+from barchan.runtime.progress import task
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from barchan.surrogate.base import FieldModel
+
+MOST_QUERIES = 1_000_000
+
+
+def predict(
+    model_file: Model,
+    settings: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[TABLE] [NAME=VALUE]...",
+            help="A table with a row a query, or each parameter's value. NAME=FIRST:LAST:COUNT sweeps it.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None, output_option("The file to write, such as T.vtu, T.pvd, T.nc, T.npz or T.csv.")
+    ] = None,
+    std: Annotated[
+        bool, typer.Option("--std", help="Add error bars: each field's standard deviation, as NAME_std.")
+    ] = False,
+    at: Annotated[
+        Path | None, typer.Option(help="A table of points (columns x, y, z): give the values there only.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Predict the fields at new parameters.
+
+    They are written on the original mesh, or taken --at chosen points.
+    Several queries make a series that ParaView plays, or a stack of arrays. Without --output, the result
+    is printed: the values at the points, or else each field's least, mean and greatest value.
+
+    \b
+    Examples:
+      barchan predict puff.barchan x0=0.03 y0=0.01 diffusivity=1e-3 time=0.02 -o T.vtu
+      barchan predict puff.barchan x0=0.03 y0=0.01 diffusivity=1e-3 time=0.005:0.025:50 -o T.pvd
+      barchan predict puff.barchan queries.csv --at probes.csv -o readings.csv
+    """  # noqa: D301
+    model = load_surrogate(model_file)
+    words = settings or []
+    tables = [Path(word) for word in words if _is_table(word)]
+    protect_inputs(output, [model_file, *tables, at or model_file])
+    queries = _queries(model, tables, [word for word in words if not _is_table(word)], output)
+    model.parameter_space_.to_unit(queries.to_numpy())  # Says once for all queries if any is out of range.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ExtrapolationWarning)
+        if output and not at:
+            written = _write_fields(model, queries, std, output, series=bool(tables) or len(queries) > 1)
+        else:
+            table = _values_at(model, queries, std, at) if at else _statistics(model, queries, std)
+            if not output:
+                print_table(table, as_json)
+                return
+            bc.io.write_table(written := output, table)
+    if as_json:
+        print_json({"output": str(written), "queries": len(queries)})
+    else:
+        print(f"Wrote {written}" + (f", with {len(queries):,} predictions." if len(queries) > 1 else "."))
+
+
+def _is_table(word: str) -> bool:
+    return Path(word).suffix.lower() in bc.io.tables.TABLE_SUFFIXES
+
+
+def _queries(model: "FieldModel", tables: list[Path], words: list[str], output: Path | None) -> "DataFrame":
+    """Every combination of the table's rows and the settings' values, with the parameters in order."""
+    import numpy as np
+    import pandas as pd
+
+    from barchan.io.columns import listed_files
+    from barchan.io.tables import find_column, numbers
+
+    if len(tables) > 1:
+        raise InputError(f"Give one table of queries, not {len(tables)}.")
+    settings = parse_settings(words, model.parameter_names_)
+    queries = pd.DataFrame(index=[0])
+    for path in tables:
+        table = bc.io.read_table(path)
+        protect_inputs(output, listed_files(table, path.parent))
+        names = [name for name in model.parameter_names_ if name not in settings and find_column(table, name)]
+        queries = pd.DataFrame(numbers(table, names), columns=names)
+    for name, text in settings.items():
+        values = parse_numbers(name, text, (1, 3), "VALUE, or FIRST:LAST:COUNT")
+        first, last, count = values if len(values) == 3 else (values[0], values[0], 1)
+        if count % 1 or not 1 <= count * len(queries) <= MOST_QUERIES:
+            raise InputError(f"{name}={text} needs a whole count, for 1 to {MOST_QUERIES:,} queries in all.")
+        queries = queries.merge(pd.DataFrame({name: np.linspace(first, last, int(count))}), how="cross")
+    missing = []
+    for name, (low, high) in zip(model.parameter_names_, model.parameter_ranges_, strict=True):
+        if name not in queries:
+            queries[name] = low
+            missing += [f"{name} ({low:g} to {high:g})"] * bool(low < high)
+    if missing:
+        raise InputError(f"No value for {', '.join(missing)}. Give name=value, or a table with that column.")
+    return queries[model.parameter_names_]
+
+
+def _named(result: Any, std: bool) -> dict[str, Any]:
+    if not std:
+        return by_field(result)
+    return by_field(result[0]) | {f"{name}_std": values for name, values in by_field(result[1]).items()}
+
+
+def _frames(model: "FieldModel", queries: "DataFrame", std: bool) -> Iterator[dict[str, Any]]:
+    """One prediction at a time, in single precision if that is what the solver wrote."""
+    single = all(field.training_values.dtype == "float32" for field in model.fields_)
+    with task("Predicting", len(queries)) as advance:
+        for row in queries.to_numpy():
+            fields = _named(model.predict(row, return_std=std), std)
+            yield {name: values.astype("float32") if single else values for name, values in fields.items()}
+            advance(1)
+
+
+def _write_fields(model: "FieldModel", queries: "DataFrame", std: bool, output: Path, series: bool) -> Path:
+    frames = _frames(model, queries, std)
+    if series and (len(queries) > 1 or output.suffix.lower() not in bc.io.vtk_output.VTK_SUFFIXES):
+        return bc.io.write_series(output, model.domain, frames, queries)
+    bc.io.write_field(output, model.domain, *frames)
+    return output
+
+
+def _values_at(model: "FieldModel", queries: "DataFrame", std: bool, path: Path) -> "DataFrame":
+    from barchan.io.points import table_points
+    from barchan.io.writers import value_table
+
+    table = bc.io.read_table(path)
+    points, _ = table_points(table, model.domain)
+    result = model.predict_at(queries.to_numpy(), points, return_std=std)
+    # The table's other columns, such as the probes' names, go along, unless the result would replace them.
+    fields = _named(result, std)
+    return value_table(table.drop(columns=[*fields, *queries], errors="ignore"), fields, queries)
+
+
+def _statistics(model: "FieldModel", queries: "DataFrame", std: bool) -> "DataFrame":
+    import numpy as np
+    import pandas as pd
+
+    rows = []
+    for fields in _frames(model, queries, std):
+        row = {}
+        for name, field in fields.items():
+            values = field.reshape(math.prod(model.domain.shape), -1)
+            name, values = (
+                (name, values[:, 0])
+                if values.shape[1] == 1
+                else (f"|{name}|", np.linalg.norm(values, axis=1))
+            )
+            live = ~np.isnan(values)
+            mean = np.average(values[live], weights=model.domain.volumes[live])
+            row |= {
+                f"{name} min": values[live].min(),
+                f"{name} mean": mean,
+                f"{name} max": values[live].max(),
+            }
+        rows.append(row)
+    return queries.join(pd.DataFrame(rows))

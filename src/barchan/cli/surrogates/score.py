@@ -1,0 +1,133 @@
+"""`barchan score`."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import barchan as bc
+from barchan.cli.options import Jobs, Json, check_writable, print_json, protect_inputs
+from barchan.cli.surrogates.common import Model, by_field, load_surrogate, percent, print_rows
+from barchan.runtime.errors import ExtrapolationWarning, InputError
+
+if TYPE_CHECKING:
+    from barchan.io import Study
+    from barchan.surrogate.base import FieldModel
+
+
+def score(
+    model_file: Model,
+    source: Annotated[
+        Path, typer.Argument(metavar="STUDY", help="A table of runs that the model has not seen.")
+    ],
+    report: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Write a page with errors and pictures, as HTML.")
+    ] = None,
+    wasserstein: Annotated[bool, typer.Option(help="Measure the W2 error too.")] = True,
+    field: Annotated[
+        str | None, typer.Option(help="The field's name in the files, if the model does not know it.")
+    ] = None,
+    jobs: Jobs = -1,
+    as_json: Json = False,
+) -> None:
+    """Measure a model's error on other runs, beside POD's.
+
+    The L2 error is volume-weighted and relative to the true field. The W2 error is the transport distance
+    from the truth over the largest one between training snapshots. In JSON, both are fractions.
+
+    Example: barchan score puff.barchan test.csv --report report.html
+    """
+    model = load_surrogate(model_file).set_params(n_jobs=jobs)
+    if field and len(model.summaries_) > 1:
+        raise InputError(
+            f"--field is for models of one field; this one scores {', '.join(model.field_names_)}."
+        )
+    study = _read_runs(model, source, field or model.field_names_, jobs)
+    if report:
+        protect_inputs(report, [model_file, *study.files])
+        check_writable(report)
+    params = study.params.to_numpy()
+    model.parameter_space_.to_unit(params)  # Says once for all that follows if a run is out of range.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ExtrapolationWarning)
+        baseline = model if isinstance(model, bc.PODSurrogate) else model.baseline()
+        scores = _scores(model, baseline, study, wasserstein)
+        if report:
+            from barchan.plot.report import write_report
+
+            title = f"{model_file.name} on {source.name}"
+            write_report(report, model, params, study.fields, study.labels, title, baseline=baseline)
+    if as_json:
+        means = {key: sum(own[key] for own in scores.values()) / len(scores) for key in _HEADINGS}
+        print_json({**means, "snapshots": len(params), "labels": study.labels, "fields": scores})
+    else:
+        _print_scores(scores, study.labels, compared=baseline is not model)
+        if report:
+            print(f"Wrote {report}.")
+
+
+_HEADINGS = ("relative_l2", "pod_relative_l2", "wasserstein", "coverage")
+
+
+def _read_runs(model: "FieldModel", source: Path, fields: Any, jobs: int) -> "Study":
+    ranges = zip(model.parameter_names_, model.parameter_ranges_, strict=True)
+    constants = {name: low for name, (low, high) in ranges if low == high}
+    study = bc.io.read_study(
+        source,
+        fields,
+        parameters=model.parameter_names_,
+        defaults=constants,
+        domain=model.domain,
+        n_jobs=jobs,
+    )
+    for name in study.params.columns.difference(model.parameter_names_):
+        raise InputError(
+            f"The files of {source} have several values of {name}, which is not a parameter of the model. "
+            "List files of one step each."
+        )
+    return study
+
+
+def _scores(model: "FieldModel", baseline: "FieldModel", study: "Study", wasserstein: bool) -> dict[str, Any]:
+    import pandas as pd
+
+    runs = study.params.to_numpy(), study.fields
+    errors, pod_errors = by_field(model.errors(*runs)), by_field(baseline.errors(*runs))
+    distances = by_field(model.errors(*runs, metric="wasserstein")) if wasserstein else {}
+    has_error_bars = all(field.error_bars for field in model.fields_)
+    coverage = by_field(model.coverage(*runs)) if has_error_bars else {}
+    scores = {}
+    for name in errors:
+        # A snapshot without mass has no W2 error, and pandas leaves its NaN out.
+        each = pd.DataFrame(
+            {
+                "relative_l2": errors[name],
+                "pod_relative_l2": pod_errors[name],
+                "wasserstein": distances.get(name),
+            },
+            dtype=float,
+        )
+        scores[name] = {
+            **each.mean(),
+            "coverage": coverage.get(name, float("nan")),
+            "worst": dict(each.max()),
+            "per_snapshot": each.to_dict("list"),
+        }
+    return scores
+
+
+def _print_scores(scores: dict[str, Any], labels: list[str], compared: bool) -> None:
+    titles = {"relative_l2": "Relative L2 error", "pod_relative_l2": "  of POD", "wasserstein": "W2 error"}
+    for name, own in scores.items():
+        rows = [(f"{name}, {len(labels)} snapshots", "mean", "worst")]
+        for key, title in titles.items():
+            if (compared or key != "pod_relative_l2") and percent(own[key]) != "n/a":
+                rows.append((f"  {title}", percent(own[key]), percent(own["worst"][key])))
+        print_rows(rows)
+        worst = own["per_snapshot"]["relative_l2"].index(own["worst"]["relative_l2"])
+        print(f"  The worst snapshot is {labels[worst]}.")
+        if percent(own["coverage"]) != "n/a":
+            print(
+                f"  The 90% error bars hold {percent(own['coverage'])} of the true values near the feature."
+            )

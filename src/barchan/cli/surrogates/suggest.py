@@ -1,0 +1,69 @@
+"""`barchan suggest`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import barchan as bc
+from barchan.cli.options import Json, Seed, output_option, protect_inputs
+from barchan.cli.surrogates.common import load_surrogate, parse_numbers, parse_settings, print_table
+from barchan.runtime.errors import InputError
+
+
+def suggest(
+    sources: Annotated[
+        list[str],
+        typer.Argument(metavar="MODEL | NAME=LOW:HIGH...", help="A model, or each parameter's range."),
+    ],
+    count: Annotated[int, typer.Option("-n", "--count", min=1, help="How many runs to suggest.")] = 8,
+    output: Annotated[Path | None, output_option("The table to write.  [default: print it]")] = None,
+    files: Annotated[
+        str | None,
+        typer.Option(
+            help="The `file` column, with {} for each run's number.  [default: runs/{}.vtu, or alike]"
+        ),
+    ] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Suggest which simulations to run, as a study table.
+
+    From a model, these are the runs that it would learn most from. From ranges, they are a first design
+    that fills the box.
+
+    \b
+    Examples:
+      barchan suggest x0=0.005:0.055 diffusivity=6e-4:3e-3 -n 12 -o train.csv
+      barchan suggest puff.barchan -n 4 -o next.csv
+    """  # noqa: D301
+    if output and output.exists():
+        protect_inputs(output, map(Path, sources))
+        raise InputError(
+            f"{output} exists, and may list runs that you have made. Remove it, or choose another."
+        )
+    if len(sources) == 1 and ("=" not in sources[0] or Path(sources[0]).is_file()):
+        model = load_surrogate(Path(sources[0]))
+        runs, done, suffix = (
+            model.suggest(count),
+            len(model.training_params_),
+            bc.io.default_suffix(model.domain),
+        )
+    else:
+        from barchan.surrogate import first_design
+
+        ranges = {
+            name: tuple(parse_numbers(name, text, (2,), "LOW:HIGH"))
+            for name, text in parse_settings(sources).items()
+        }
+        runs, done, suffix = first_design(ranges, count, random_state=seed), 0, ".vtu"
+    pattern = files or f"runs/{{}}{suffix}"
+    runs["file"] = [pattern.replace("{}", f"{done + row:03d}") for row in range(1, len(runs) + 1)]
+    if output:
+        bc.io.write_table(output, runs)
+    if as_json or not output:
+        print_table(runs, as_json)
+    else:
+        print(
+            f"Wrote {len(runs)} rows to {output}. Run them, and see that the 'file' column names the results."
+        )

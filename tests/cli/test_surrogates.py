@@ -1,0 +1,140 @@
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import pyvista as pv
+from typer.testing import CliRunner
+
+import barchan as bc
+from barchan.cli.main import app
+
+
+def barchan(line, code=0):
+    result = CliRunner().invoke(app, line.split(), catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result
+
+
+def temperature(points, speed, time):
+    return np.exp(-((points[:, 0] - 0.3 - speed * time) ** 2 + (points[:, 1] - 0.5) ** 2) / 0.1)
+
+
+def write_runs(folder, name, runs):
+    axes = np.linspace(0, 1, 17), np.linspace(0, 1, 13), [0, 0.1]
+    mesh = pv.RectilinearGrid(*axes).cast_to_unstructured_grid()
+    centres = mesh.cell_centers().points
+    table = pd.DataFrame(runs, columns=["speed", "time"])
+    table["file"] = [f"{name}{row}.vtu" for row in table.index]
+    for speed, time, file in table.to_numpy():
+        mesh["T"] = temperature(centres, speed, time).astype(np.float32)
+        mesh["U"] = (centres * speed + time).astype(np.float32)
+        mesh.save(folder / file)
+    table.to_csv(folder / f"{name}.csv", index=False)
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    write_runs(folder, "train", [(s, t) for s in (0.2, 0.3, 0.4, 0.5) for t in (0.25, 0.5, 0.75, 1)])
+    write_runs(folder, "test", [(0.25, 0.6), (0.45, 0.4)])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        barchan("fit train.csv --field T --method pod -o T.barchan")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _inside_the_study(study, monkeypatch):
+    monkeypatch.chdir(study)
+
+
+def test_fit_reports_what_it_read_and_saves_every_field():
+    printed = barchan("fit train.csv --field T --field U --method pod").stdout
+    assert "Read 16 snapshots of T, U on 192 cells in 2-D" in printed
+    assert printed.count("Validation error on held-out runs") == 2
+    assert bc.load("train.barchan").field_names_ == ["T", "U"]
+    scores = json.loads(barchan("score train.barchan test.csv --json --no-wasserstein").stdout)
+    each = [field["relative_l2"] for field in scores["fields"].values()]
+    assert (scores["relative_l2"], scores["wasserstein"]) == (pytest.approx(np.mean(each)), None)
+
+
+def test_a_prediction_opens_on_the_original_mesh():
+    barchan("predict T.barchan speed=0.35 TIME=0.6 --std -o out/T.vtu")
+    written, original = pv.read("out/T.vtu"), pv.read("train0.vtu")
+    np.testing.assert_array_equal(written.points, original.points)
+    assert written.cell_data.keys() == ["T", "T_std"]
+    assert written["T"].dtype == np.float32
+    np.testing.assert_allclose(
+        written["T"], temperature(original.cell_centers().points, 0.35, 0.6), atol=0.01
+    )
+
+
+def test_a_sweep_is_a_series_and_warns_once_outside_the_range():
+    result = barchan("predict T.barchan speed=0.3 time=0.5:1.5:3 -o out/sweep.pvd")
+    assert result.stderr.count("outside the training range") == 1
+    reader = pv.get_reader("out/sweep.pvd")
+    assert reader.time_values == [0.5, 1, 1.5]
+    np.testing.assert_allclose(reader.read()[0]["T"], pv.read("train5.vtu")["T"], atol=1e-3)
+
+
+def test_a_table_of_queries_gives_a_stack_or_a_row_each():
+    barchan("predict T.barchan test.csv -o out/T.npy")
+    expected = bc.load("T.barchan").predict(pd.read_csv("test.csv"))["T"]
+    np.testing.assert_allclose(np.load("out/T.npy"), expected, atol=1e-6)
+    printed = pd.read_csv(io.StringIO(barchan("predict T.barchan test.csv").stdout))
+    np.testing.assert_allclose(printed["T max"], expected.max(axis=1), rtol=1e-6)
+
+
+def test_score_gives_the_librarys_figures_and_a_report(study):
+    scores = json.loads(barchan("score T.barchan test.csv --json --report out/report.html").stdout)
+    model, runs = bc.load("T.barchan"), bc.io.read_study("test.csv", "T")
+    assert scores["relative_l2"] == pytest.approx(model.errors(runs.params, runs.fields)["T"].mean())
+    distances = model.errors(runs.params, runs.fields, metric="wasserstein")["T"]
+    assert scores["wasserstein"] == pytest.approx(distances.mean())
+    assert "test1.vtu" in (study / "out" / "report.html").read_text("utf-8")
+    assert "W2 error" in barchan("score T.barchan test.csv").stdout
+
+
+def test_a_model_from_python_works_on_the_command_line():
+    runs = bc.io.read_study("train.csv", "T")
+    plain = bc.Mesh(runs.domain.points, runs.domain.volumes)
+    bc.PODSurrogate(plain).fit(runs.params.assign(rho=1.0), runs.fields["T"]).save("bare.barchan")
+    result = barchan("score bare.barchan test.csv --field T --json --no-wasserstein")
+    assert json.loads(result.stdout)["relative_l2"] < 0.02
+    assert "Warning" not in result.stderr
+    barchan("predict bare.barchan speed=0.3 time=0.5 -o out/bare.vtu")
+    assert pv.read("out/bare.vtu")["field"].shape == (192,)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit missing.csv", "Cannot open missing.csv"),
+        ("fit train.csv", "holds the fields 'T', 'U'. Choose with --field"),
+        ("fit train.csv --field p", "has no field 'p'"),
+        ("fit train0.vtu --field T", "has no parameter"),
+        ("fit train.csv --field T -o train3.vtu", "is an input"),
+        ("fit train.csv --field T -o train.csv/model", "not a writable folder"),
+        (
+            "fit train.csv --field T --method pod --ignore time",
+            "train0.vtu (row 2) and train1.vtu (row 3) have",
+        ),
+        ("predict train.csv speed=1", "not a barchan model"),
+        ("predict T.barchan speed=0.3", "No value for time (0.25 to 1)"),
+        ("predict T.barchan sped=0.3 time=1", "no parameter 'sped'"),
+        ("predict T.barchan speed=0,3 time=1", "Cannot read speed=0,3"),
+        ("predict T.barchan speed=nan time=1", "Cannot read speed=nan"),
+        ("predict T.barchan speed 0.3", "name=value"),
+        ("predict T.barchan speed=0.3 time=0:1:1e9", "whole count"),
+        ("predict T.barchan test.csv -o test.csv", "is an input"),
+        ("predict T.barchan test.csv -o test0.vtu", "is an input"),
+        ("score T.barchan test.csv --report T.barchan", "is an input"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_names_it(line, message):
+    printed = barchan(line, code=1).stderr
+    assert printed.startswith("Error: ")
+    assert printed.count("\n") == 1
+    assert message in printed
