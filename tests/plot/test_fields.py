@@ -102,7 +102,7 @@ def test_a_volume_is_sliced_where_asked(bare):
     grid = bc.Grid(np.linspace(0, 1, 11), np.linspace(0, 2, 11), np.linspace(0, 3, 13))
     domain = cloud(grid, slice(None)) if bare else grid
     values = (grid.points @ [100, 10, 1]).reshape(domain.shape)
-    assert reader(domain, values)(1.1, 2.1) == pytest.approx(50 + 11 + 2.1, abs=0.1)
+    assert reader(domain, values, view=View(position=0.5))(1.1, 2.1) == pytest.approx(50 + 11 + 2.1, abs=0.1)
     at = reader(domain, values, view=View(axis=2, position=0.75))
     assert at(0.35, 1.1) == pytest.approx(35 + 11 + 0.75, abs=0.4)
     with pytest.raises(bc.InputError, match="misses the domain, which spans 0 to 3"):
@@ -163,3 +163,20 @@ def test_only_a_signed_field_is_centred_on_zero(low, high, cmap, limits):
 def test_a_field_of_the_wrong_shape_is_refused():
     with pytest.raises(bc.InputError, match=r"has shape \(3, 2\), but .* \(2, 3\)"):
         drawn(bc.Grid.of_pixels((2, 3)), np.ones((3, 2)))
+
+
+def test_a_slice_goes_through_the_feature_unless_told_otherwise():
+    grid = bc.Grid(range(7), range(7), range(6))
+    values = np.full(grid.shape, 293.0)
+    values[2, 3, 1] = 300
+    assert reader(grid, values)(2, 3) == pytest.approx(300, abs=0.2)
+
+
+@pytest.mark.parametrize("position", [0.0, 0.4, 1.0])
+def test_a_solids_own_cells_give_a_slice_its_walls(position, tmp_path):
+    pyvista = pytest.importorskip("pyvista")
+    box = pyvista.RectilinearGrid([0.0, 1, 2], [0.0, 1, 2], [0.0, 1])
+    box.extract_cells([0, 1, 2]).save(tmp_path / "corner.vtu")
+    mesh = bc.io.read_domain(tmp_path / "corner.vtu", point_data=True)
+    at = reader(mesh, np.ones(mesh.shape), view=View(axis=2, position=position))
+    np.testing.assert_allclose(at([0.98, 1.9, 1.02], [1.9, 0.98, 1.02]), [1, 1, np.nan])

@@ -80,9 +80,13 @@ class Page:
         if scene.kind == "curve":
             return {"kind": "curve", "curve": vars(scene.curve)}
         if scene.kind == "volume":
+            field = self.subject.field(None)
+            values = self.subject.predict(self.subject.start)[0][str(field.name)]
+            scalars = magnitudes(values.reshape(-1, field.components))
+            starts = [scene.aimed(View(axis), scalars).cut(scene.points)[1] for axis in range(3)]
             axes = [
-                {"name": name, "low": column.min(), "high": column.max()}
-                for name, column in zip(scene.axis_names, scene.points.T, strict=True)
+                {"name": name, "low": column.min(), "high": column.max(), "start": start}
+                for name, column, start in zip(scene.axis_names, scene.points.T, starts, strict=True)
             ]
             return {"kind": "volume", "axes": axes, "firstAxis": View().cut(scene.points)[0]}
         return {"kind": scene.kind}

@@ -85,6 +85,6 @@ def blend(nearest: Integers, node_pixels: Floats) -> tuple[Integers, Floats]:
         triangles = visible[Delaunay(node_pixels[visible]).simplices]
     except QhullError:  # The visible nodes lie on a line.
         return flat
-    owners, weights = cover(np.pad(node_pixels[triangles], ((0, 0), (0, 0), (0, 1))), nearest.shape)
+    owners, weights = cover(node_pixels[triangles], nearest.shape)
     smooth = ((owners >= 0) & ~np.isin(owners, owners[nearest < 0]))[..., None]
     return np.where(smooth, triangles[owners], flat[0]), np.where(smooth, weights, 1 / 3)

@@ -52,7 +52,8 @@ def colour_scale(low: float, high: float, signed: bool | None = None) -> tuple[s
     if is_signed(low, high) if signed is None else signed:
         reach = max(-low, high) or 1.0
         return DIVERGING, (-reach, reach)
-    return SEQUENTIAL, (low, high if high > low else low + (abs(low) or 1.0))
+    constant = high - low <= 1e-8 * abs(high)  # Rounding noise is not worth a whole range of colours.
+    return SEQUENTIAL, (low, low + (abs(low) or 1.0) if constant else high)
 
 
 def field(
@@ -109,7 +110,7 @@ def field(
             ax.set_ylim(limits)
         return ax
     default_cmap, default_limits = colour_scale(*(limits or value_range(scalars)))
-    picture = _draw_raster(ax, scene.raster(view or View()), scalars)
+    picture = _draw_raster(ax, scene.raster(scene.aimed(view or View(), scalars)), scalars)
     picture.set(cmap=cmap or default_cmap, clim=limits or default_limits)
     if colorbar:
         # Inset axes keep to the picture's height, whatever its shape.

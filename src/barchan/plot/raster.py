@@ -1,17 +1,18 @@
 """Which nodes each pixel shows. Figures, the report and the explorer all draw through this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Literal
+from importlib.util import find_spec
+from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from barchan.geometry import Domain, Grid
-from barchan.geometry.layout import Facets
+from barchan.geometry import Domain, Grid, Mesh
+from barchan.geometry.layout import Facets, MeshLayout
 from barchan.plot import clouds
-from barchan.plot.triangles import paint
+from barchan.plot.triangles import cover, paint
 from barchan.plot.views import View, Window, spanned_axes
 from barchan.runtime.arrays import Floats, Integers
 
@@ -61,7 +62,7 @@ class Scene:
     """
 
     def __init__(self, domain: Domain) -> None:
-        self.points, self.volumes = domain.points, domain.volumes
+        self.points, self.volumes, self.layout = domain.points, domain.volumes, domain.layout
         self.grid_axes = domain.axes if isinstance(domain, Grid) else None
         self.facets: Facets | None = getattr(domain.layout, "facets", None)
         self.axis_names: tuple[str, ...] = getattr(domain.layout, "axis_names", ("x", "y", "z"))
@@ -86,6 +87,18 @@ class Scene:
         breaks = np.flatnonzero(gaps > 2.5 * np.median(gaps)) + 1 if len(gaps) else nodes[:0]
         return Curve(nodes, positions, breaks, self.axis_names[self.spanned[0]])
 
+    def aimed(self, view: View, scalars: Floats) -> View:
+        """The view, with a slice that has no position yet put through the middle of a flat field's feature."""
+        if self.kind != "volume" or view.position is not None:
+            return view
+        axis = view.cut(self.points)[0]
+        live = np.isfinite(scalars)
+        if not live.any() or not np.ptp(scalars[live]):
+            return view
+        energy = self.volumes[live] * (scalars[live] - np.median(scalars[live])) ** 2
+        middle = np.quantile(self.points[live, axis], 0.5, weights=energy, method="inverted_cdf")
+        return replace(view, axis=axis, position=float(middle))
+
     @cached_property
     def _tree(self) -> KDTree:
         return KDTree(self.points[:, self.spanned], balanced_tree=False)
@@ -99,23 +112,47 @@ class Scene:
         shown = sorted(shown, key=lambda axis: not self.axis_names[axis].lower().startswith(("x", "lon")))
         shown = shown[::-1] if view.image else shown
         labels = ("column", "row") if view.image else tuple(self.axis_names[axis] for axis in shown)
-        if self.grid_axes is not None:
-            outline = np.column_stack([_outer_edges(self.grid_axes[axis]) for axis in shown])
-        else:
-            outline = (self.facets.corners if self.facets else self.points)[:, shown]
-        window = Window.around(outline, _PIXELS[self.kind], view.image)
+        window = Window.around(self._outline[:, shown], _PIXELS[self.kind], view.image)
         if self.grid_axes is not None:
             return _compact(window, *_bilinear(self.grid_axes, origin, shown, window), labels)
         if self.facets:
-            corners, weights, _ = paint(self.facets, np.pad(outline, ((0, 0), (0, 1))), window)
+            corners, weights, _ = paint(self.facets, self.facets.corners[:, shown], window)
             if self.facets.per_corner:
                 return _compact(window, corners, weights, labels)
             nearest = corners[..., 0]
         else:
-            places = np.tile(origin, (window.height, window.width, 1))
-            places[..., shown] = np.stack(np.meshgrid(*window.centres()), axis=-1)
-            nearest = clouds.nearest_inside(self._tree, self.volumes, places[..., self.spanned])
+            nearest = self._nearest(origin, shown, window)
         return _compact(window, *clouds.blend(nearest, window.to_pixels(self.points[:, shown])), labels)
+
+    @cached_property
+    def _outline(self) -> Floats:
+        if self.grid_axes is not None:
+            return np.column_stack([_outer_edges(axis) for axis in self.grid_axes])
+        return self.facets.corners if self.facets else self.points
+
+    def _nearest(self, origin: Floats, shown: list[int], window: Window) -> Integers:
+        """The nearest node to each pixel of a plane through `origin`, and -1 outside the domain."""
+        places = np.tile(origin, (window.height, window.width, 1))
+        places[..., shown] = np.stack(np.meshgrid(*window.centres()), axis=-1)
+        if self._solid is None:
+            return clouds.nearest_inside(self._tree, self.volumes, places[..., self.spanned])
+        # VTK finds nothing on a plane that only touches the mesh.
+        inwards = origin + 1e-5 * (self._solid.center - origin)
+        section = self._solid.slice(np.cross(*np.eye(3)[shown]), inwards, generate_triangles=True)
+        triangles = section.faces.reshape(-1, 4)[:, 1:]
+        inside = cover(window.to_pixels(section.points[:, shown])[triangles], places.shape[:2])[0] >= 0
+        return np.where(inside, self._tree.query(places, workers=-1)[1], -1)
+
+    @cached_property
+    def _solid(self) -> Any:
+        """A volume's own cells, which give a slice its exact walls, if PyVista is there to cut them."""
+        if self.kind != "volume" or not isinstance(self.layout, MeshLayout) or not find_spec("pyvista"):
+            return None
+        from barchan.io import to_pyvista
+
+        solid = to_pyvista(Mesh(self.points, self.volumes, layout=self.layout))
+        solid.points = self.layout.vertices @ self.layout.frame
+        return solid
 
     @cached_property
     def _skin(self) -> Facets:
@@ -142,7 +179,8 @@ def scene_of(domain: Domain) -> Scene:
 
 
 def _outer_edges(axis: Floats) -> list[float]:
-    return [1.5 * axis[0] - 0.5 * axis[1], 1.5 * axis[-1] - 0.5 * axis[-2]]
+    first, last = axis[:2], axis[-2:]
+    return [1.5 * first[0] - 0.5 * first[-1], 1.5 * last[-1] - 0.5 * last[0]]
 
 
 def _bilinear(

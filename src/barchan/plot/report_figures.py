@@ -71,11 +71,11 @@ def comparison(domain: Domain, true: Floats, predicted: Floats) -> Figure:
         apart.set_title("Difference")
         return figure
 
-    view, cut = View(), ""
+    view = scene.aimed(View(), truth)
+    cut = ""
     if scene.kind == "volume":
-        axis = view.cut(scene.points)[0]
-        view = View(axis, scene.points[np.nanargmax(abs(truth - np.nanmedian(truth))), axis])
-        cut = f" at {scene.axis_names[axis]} = {view.position:.4g}"
+        axis, position = view.cut(scene.points)
+        view, cut = View(axis, position), f" at {scene.axis_names[axis]} = {position:.4g}"
     window = scene.raster(view).window
     aspect = window.width / window.height
     stacked = aspect > 2.2

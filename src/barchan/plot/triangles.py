@@ -32,26 +32,30 @@ def _scan(triangles: Floats, depths: Floats, owners: Integers, weights: Floats) 
                     weights[row, column, 0], weights[row, column, 1], weights[row, column, 2] = u, v, w
 
 
+def _in_space(triangles: Floats) -> Floats:
+    return np.ascontiguousarray(np.pad(triangles, [(0, 0), (0, 0), (0, 3 - triangles.shape[2])]), float)
+
+
 def cover(triangles: Floats, shape: tuple[int, ...]) -> tuple[Integers, Floats]:
     """For each pixel, the foremost triangle (-1 if none) and the pixel's barycentric weights in it.
 
-    `triangles` (t, 3, 3) holds each corner's column, row and nearness to the viewer.
+    `triangles` (t, 3, 2 or 3) holds each corner's column, row and, in space, its nearness to the viewer.
     """
     owners, weights = np.full(shape, -1), np.zeros((*shape, 3))
-    _scan(np.ascontiguousarray(triangles), np.full(shape, -np.inf), owners, weights)
+    _scan(_in_space(triangles), np.full(shape, -np.inf), owners, weights)
     return owners, weights
 
 
 def paint(facets: Facets, seen: Floats, window: Window) -> tuple[Integers, Floats, Floats]:
     """For each pixel, the three nodes of the foremost triangle (-1 if none), their weights, and its light.
 
-    `seen` (m, 3) holds each corner's two coordinates in the window, and then its nearness to the viewer.
+    `seen` (m, 2 or 3) holds each corner's coordinates in the window and, in space, its nearness.
     """
-    in_pixels = np.column_stack([window.to_pixels(seen[:, :2]), seen[:, 2]])
+    in_pixels = np.column_stack([window.to_pixels(seen[:, :2]), seen[:, 2:]])
     owners, weights = cover(in_pixels[facets.triangles], (window.height, window.width))
     nodes = facets.nodes[facets.triangles] if facets.per_corner else facets.nodes[:, None].repeat(3, axis=1)
     corners = np.vstack([nodes, [-1, -1, -1]])[owners]
-    return corners, weights, _brightness(seen[facets.triangles])[owners]
+    return corners, weights, _brightness(_in_space(seen[facets.triangles]))[owners]
 
 
 def _brightness(triangles: Floats) -> Floats:

@@ -19,7 +19,7 @@ class View:
     axis : {0, 1, 2}, optional
         For a volume, the axis that the slice cuts across; by default the shortest.
     position : float, optional
-        The slice's coordinate on that axis, in your units; by default the middle.
+        The slice's coordinate on that axis, in your units; by default that of the field's feature.
     azimuth, elevation : float
         For a surface in 3-D, the camera's angles in degrees: about z from the x axis, and above the
         x-y plane.

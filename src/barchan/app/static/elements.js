@@ -19,7 +19,7 @@ export function mark(fraction, text = "") {
 /** A number with the digits that tell apart values about `span / 1000` from each other. */
 export function format(value, span = value) {
   const extra = Math.floor(Math.log10(Math.abs(value))) - Math.floor(Math.log10(Math.abs(span)));
-  const rounded = Number(value.toPrecision(clamp(4 + (extra || 0), 3, 15)));
+  const rounded = Number(value.toPrecision(clamp(4 + (extra || 0), 3, 9)));
   const plain = rounded === 0 || (Math.abs(rounded) >= 1e-4 && Math.abs(rounded) < 1e7);
   return plain ? String(rounded) : rounded.toExponential();
 }

@@ -91,7 +91,7 @@ function offerView(heading, ranges) {
 
 function chooseSlice(axis) {
   const range = setup.axes[axis];
-  Object.assign(view, { axis, position: (range.low + range.high) / 2 });
+  Object.assign(view, { axis, position: range.start });
   offerView("Slice", { position: range });
   refresh();
 }
