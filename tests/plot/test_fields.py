@@ -1,9 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
 import barchan as bc
-from barchan.geometry.layout import ArrayLayout, Facets
+from barchan.geometry.layout import Facets
 from barchan.plot import View
 
 
@@ -29,11 +31,6 @@ def plane(points):
 
 def cloud(grid, keep):
     return bc.Mesh(grid.points[keep], grid.volumes[keep])
-
-
-class Layout:
-    def __init__(self, *facets):
-        self.facets = Facets(*facets)
 
 
 def test_an_uneven_falling_grid_is_interpolated(rng):
@@ -89,7 +86,7 @@ def test_a_files_cells_give_the_exact_outline(per_corner):
     corners = np.array([[0.0, 0], [2, 0], [1, 1], [1, 2], [0, 2]])
     triangles = np.array([[0, 1, 2], [0, 2, 4], [2, 3, 4]])
     points = corners if per_corner else corners[triangles].mean(axis=1)
-    layout = Layout(corners, triangles, np.arange(len(points)), per_corner)
+    layout = SimpleNamespace(facets=Facets(corners, triangles, np.arange(len(points)), per_corner))
     at = reader(bc.Mesh(points, np.ones(len(points)), layout=layout), plane(points))
     assert np.isnan(at([1.52, 1.02], [0.52, 1.9])).all()
     assert at(1.48, 0.48) == pytest.approx(
@@ -129,7 +126,7 @@ def test_a_flat_mesh_in_space_is_drawn_in_its_plane():
 
 
 def test_longitude_goes_across_whatever_the_files_order():
-    grid = bc.Grid([0, 1], [0, 1, 2], layout=ArrayLayout(("lat", "lon")))
+    grid = bc.Grid([0, 1], [0, 1, 2], layout=SimpleNamespace(axis_names=("lat", "lon")))
     assert drawn(grid, np.ones((2, 3))).get_xlabel() == "lon"
     assert reader(grid, [[0, 1, 2], [3, 4, 5]])(2, 0) == pytest.approx(2, abs=0.02)
 

@@ -88,7 +88,7 @@ class Scene:
         return Curve(nodes, positions, breaks, self.axis_names[self.spanned[0]])
 
     def aimed(self, view: View, scalars: Floats) -> View:
-        """The view, with a slice that has no position yet put through the middle of a flat field's feature."""
+        """The view, with a slice that has no position put through the middle of a flat field's feature."""
         if self.kind != "volume" or view.position is not None:
             return view
         axis = view.cut(self.points)[0]
@@ -138,7 +138,7 @@ class Scene:
             return clouds.nearest_inside(self._tree, self.volumes, places[..., self.spanned])
         # VTK finds nothing on a plane that only touches the mesh.
         inwards = origin + 1e-5 * (self._solid.center - origin)
-        section = self._solid.slice(np.cross(*np.eye(3)[shown]), inwards, generate_triangles=True)
+        section = self._solid.slice(np.cross(*np.eye(3)[shown]), origin=inwards, generate_triangles=True)
         triangles = section.faces.reshape(-1, 4)[:, 1:]
         inside = cover(window.to_pixels(section.points[:, shown])[triangles], places.shape[:2])[0] >= 0
         return np.where(inside, self._tree.query(places, workers=-1)[1], -1)
