@@ -68,6 +68,11 @@ class MeshLayout:
     facets: Facets | None
 
     @property
+    def has_cells(self) -> bool:
+        """False for scattered points, each of which is a cell of one vertex."""
+        return len(self.connectivity) > len(self.cell_types)
+
+    @property
     def axis_names(self) -> tuple[str, ...]:
         """The domain's coordinates: some of x, y and z, or u and v on a tilted plane."""
         if np.count_nonzero(self.frame) > self.frame.shape[1]:

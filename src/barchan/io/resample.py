@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from barchan.geometry import Domain, Grid, Mesh, MeshLayout
+from barchan.geometry import Domain, Grid, MeshLayout
 from barchan.io.cells import node_values
+from barchan.io.interpolation import Cloud, share_outside
 from barchan.io.scattered import rounding
 from barchan.io.snapshots import MOST_COMPONENTS, Snapshot, axis_names
 from barchan.runtime.arrays import Booleans, Floats
@@ -13,7 +14,6 @@ from barchan.runtime.errors import InputError
 
 # The share of either mesh that may lie outside the other, as where a coarse mesh cuts a curved wall.
 MOST_UNCOVERED = 0.05
-_CHUNK = 100_000
 
 
 @dataclass
@@ -52,10 +52,10 @@ class Target:
         wanted = np.ones(len(self.domain.volumes), dtype=bool) if self.hole is None else ~self.hole
         if not solid.any():
             raise InputError("All its values are NaN.")
-        ours, theirs = _Cloud(self.domain.points[wanted]), _Cloud(points[solid])
+        ours, theirs = Cloud(self.domain.points[wanted]), Cloud(points[solid])
         uncovered = max(
-            _share_outside(ours.points, self.domain.volumes[wanted], theirs, source, np.argsort(order)),
-            _share_outside(theirs.points, source.volumes[solid], ours, self.domain, np.arange(len(order))),
+            share_outside(ours.points, self.domain.volumes[wanted], theirs, source, np.argsort(order)),
+            share_outside(theirs.points, source.volumes[solid], ours, self.domain, np.arange(len(order))),
         )
         if uncovered > MOST_UNCOVERED:
             raise InputError(
@@ -140,7 +140,7 @@ def _is_deformed(source: Domain, domain: Domain) -> bool:
     first, second = source.layout, domain.layout
     if not (isinstance(first, MeshLayout) and isinstance(second, MeshLayout)) or source.shape != domain.shape:
         return False
-    if len(first.connectivity) == len(first.cell_types) or first.on_cells != second.on_cells:
+    if not first.has_cells or first.on_cells != second.on_cells:
         return False
     boxes = [
         np.array([layout.vertices.min(axis=0), layout.vertices.max(axis=0)]) for layout in (first, second)
@@ -167,62 +167,3 @@ def _axis_order(source: Domain, domain: Domain) -> list[int]:
         f"It is on a different mesh, along {', '.join(theirs)}, from the rest, along {', '.join(ours)}. "
         "Only runs over the same region can be resampled."
     )
-
-
-class _Cloud:
-    """Nodes with a tree over them."""
-
-    def __init__(self, points: Floats) -> None:
-        from scipy.spatial import KDTree
-
-        self.points, self.tree = points, KDTree(points, balanced_tree=False)
-
-    def is_near(self, queries: Floats) -> Booleans:
-        """Whether each query is no farther from a node than that node's own neighbours are."""
-        distances, nearest = self.tree.query(queries)
-        rank = min(self.points.shape[1] + 1, len(self.points))
-        return distances <= 0.9 * self.tree.query(self.points[nearest], [rank])[0][:, 0]
-
-    def interpolate(self, values: Floats, queries: Floats) -> Floats:
-        """The nearest node's value, moved along the local gradient and kept within its neighbours' range."""
-        columns = values.reshape(len(values), -1)
-        result = np.empty((len(queries), columns.shape[1]), values.dtype)
-        ndim = self.points.shape[1]
-        for start in range(0, len(queries), _CHUNK):
-            chunk = queries[start : start + _CHUNK]
-            near = self.tree.query(chunk, range(1, min(4 * ndim, len(self.points)) + 1))[1]
-            offsets = self.points[near] - self.points[near[:, :1]]
-            weighted = offsets / np.maximum((offsets**2).sum(axis=2, keepdims=True), np.finfo(float).tiny)
-            # The ridge leaves no slope in a direction that the neighbours do not span.
-            normal = weighted.mT @ offsets + 1e-6 * np.eye(ndim)
-            steps = np.linalg.solve(normal, (chunk - self.points[near[:, 0]])[..., None])
-            around = columns[near]
-            change = ((weighted @ steps) * (around - around[:, :1])).sum(axis=1)
-            result[start : start + _CHUNK] = np.clip(
-                around[:, 0] + change, around.min(axis=1), around.max(axis=1)
-            )
-        return result.reshape(-1, *values.shape[1:])
-
-
-def _share_outside(
-    points: Floats, volumes: Floats, cloud: _Cloud, domain: Domain, order: np.ndarray
-) -> float:
-    """The share of `volumes` whose `points` lie outside `domain`; its coordinates are `points[:, order]`."""
-    outside = ~cloud.is_near(points)
-    # Within stretched cells a point can be far from every node, so ask the cells themselves.
-    if outside.any():
-        outside[outside] = ~_contains(domain, points[outside][:, order])
-    return float(volumes[outside].sum() / volumes.sum())
-
-
-def _contains(domain: Domain, points: Floats) -> Booleans:
-    if isinstance(domain, Grid):
-        return ((points >= domain.points.min(axis=0)) & (points <= domain.points.max(axis=0))).all(axis=1)
-    if not isinstance(domain, Mesh) or not isinstance(domain.layout, MeshLayout):
-        return np.zeros(len(points), dtype=bool)
-    if len(domain.layout.connectivity) == len(domain.layout.cell_types):
-        return np.zeros(len(points), dtype=bool)
-    from barchan.io.points import in_space
-    from barchan.io.vtk_output import to_pyvista
-
-    return np.atleast_1d(to_pyvista(domain).find_containing_cell(in_space(points, domain.layout))) >= 0
