@@ -73,7 +73,7 @@ def routes(subject: Subject) -> APIRouter:
 
 def _predict(subject: Subject, query: Prediction) -> Response:
     rows = subject.rows(query.params)
-    names = list(subject.fields) if query.field is None else [subject.field(query.field).name]
+    names = list(subject.fields) if query.field is None else [subject.field_name(query.field)]
     if query.format == "binary" and len(names) > 1:
         raise InputError(f"A binary answer holds one field. Give 'field', one of {names}.")
     _check_size(subject, rows, query)

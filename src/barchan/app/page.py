@@ -75,13 +75,13 @@ class Page:
     def _geometry(self) -> dict[str, Any]:
         scene = self.scene
         if scene is None:
-            labels = particles.column_names(self.subject.field(None).components - 1)[:2]
+            labels = particles.column_names(self.subject.fields["particles"].components - 1)[:2]
             return {"kind": "particles", "particles": asdict(self.cloud_window) | {"labels": labels}}
         if scene.kind == "curve":
             return {"kind": "curve", "curve": vars(scene.curve)}
         if scene.kind == "volume":
-            field = self.subject.field(None)
-            values = self.subject.predict(self.subject.start)[0][str(field.name)]
+            name, field = next(iter(self.subject.fields.items()))
+            values = self.subject.predict(self.subject.start)[0][name]
             scalars = magnitudes(values.reshape(-1, field.components))
             starts = [scene.aimed(View(axis), scalars).cut(scene.points)[1] for axis in range(3)]
             axes = [
@@ -106,10 +106,11 @@ class Page:
     async def frame(self, request: Request) -> Response:
         """The values in sight as float32 fractions of their range, which suits any offset and unit."""
         query = await read(request, Frame)
-        row, field = self._one_row(query), self.subject.field(query.field)
+        row, name = self._one_row(query), self.subject.field_name(query.field)
+        field = self.subject.fields[name]
         if query.component not in (None, *range(field.components)):
-            raise InputError(f"{field.name} has no component {query.component}.")
-        values, extras = self.subject.predict(row, query.std)[query.std][str(field.name)], []
+            raise InputError(f"{name} has no component {query.component}.")
+        values, extras = self.subject.predict(row, query.std)[query.std][name], []
         if self.scene is None:
             scalars = in_sight = values[:, -1]
             extras = [particles.places(values, self.cloud_window)]
@@ -118,7 +119,7 @@ class Page:
             picture = self.scene.curve if self.scene.kind == "curve" else self.scene.raster(query.view)
             in_sight = scalars[picture.nodes]
         low, high = value_range(scalars)
-        trained = None if query.std else self.subject.usual_range(str(field.name), query.component)
+        trained = None if query.std else self.subject.usual_range(name, query.component)
         facts = _colours((low, high), trained)
         facts["extrapolated"] = self.subject.extrapolated(row)
         arrays = [(in_sight - low) / (high - low or 1), *extras]

@@ -1,5 +1,7 @@
 """Showing clouds of masses, which have no domain. A cloud is an array (n, d + 1) with the masses last."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from barchan.plot.views import Window
@@ -15,7 +17,8 @@ def window_around(cloud: Floats) -> Window:
     spans = high - low if on_line else np.maximum(high - low, (high - low).max() / 2)
     margin = ((1 + 2 * _MARGIN) * np.where(spans > 0, spans, 1) - (high - low)) / 2
     corners = np.array([low - margin, high + margin])
-    return Window(*corners.T.ravel().tolist(), 16, 10) if on_line else Window.around(corners, 1_000_000)
+    window = Window.around(corners, 1_000_000)
+    return replace(window, width=1600, height=1000) if on_line else window
 
 
 def column_names(ndim: int) -> list[str]:

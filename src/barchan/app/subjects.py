@@ -64,11 +64,11 @@ class Subject(ABC):
             raise InputError("params is empty. Give at least one row.")
         return rows
 
-    def field(self, name: str | None) -> Summary:
-        """The field of this name; the first, for None."""
+    def field_name(self, name: str | None) -> str:
+        """The name, if there is such a field; the first field's, for None."""
         if name is not None and name not in self.fields:
             raise InputError(f"There is no field {name!r}. The fields are {', '.join(self.fields)}.")
-        return next(iter(self.fields.values())) if name is None else self.fields[name]
+        return next(iter(self.fields)) if name is None else name
 
     def extrapolated(self, rows: Floats) -> list[str]:
         """The parameters that lie outside the training range in any row."""

@@ -64,8 +64,13 @@ def nearest_inside(tree: KDTree, volumes: Floats, places: Floats) -> Integers:
     # Volumes tell which cells are larger; spacing sets the scale, since weights may have any unit.
     sample, local, _ = _local_volumes(tree, tree.m)
     tight, typical, loose = np.quantile(local / volumes[sample], [0.25, 0.5, 0.75])
+    # An estimated volume beside a hole includes some of the hole, so go by the cells around it.
+    seen = np.flatnonzero(np.bincount(nearest.ravel()))
+    around = volumes[tree.query(tree.data[seen], min(_NEIGHBOURS, tree.n), workers=-1)[1]]
+    sizes = np.zeros(tree.n)
+    sizes[seen] = (typical * np.median(around, axis=1)) ** (1 / tree.m)
     # The more unevenly nodes are scattered, the wider the gaps that chance alone leaves.
-    reach = 1.35 * min(loose / tight, 1.6) * (volumes * typical) ** (1 / tree.m)
+    reach = 1.35 * min(loose / tight, 1.6) * sizes
     # Irregular cells are lopsided, so trim only those that plainly border on empty space.
     beyond = overshoots(distances > reach[nearest], slack=2.2)
     at_wall = np.bincount(nearest[beyond], minlength=tree.n) > 0

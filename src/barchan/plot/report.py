@@ -140,7 +140,7 @@ class _Section:
 
     def _case(self, heading: str, index: int) -> str:
         predicted = named_fields(self.model.predict(self.rows[index]))[self.summary.name]
-        true = np.ma.filled(np.ma.asarray(self.truths[index], float), np.nan)
+        true: Floats = np.ma.filled(np.ma.asarray(self.truths[index], float), np.nan)
         figure = figures.comparison(self.model.domain, np.where(np.isnan(predicted), np.nan, true), predicted)
         values = zip(self.model.parameter_names_, self.rows[index], strict=True)
         settings = ", ".join(f"{name} = {value:.4g}" for name, value in values)

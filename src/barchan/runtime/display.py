@@ -81,7 +81,7 @@ def sketch(points: Floats, masses: Floats, axes: tuple[Floats, ...] = (), rows_d
             ax.vlines(points[:, 0], 0, masses, color="#b8452f")
         else:
             areas = min(4_000 / len(masses), 90) * masses / (masses.max() or 1)
-            ax.scatter(*points.T[:2], areas, "#b8452f", alpha=0.75, linewidths=0)
+            ax.scatter(points[:, 0], points[:, 1], areas, "#b8452f", alpha=0.75, linewidths=0)
             ax.set_aspect("equal", "datalim")
     return image(figure, "The masses")
 
