@@ -70,7 +70,7 @@ def nearest_inside(tree: KDTree, volumes: Floats, places: Floats) -> Integers:
     sizes = np.zeros(tree.n)
     sizes[seen] = (typical * np.median(around, axis=1)) ** (1 / tree.m)
     # The more unevenly nodes are scattered, the wider the gaps that chance alone leaves.
-    reach = 1.35 * min(loose / tight, 1.6) * sizes
+    reach = 1.35 * min(loose / (tight or 1), 1.6) * sizes
     # Irregular cells are lopsided, so trim only those that plainly border on empty space.
     beyond = overshoots(distances > reach[nearest], slack=2.2)
     at_wall = np.bincount(nearest[beyond], minlength=tree.n) > 0
