@@ -81,6 +81,11 @@ def test_labels_find_their_samples(tmp_path, labels):
     assert read(tmp_path, TABLE, labels).labels.tolist() == ["a", "b"]
 
 
+def test_a_slip_of_letter_case_makes_no_new_class(tmp_path):
+    table = "id,x,label\n1,0,qcd\n2,0,QCD\n3,0,QCD\n4,0,a\n5,0,A\n5,1,A\n"
+    assert read(tmp_path, table).labels.tolist() == ["QCD", "QCD", "QCD", "a", "A"]
+
+
 def test_labels_may_be_a_column_or_name_files_in_another_way(tmp_path):
     assert read(tmp_path, "id,x,label\n1,0,a\n1,1,a\n2,0,b\n").labels.tolist() == ["a", "b"]
     for name in ("One", "two", "three"):

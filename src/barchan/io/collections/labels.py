@@ -1,6 +1,7 @@
 """Giving each sample its label from a table."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,6 +22,7 @@ def read_labels(path: Path, names: np.ndarray, id_column: str | None = None) -> 
     """The label of each named sample, from a table of names and labels or a list in the samples' order."""
     table = _read_array(path) if path.suffix.lower() == ".npy" else read_table(path)
     key, label = _choose_columns(table, id_column)
+    table[label] = one_spelling(table[label])
     if key is None:
         labels = _in_order(table[label], len(names), path)
     else:
@@ -60,8 +62,20 @@ def find_names(names: np.ndarray, known: np.ndarray) -> Integers:
     return found
 
 
+def one_spelling(labels: pd.Series) -> pd.Series:
+    """Labels with QCD and qcd both spelt in the more common way. Single letters keep their case."""
+    counts = labels.value_counts()
+    words = [label for label in counts.index if isinstance(label, str) and len(label) > 1]
+    usual = {_folded(word): word for word in reversed(words)}
+    return labels.replace({word: usual[_folded(word)] for word in words if word != usual[_folded(word)]})
+
+
+def _folded(text: object) -> str:
+    return unicodedata.normalize("NFKC", str(text)).casefold()
+
+
 def _plain(name: object, omitted: str) -> str:
-    text = re.sub(omitted, "", str(name).replace("\\", "/").casefold())
+    text = re.sub(omitted, "", _folded(name).replace("\\", "/"))
     return re.sub(r"^0*(\d+)(\.0)?$", r"\1", text)
 
 

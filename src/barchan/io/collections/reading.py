@@ -12,7 +12,7 @@ from barchan.io.collections.clouds import choose_columns, read_clouds
 from barchan.io.collections.collection import Collection, refuse_empty, size_in_words
 from barchan.io.collections.folders import AnyPath, find_files, folder_of
 from barchan.io.collections.images import IMAGE_SUFFIXES, has_light_background, ink, read_pages
-from barchan.io.collections.labels import read_labels
+from barchan.io.collections.labels import one_spelling, read_labels
 from barchan.io.tables import read_table
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
@@ -123,7 +123,7 @@ def _read_tables(
         measures += clouds
         labels.append(np.full(len(clouds), None) if own_labels is None else own_labels)
     names, folders = _names_and_folders(files, ids)
-    in_tables = np.concatenate(labels)
+    in_tables = one_spelling(pd.Series(np.concatenate(labels))).to_numpy()
     return Collection(measures, names, folders if pd.isna(in_tables).all() else in_tables, layouts[0])
 
 
