@@ -6,7 +6,7 @@ from barchan.runtime.arrays import Floats
 from barchan.spaces.checks import check_count
 
 # As fractions of the image's side.
-_CENTRES = ((0.28, 0.28), (0.72, 0.72))
+_CENTRES = ((0.26, 0.26), (0.74, 0.74))
 _RADIUS = 0.125
 _ELONGATION = 1.4
 _GROWTH = 1.2

@@ -40,7 +40,7 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
     grid : Grid or Mesh, optional
         The domain of array input; pixels by default.
     n_points : int, optional
-        The most points of a learned reference. By default four times a typical sample's, from 64 to 1,024.
+        The most points of a learned reference. By default six times a typical sample's, from 64 to 1,024.
     created : bool, default True
         Whether vectors keep the mass that is beyond the reference's reach in Hellinger-Kantorovich space.
     unit_mass : bool, default False
@@ -181,6 +181,8 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
 
     def _measures(self, X: Any, reset: bool = False) -> list[Measure]:
         samples = self._validated(X, reset)
+        if not reset and self.domain_ is None and isinstance(samples, np.ndarray):
+            raise InputError("This was fitted to Measures with no grid, so give it Measures, not arrays.")
         measures = self.space_.collect(samples, self.domain_, "X")
         if reset:
             self.sample_shape_ = samples.shape[1:] if isinstance(samples, np.ndarray) else None

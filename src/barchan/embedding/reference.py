@@ -37,7 +37,7 @@ def learn_reference(
     full_size = n_points is None and space.solver_for(sample[0], sample[-1]) == "grid"
     if n_points is None:
         typical = np.median([np.count_nonzero(measure.masses) for measure in sample])
-        n_points = int(np.clip(4 * typical, *_DEFAULT_POINTS))
+        n_points = int(np.clip(6 * typical, *_DEFAULT_POINTS))
     compact: Callable[[Measure], Measure]
     if isinstance(grid, Grid) and all(measure.is_field_on(grid) for measure in sample):
         compact = partial(resample, grid=grid, n_points=n_points)

@@ -67,10 +67,10 @@ class Mesh:
 
     @cached_property
     def spacing(self) -> Floats:
-        """(n,) each node's distance to its d-th neighbour: on a lattice the step, even at a corner."""
+        """(n,) each node's distance to the farthest of its 2 d nearest: inside a lattice, the step."""
         from scipy.spatial import KDTree
 
-        return KDTree(self.points).query(self.points, [min(self.ndim + 1, len(self.points))])[0][:, 0]
+        return KDTree(self.points).query(self.points, [min(2 * self.ndim + 1, len(self.points))])[0][:, 0]
 
     def __repr__(self) -> str:
         return f"<Mesh of {len(self.points)} nodes in {self.ndim}-D>"

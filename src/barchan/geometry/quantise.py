@@ -37,19 +37,19 @@ def quantise(measure: Measure, n_points: int, rng: np.random.Generator) -> Measu
 
 
 def resample(measure: Measure, grid: Grid, n_points: int) -> Measure:
-    """The measure on at most `n_points` cells of the finest even division of `grid` that allows it."""
-    cells = _heavy_cells(measure, grid)
-    # Whole subdivisions of the grid's cells add no aliasing.
-    zoom = (n_points / len(cells)) ** (1 / max(sum(size > 1 for size in grid.shape), 1))
-    zoom = min(np.floor(zoom), _FINEST_ZOOM) if zoom >= 1 else zoom
+    """The measure on at most `n_points` cells of a finer or coarser copy of `grid`."""
+    ndim = max(sum(size > 1 for size in grid.shape), 1)
+    zoom = min((n_points / len(_heavy_cells(measure, grid))) ** (1 / ndim), _FINEST_ZOOM)
     while len(cells := _heavy_cells(measure, _zoomed(grid, zoom))) > n_points:
-        zoom = zoom - 1 if zoom > 1 else 0.95 * zoom
+        zoom *= 0.97 * (n_points / len(cells)) ** (1 / ndim)
+    # A whole number of cells in a cell cannot beat against the grid, which is worth some of the points.
+    whole = np.floor(zoom) if zoom >= 1 else 1 / np.ceil(1 / zoom)
+    if (whole / zoom) ** ndim > 0.4 and len(aligned := _heavy_cells(measure, _zoomed(grid, whole))) <= n_points:
+        cells = aligned
     return Measure(cells.points, cells.masses * (measure.total / cells.total), grid, cells.footprints)
 
 
 def _zoomed(grid: Grid, zoom: float) -> Grid:
-    if zoom == 1:
-        return grid
     axes = []
     for size, edges in zip(grid.shape, grid.edges, strict=True):
         count = max(round(size * zoom), 1) if size > 1 else 1

@@ -60,7 +60,7 @@ def sample(
     return ax
 
 
-def samples(row: Sequence[Any] | Floats, axes: Sequence["Axes"], domain: Domain | None = None) -> None:
+def samples(row: Sequence[Any] | Floats, axes: Sequence["Axes"], domain: Domain | None = None, limits: tuple[float, float] | None = None) -> None:
     """Draw images or Measures on one axes each, with one colour scale and one window.
 
     Examples
@@ -68,12 +68,17 @@ def samples(row: Sequence[Any] | Floats, axes: Sequence["Axes"], domain: Domain 
     >>> from matplotlib.figure import Figure
     >>> bc.plot.samples([np.eye(4), np.ones((4, 4))], Figure().subplots(1, 2))
     """
-    peak = max(drawable(each, domain)[1].max(initial=0) for each in row) or 1.0
+    limits = limits or (0, max(peaks(row, domain)) or 1.0)
     for each, ax in zip(row, axes, strict=True):
         if ax is not axes[0]:
             ax.sharex(axes[0])
             ax.sharey(axes[0])
-        sample(each, ax, domain=domain, limits=(0, peak))
+        sample(each, ax, domain=domain, limits=limits)
+
+
+def peaks(row: Sequence[Any] | Floats, domain: Domain | None) -> list[float]:
+    """The greatest value that is drawn of each sample."""
+    return [drawable(each, domain)[1].max(initial=0) for each in row]
 
 
 def drawable(sample: Measure | ArrayLike, domain: Domain | None) -> tuple[Domain | None, Floats]:
@@ -93,10 +98,7 @@ def drawable(sample: Measure | ArrayLike, domain: Domain | None) -> tuple[Domain
 
 def is_pixels(domain: Domain | None) -> bool:
     """Whether a domain's coordinates are an image's row and column numbers."""
-    counted = isinstance(domain, Grid) and all(
-        np.array_equal(axis, np.arange(len(axis))) for axis in domain.axes
-    )
-    return counted and domain is not None and domain.ndim > 1
+    return isinstance(domain, Grid) and domain.is_image
 
 
 def new_axes(rows: int = 1, columns: int = 1, **options: Any) -> Any:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from barchan.geometry import Domain, Measure
 from barchan.geometry.collection import as_measures
 from barchan.geometry.measure import merge
-from barchan.plot.measures import is_pixels, new_axes, sample, samples
+from barchan.plot.measures import is_pixels, new_axes, peaks, sample, samples
 from barchan.runtime.arrays import Floats, finite_array
 from barchan.runtime.errors import InputError
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from barchan.spaces import Space, Tangent
 
 _PANEL = 1.7  # inches
-_ARROWS_A_SIDE = 18
+_ARROWS_A_SIDE = 20
 _MOST_MODES = 6
 
 
@@ -136,7 +136,10 @@ def modes(
     embedding, shape = pca.embedding_, (len(directions), 1 + len(steps))
     rows = new_axes(*shape, figsize=(_PANEL * shape[1] + 0.3, _PANEL * shape[0] + 0.3), squeeze=False)
     for direction, (first, *others) in zip(directions, rows, strict=True):
-        samples(pca.walk(direction, steps), others, embedding.domain_)
+        walk = pca.walk(direction, steps)
+        # A fold at one end of the walk must not darken the rest.
+        heights = peaks(walk, embedding.domain_)
+        samples(walk, others, embedding.domain_, (0, min(max(heights), 1.5 * float(np.median(heights)))))
         _draw_motion(first, embedding.reference_, embedding.tangent(pca.stride(direction)), others[0])
         first.set_ylabel("direction" if np.ndim(direction) else _mode_name(direction, pca))
     for ax, title in zip(
@@ -154,7 +157,9 @@ def _mode_name(index: int, pca: "TangentPCA | None") -> str:
 
 def _draw_motion(ax: "Axes", reference: Measure, tangent: "Tangent", beside: "Axes") -> None:
     """Arrows in the window of the picture beside them; on a line, velocity against position."""
-    points, velocity, growth, masses = _pooled(reference, tangent)
+    (left, right), (bottom, top) = beside.get_xlim(), beside.get_ylim()
+    span = max(abs(right - left), abs(top - bottom)) if reference.ndim > 1 else abs(right - left)
+    points, velocity, growth, masses = _pooled(reference, tangent, span / _ARROWS_A_SIDE)
     reach = np.abs(growth[masses > 0.05 * masses.max()]).max() or 1.0
     colours: dict[str, Any] = {"cmap": "coolwarm", "clim": (-reach, reach)}
     ax.set(xticks=[], yticks=[], xlim=beside.get_xlim(), facecolor="0.15")
@@ -162,12 +167,11 @@ def _draw_motion(ax: "Axes", reference: Measure, tangent: "Tangent", beside: "Ax
         ax.scatter(points[:, 0], velocity[:, 0], 12, growth, **colours)
         return
     order = [1, 0] if is_pixels(reference.domain) else [0, 1]
-    (left, right), (bottom, top) = beside.get_xlim(), beside.get_ylim()
     ax.set(ylim=(bottom, top), box_aspect=beside.get_box_aspect() or abs((top - bottom) / (right - left)))
     weight = np.sqrt(masses / masses.max())
-    ax.scatter(*points.T[order], 14 * weight, growth, linewidths=0, **colours)
-    # The typical arrow spans about a fifteenth of the window, whatever the size of the mode.
-    scale = 15 * np.sqrt(np.average(np.sum(velocity**2, axis=1), weights=masses)) / abs(right - left) or 1.0
+    ax.scatter(*points.T[order], 8 * weight, growth, linewidths=0, **colours)
+    # The typical arrow spans about one square, whatever the size of the mode.
+    scale = _ARROWS_A_SIDE * np.sqrt(np.average(np.sum(velocity**2, axis=1), weights=masses)) / span or 1.0
     arrows = (*points.T[order], *velocity.T[order], growth)
     ax.quiver(
         *arrows,
@@ -180,11 +184,10 @@ def _draw_motion(ax: "Axes", reference: Measure, tangent: "Tangent", beside: "Ax
     )
 
 
-def _pooled(reference: Measure, tangent: "Tangent") -> tuple[Floats, Floats, Floats, Floats]:
-    """Points, velocity, growth and mass, pooled in few enough boxes of the first two axes to be read."""
+def _pooled(reference: Measure, tangent: "Tangent", side: float) -> tuple[Floats, Floats, Floats, Floats]:
+    """Points, velocity, growth and mass, pooled in squares of this side in the first two axes."""
     live = reference.masses > 0
     points, masses = reference.points[live, :2], reference.masses[live]
-    side = np.ptp(points, axis=0).max() / _ARROWS_A_SIDE or 1.0
     boxes = np.unique((points - points.min(axis=0)) // side, axis=0, return_inverse=True)[1].ravel()
     totals = np.bincount(boxes, masses)
 
