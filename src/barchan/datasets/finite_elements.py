@@ -11,9 +11,9 @@ import skfem
 from scipy.integrate import RK45
 from scipy.linalg import eigh
 
-from barchan.datasets.problem import Problem, checked_count
+from barchan.datasets.problem import Problem
 from barchan.geometry import Grid
-from barchan.runtime.arrays import Floats
+from barchan.runtime.arrays import Floats, checked_count
 from barchan.runtime.errors import InputError
 
 _DEGREE = 6

@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from barchan.datasets.problem import Problem, checked_count
+from barchan.datasets.problem import Problem
 from barchan.geometry import Grid
-from barchan.runtime.arrays import Floats
+from barchan.runtime.arrays import Floats, checked_count
 
 _AMBIENT = 293.0  # K
 _SIDE = 0.1  # m

@@ -1,7 +1,6 @@
 """A parametric problem with its training and test runs."""
 
 from collections.abc import Callable, Mapping
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy.stats import qmc
 from threadpoolctl import threadpool_limits
 
 from barchan.geometry import Domain
-from barchan.runtime.arrays import Floats, finite_array
+from barchan.runtime.arrays import Floats, checked_count, finite_array
 from barchan.runtime.errors import InputError
 from barchan.runtime.progress import task
 
@@ -88,10 +87,3 @@ class Problem:
 def sobol_points(count: int, ndim: int, rng: np.random.Generator) -> Floats:
     """The first `count` points of a scrambled Sobol sequence in the unit cube."""
     return qmc.Sobol(ndim, rng=rng).random_base2(max(count - 1, 0).bit_length())[:count]
-
-
-def checked_count(count: int, name: str, least: int) -> int:
-    """`count`, if it is a whole number of at least `least`."""
-    if not isinstance(count, Integral) or count < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {count!r}.")
-    return int(count)

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.integrate import fixed_quad
 from scipy.special import exprel
 
-from barchan.datasets.problem import Problem, checked_count
+from barchan.datasets.problem import Problem
 from barchan.geometry import Grid
-from barchan.runtime.arrays import Floats
+from barchan.runtime.arrays import Floats, checked_count
 
 _START = np.array([0.2, 0.5])
 _FIRST_CORE_RADIUS = 0.035

@@ -31,3 +31,10 @@ def finite_array(values: ArrayLike, name: str) -> Floats:
         found = "NaN" if np.isnan(array[tuple(index)]) else "infinite"
         raise InputError(f"{name}{index or ''} is {found}. Remove or replace it.")
     return array
+
+
+def checked_count(count: int, name: str, least: int) -> int:
+    """`count`, if it is a whole number of at least `least`."""
+    if not isinstance(count, int | np.integer) or count < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {count!r}.")
+    return int(count)
