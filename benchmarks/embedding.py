@@ -74,7 +74,9 @@ def vectorizer_seconds(reference, images):
     rows, pixels = images.reshape(len(images), -1), bc.Grid.of_pixels(images.shape[1:]).points
     # By default it would keep only each image's 256 brightest pixels.
     peer = WassersteinVectorizer(n_components=1, metric=squared_euclidean, max_distribution_size=len(pixels))
-    peer.fit(rows[:2], vectors=pixels, reference_vectors=reference.points, reference_distribution=reference.masses)
+    peer.fit(
+        rows[:2], vectors=pixels, reference_vectors=reference.points, reference_distribution=reference.masses
+    )
     return seconds(lambda: peer.transform(rows, vectors=pixels), budget=0.3) / len(rows)
 
 

@@ -67,7 +67,9 @@ def test_created_mass_is_kept_and_restored():
     vectors = embedding.fit_transform(far)
     assert vectors == approx(np.array([[0, 0, 0.5], [0, 0, 1.5]]))
     assert HK(0.5).distance(embedding.inverse_transform(vectors)[1], far[1]) == approx(0, abs=1e-7)
-    assert bc.LinearEmbedding(HK(0.5), reference, created=False).fit_transform(far) == approx(np.zeros((2, 2)))
+    assert bc.LinearEmbedding(HK(0.5), reference, created=False).fit_transform(far) == approx(
+        np.zeros((2, 2))
+    )
 
 
 @both_spaces
@@ -84,7 +86,12 @@ def test_stacks_rows_tables_and_measures_agree(space):
     grid = bc.Grid(np.linspace(0, 7, 8), np.linspace(4, 0, 8))
     embedding, rows = bc.LinearEmbedding(space, grid=grid, n_points=64), DIGITS.reshape(12, -1)
     expected = embedding.fit_transform(DIGITS)
-    for form in (rows, pd.DataFrame(rows), list(DIGITS), [bc.Measure.from_field(each, grid) for each in DIGITS]):
+    for form in (
+        rows,
+        pd.DataFrame(rows),
+        list(DIGITS),
+        [bc.Measure.from_field(each, grid) for each in DIGITS],
+    ):
         assert np.array_equal(embedding.fit_transform(form), expected)
         assert np.array_equal(embedding.transform(form), expected)
     assert isinstance(embedding.inverse_transform(expected)[0], bc.Measure)
@@ -96,7 +103,9 @@ def test_stacks_rows_tables_and_measures_agree(space):
 def test_a_moving_blob_is_recovered_in_volumes_and_on_meshes(space, domain):
     grid = bc.Grid.of_pixels((10, 8, 7) if domain == "volume" else (14, 12))
     where = grid if domain == "volume" else bc.Mesh(grid.points, grid.volumes)
-    blobs = [np.maximum(6 - np.sum((grid.points - [x, 4, 3][: grid.ndim]) ** 2, axis=1), 0) for x in (3, 4, 5)]
+    blobs = [
+        np.maximum(6 - np.sum((grid.points - [x, 4, 3][: grid.ndim]) ** 2, axis=1), 0) for x in (3, 4, 5)
+    ]
     fields = np.reshape(blobs, (3, *where.shape))
     embedding = bc.LinearEmbedding(space, grid=where, n_points=300)
     restored = embedding.inverse_transform(embedding.fit_transform(fields))
@@ -138,7 +147,11 @@ def test_grid_search_finds_the_kappa_that_separates_the_classes(rng):
     labels = np.arange(24) % 2
     measures = [bc.Measure([[label + rng.normal(0, 0.1), 0]]) for label in labels]
     embedding = bc.LinearEmbedding(HK(1.0), reference=bc.Measure([[0.5, 1]]), n_jobs=1)
-    search = GridSearchCV(make_pipeline(embedding, KNeighborsClassifier(1)), {"linearembedding__space__kappa": [1e-3, 2.0]}, cv=2)
+    search = GridSearchCV(
+        make_pipeline(embedding, KNeighborsClassifier(1)),
+        {"linearembedding__space__kappa": [1e-3, 2.0]},
+        cv=2,
+    )
     search.fit(measures, labels)
     assert (search.best_params_["linearembedding__space__kappa"], search.best_score_) == (2.0, 1.0)
     assert embedding.space.kappa == 1.0

@@ -25,7 +25,9 @@ def test_each_cluster_is_a_gaussian_at_its_own_centre(rng):
 def test_nineteen_images_give_sharp_ones_that_are_not_copies(space, rng, tmp_path):
     rows, columns = np.indices((28, 28))
     shapes = np.column_stack([rng.uniform(10, 18, (19, 2)), rng.uniform(3.5, 6, (19, 2))])
-    images = np.array([np.clip(5 - 5 * np.hypot((rows - y) / a, (columns - x) / b), 0, 1) for y, x, a, b in shapes])
+    images = np.array(
+        [np.clip(5 - 5 * np.hypot((rows - y) / a, (columns - x) / b), 0, 1) for y, x, a, b in shapes]
+    )
     mixture = bc.TangentMixture(space, n_components=3, n_points=250).fit(images)
     drawn = mixture.sample(20)
 

@@ -96,7 +96,12 @@ def test_an_even_stretch_is_flat(stretch):
 
 
 @pytest.mark.parametrize(
-    "ends", [(ellipse(5, 5), ellipse(14, 14)), (ellipse(10, 10), ellipse(14, 13)), (ellipse(14, 7, 0.7), ellipse(14, 7, -0.7))]
+    "ends",
+    [
+        (ellipse(5, 5), ellipse(14, 14)),
+        (ellipse(10, 10), ellipse(14, 13)),
+        (ellipse(14, 7, 0.7), ellipse(14, 7, -0.7)),
+    ],
 )
 def test_transport_between_flat_shapes_shows_no_holes_or_moire(ends):
     mu, nu = map(bc.Measure.from_field, ends)

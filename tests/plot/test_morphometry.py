@@ -31,7 +31,9 @@ def test_arrows_point_the_way_that_the_images_move():
 def test_signals_volumes_and_clouds_can_be_drawn(shape, rng):
     fields = isinstance(shape, tuple)
     samples = rng.random((4, *shape)) if fields else [bc.Measure(rng.random((6, shape))) for _ in range(4)]
-    figure = bc.plot.modes(bc.TangentPCA(bc.HellingerKantorovich(1.0), n_points=20).fit(samples), [1], [-1, 1])
+    figure = bc.plot.modes(
+        bc.TangentPCA(bc.HellingerKantorovich(1.0), n_points=20).fit(samples), [1], [-1, 1]
+    )
     figure.savefig(io.BytesIO(), dpi=20)
     assert [ax.has_data() for ax in figure.axes] == [True] * 3
     assert figure.axes[0].get_ylabel().startswith("mode 2")

@@ -3,7 +3,9 @@ import pytest
 import barchan as bc
 
 
-@pytest.fixture(params=[bc.Wasserstein(), bc.HellingerKantorovich(0.15), bc.HellingerKantorovich(2.0)], ids=repr)
+@pytest.fixture(
+    params=[bc.Wasserstein(), bc.HellingerKantorovich(0.15), bc.HellingerKantorovich(2.0)], ids=repr
+)
 def space(request):
     return request.param
 

@@ -47,7 +47,9 @@ def test_beyond_reach_the_roots_of_masses_are_averaged(rng):
     images, weights = rng.random((3, 4, 5)) * (rng.random((3, 4, 5)) > 0.4), [0.5, 0.3, 0.2]
     expected = np.average(np.sqrt(images), axis=0, weights=weights) ** 2
     for n_points in (None, 20):
-        assert bc.HellingerKantorovich(0.1).barycenter(images, weights, n_points=n_points).to_field() == approx(expected)
+        assert bc.HellingerKantorovich(0.1).barycenter(
+            images, weights, n_points=n_points
+        ).to_field() == approx(expected)
 
 
 def test_no_small_change_improves_it(space, cloud, rng):
@@ -55,7 +57,9 @@ def test_no_small_change_improves_it(space, cloud, rng):
     centre = space.barycenter(measures, weights, tol=1e-5, n_jobs=1)
     least = objective(space, centre, measures, weights)
     rivals = [centre.moved(rng.normal(0, 0.01, centre.points.shape)) for _ in range(5)]
-    rivals += [] if space.balanced else [centre.with_masses(centre.masses * factor) for factor in (0.98, 1.02)]
+    rivals += (
+        [] if space.balanced else [centre.with_masses(centre.masses * factor) for factor in (0.98, 1.02)]
+    )
     assert all(least < objective(space, rival, measures, weights) for rival in [*rivals, *measures])
 
 

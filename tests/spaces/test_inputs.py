@@ -103,7 +103,9 @@ def test_pairwise_matches_distance_on_any_number_of_threads(space, cloud, count)
     within = space.pairwise(measures, n_jobs=2)
     assert np.array_equal(within, space.pairwise(measures, n_jobs=1))
     assert within == approx(np.array([[space.distance(a, b) for b in measures] for a in measures]), abs=1e-7)
-    assert space.pairwise(measures, others).tolist() == [[space.distance(a, b) for b in others] for a in measures]
+    assert space.pairwise(measures, others).tolist() == [
+        [space.distance(a, b) for b in others] for a in measures
+    ]
 
 
 def test_pairwise_takes_a_stack_of_images():

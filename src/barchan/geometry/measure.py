@@ -198,7 +198,9 @@ class Measure(Displayed):
     def __setstate__(self, state: dict[str, object]) -> None:
         # A worker process may be sent read-only arrays, for which every kernel would compile anew.
         for name, value in state.items():
-            vars(self)[name] = np.require(value, requirements="WE") if isinstance(value, np.ndarray) else value
+            vars(self)[name] = (
+                np.require(value, requirements="WE") if isinstance(value, np.ndarray) else value
+            )
 
     def __len__(self) -> int:
         return len(self.masses)

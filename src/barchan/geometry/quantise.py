@@ -44,7 +44,9 @@ def resample(measure: Measure, grid: Grid, n_points: int) -> Measure:
         zoom *= 0.97 * (n_points / len(cells)) ** (1 / ndim)
     # A whole number of cells in a cell cannot beat against the grid, which is worth some of the points.
     whole = np.floor(zoom) if zoom >= 1 else 1 / np.ceil(1 / zoom)
-    if (whole / zoom) ** ndim > 0.4 and len(aligned := _heavy_cells(measure, _zoomed(grid, whole))) <= n_points:
+    if (whole / zoom) ** ndim > 0.4 and len(
+        aligned := _heavy_cells(measure, _zoomed(grid, whole))
+    ) <= n_points:
         cells = aligned
     return Measure(cells.points, cells.masses * (measure.total / cells.total), grid, cells.footprints)
 

@@ -60,7 +60,12 @@ def sample(
     return ax
 
 
-def samples(row: Sequence[Any] | Floats, axes: Sequence["Axes"], domain: Domain | None = None, limits: tuple[float, float] | None = None) -> None:
+def samples(
+    row: Sequence[Any] | Floats,
+    axes: Sequence["Axes"],
+    domain: Domain | None = None,
+    limits: tuple[float, float] | None = None,
+) -> None:
     """Draw images or Measures on one axes each, with one colour scale and one window.
 
     Examples
