@@ -1,5 +1,6 @@
 """Wasserstein and Hellinger-Kantorovich geometry behind one interface."""
 
+from barchan.spaces.convolutional import convolutional_barycenter
 from barchan.spaces.geodesic import Geodesic
 from barchan.spaces.hellinger_kantorovich import HellingerKantorovich
 from barchan.spaces.space import Space
@@ -7,4 +8,12 @@ from barchan.spaces.tangent import Tangent
 from barchan.spaces.transport import Transport
 from barchan.spaces.wasserstein import Wasserstein
 
-__all__ = ["Geodesic", "HellingerKantorovich", "Space", "Tangent", "Transport", "Wasserstein"]
+__all__ = [
+    "Geodesic",
+    "HellingerKantorovich",
+    "Space",
+    "Tangent",
+    "Transport",
+    "Wasserstein",
+    "convolutional_barycenter",
+]
