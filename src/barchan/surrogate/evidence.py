@@ -53,7 +53,9 @@ def choose_prior(points: Floats, values: Floats, start: Floats | None = None, we
     return prior
 
 
-def _descend(guess: Floats, family: int, points: Floats, scatter: Floats, weight: float) -> tuple[float, Floats]:
+def _descend(
+    guess: Floats, family: int, points: Floats, scatter: Floats, weight: float
+) -> tuple[float, Floats]:
     from scipy.optimize import minimize
 
     dimensions = points.shape[1]
@@ -69,7 +71,9 @@ def _descend(guess: Floats, family: int, points: Floats, scatter: Floats, weight
     return fit.fun, np.append(fit.x, [family, 0.0])
 
 
-def surprise(free: Floats, family: int, points: Floats, scatter: Floats, weight: float) -> tuple[float, Floats]:
+def surprise(
+    free: Floats, family: int, points: Floats, scatter: Floats, weight: float
+) -> tuple[float, Floats]:
     """Minus the log posterior of a prior, with its variance profiled out, and the gradient."""
     from scipy.linalg.lapack import dpotrf, dpotrs
 
@@ -119,7 +123,11 @@ def _pull_distances(sensitivity: Floats, sites: Floats, stiffness: Floats, famil
             squared = 0.0
             for axis in range(len(sites)):
                 squared += stiffness[axis] * (sites[axis, first] - sites[axis, second]) ** 2
-            pull = 2 * (sensitivity[first, second] + sensitivity[second, first]) * correlation(squared, family)[1]
+            pull = (
+                2
+                * (sensitivity[first, second] + sensitivity[second, first])
+                * correlation(squared, family)[1]
+            )
             for axis in range(len(sites)):
                 step = pull * stiffness[axis] * (sites[axis, first] - sites[axis, second])
                 gradient[axis, first] += step

@@ -1,0 +1,156 @@
+"""Sixteen float32 values that a kernel computes on at once.
+
+Numba vectorises long loops only. These intrinsics give kernels a vector type for short, fixed runs,
+with the usual arithmetic; LLVM maps it to whatever vector registers the machine has.
+Indices are flat positions in C-ordered float32 arrays, and are not checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 16
+
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+
+Lanes = Any
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, front_type: Any) -> None:
+        super().__init__(manager, front_type, _VECTOR)
+
+
+_LANES = _LanesType()
+
+
+def _shuffled(builder: Any, vector: Any, picks: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), picks))
+
+
+def _vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """The arguments as vectors, with numbers repeated in every lane."""
+    vectors = []
+    for kind, value in zip(signature.args, arguments, strict=True):
+        if kind != _LANES:
+            number = context.cast(builder, value, kind, types.float32)
+            first = builder.insert_element(ir.Constant(_VECTOR, None), number, ir.IntType(32)(0))
+            value = _shuffled(builder, first, [0] * WIDTH)
+        vectors.append(value)
+    return vectors
+
+
+def _binary(emit: Callable[[Any, Any, Any], Any], result: Any = _LANES) -> Any:
+    @intrinsic
+    def operation(typing: Any, left: Any, right: Any) -> Any:
+        return result(left, right), lambda context, builder, *call: emit(
+            builder, *_vectors(context, builder, *call)
+        )
+
+    return operation
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(data, [index]), _VECTOR.as_pointer())
+
+
+def _holds_lanes(array: Any) -> bool:
+    return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """The lanes that start at `index`."""
+
+    def generate(context: Any, builder: Any, *call: Any) -> Any:
+        return builder.load(_address(context, builder, *call), align=4)
+
+    return (_LANES(array, index), generate) if _holds_lanes(array) else None
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """Write the lanes from `index` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return (types.void(array, index, _LANES), generate) if _holds_lanes(array) else None
+
+
+@intrinsic
+def filled(typing: Any, number: Any) -> Any:
+    """The number in every lane."""
+    return _LANES(number), lambda *call: _vectors(*call)[0]
+
+
+@intrinsic
+def total(typing: Any, lanes: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = arguments[0]
+        for half in (8, 4, 2, 1):
+            vector = builder.fadd(vector, _shuffled(builder, vector, [i % half + half for i in range(WIDTH)]))
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return types.float32(_LANES), generate
+
+
+@intrinsic
+def magnitude(typing: Any, lanes: Any) -> Any:
+    """The absolute value of each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, f"llvm.fabs.v{WIDTH}f32"), arguments
+        )
+
+    return _LANES(_LANES), generate
+
+
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """The position of the lowest set bit of a non-zero integer."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], ir.IntType(1)(1))
+
+
+def _bits(builder: Any, left: Any, right: Any) -> Any:
+    return builder.zext(
+        builder.bitcast(builder.fcmp_ordered("<", left, right), ir.IntType(WIDTH)), ir.IntType(64)
+    )
+
+
+# Bit i of `less(a, b)` is set where lane i of a is less than that of b.
+less = _binary(_bits, types.int64)
+maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+
+
+def _define_operators(instruction: str, *operators: Callable[[Any, Any], Any]) -> None:
+    def generate(context: Any, builder: Any, *call: Any) -> Any:
+        return getattr(builder, instruction)(*_vectors(context, builder, *call), flags=("contract",))
+
+    for symbol in operators:
+        type_callable(symbol)(lambda context: lambda left, right: _LANES if _LANES in (left, right) else None)
+        for sides in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
+            lower_builtin(symbol, *sides)(generate)
+
+
+_define_operators("fadd", operator.add, operator.iadd)
+_define_operators("fsub", operator.sub)
+_define_operators("fmul", operator.mul)

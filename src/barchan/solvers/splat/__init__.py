@@ -1,0 +1,1 @@
+"""Rendering compact, anisotropic kernels on any set of nodes, and the gradient of that."""
