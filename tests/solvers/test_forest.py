@@ -1,10 +1,14 @@
 import math
+import signal
+import threading
+import time
 
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from barchan.solvers.forest import solve_unbalanced
+from barchan import ConvergenceError
+from barchan.solvers.forest import multiscale, solve_unbalanced
 
 KAPPAS = [1e-3, 0.03, 0.1, 0.3, 1, 10, 1e3]
 
@@ -50,53 +54,10 @@ def solve_and_check(x, a, y, b, kappa):
     return found
 
 
-def pixels(size):
-    return np.indices((size, size)).reshape(2, -1).T.copy() / size
-
-
-def bump(points, centre, width):
-    return np.exp(-((points - centre) ** 2).sum(axis=1) / (2 * width**2))
-
-
-def awkward_problem(kind, rng, size):
-    n, m = size**2, size**2 * 3 // 4
-    x, a, y, b, grid = rng.random((n, 2)), rng.random(n), rng.random((m, 2)), rng.random(m), pixels(size)
-    patch = (grid < 0.6).all(axis=1) * a
-    return {
-        "random": (x, a / a.sum(), y, b / b.sum()),
-        "equal masses": (x[:m], np.full(m, 1 / m), y, np.full(m, 1 / m)),
-        "counts": (x, np.floor(a * 5), y, np.floor(b * 1e6)),
-        "all magnitudes": (x, 10 ** (-300 * a), y, 10 ** (-300 * b)),
-        "many magnitudes": (x, 10 ** (-30 * a), y, 10 ** (-30 * b)),
-        "one side tiny": (x, a * 1e-300, y, b),
-        "tails": (grid, bump(grid, 0.3, 0.03), grid, bump(grid, 0.6, 0.03)),
-        "wide tails": (grid, bump(grid, 0.45, 0.08), grid, bump(grid, 0.55, 0.08)),
-        "ties": (grid, np.ones(n), grid + 1 / size, np.ones(n)),
-        "half-pixel ties": (grid, np.full(n, 0.1), grid + 0.5 / size, np.full(n, 0.1)),
-        "shifted patch": (grid, patch, grid, np.roll(patch, size + 1)),
-        "duplicates": (np.round(x * 3) / 3, np.ones(n), np.round(y * 3) / 3, np.ones(m) * n / m),
-        "collinear": (x[:, [0, 0]].copy(), a, y[:, [0, 0]].copy(), b),
-        "one place": (0 * x, a, 0 * y, b),
-        "nearly equal": (x, a, x + 1e-3 * rng.random((n, 2)), a),
-        "offset": (x + 1e7, a, y + 1e7, b),
-        "apart": (x, a, y + 0.9, b),
-        "line": (x[:, :1].copy(), a, y[:, :1].copy(), b),
-        "ten dimensions": (rng.random((n, 10)) / 3, a, rng.random((m, 10)) / 3, b),
-    }[kind]
-
-
-KINDS = [
-    *("random", "equal masses", "counts", "all magnitudes", "many magnitudes", "one side tiny", "tails"),
-    *("wide tails", "ties", "half-pixel ties", "shifted patch", "duplicates", "collinear", "one place"),
-    *("nearly equal", "offset", "apart", "line", "ten dimensions"),
-]
-
-
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("size", [3, 12])
-def test_optimal_at_every_kappa(kind, size, rng):
+@pytest.mark.parametrize("size", [3, 12, 20])
+def test_optimal_at_every_kappa(awkward_problem, size):
     for kappa in KAPPAS:
-        solve_and_check(*awkward_problem(kind, rng, size), kappa)
+        solve_and_check(*awkward_problem(size), kappa)
 
 
 @pytest.mark.parametrize("distance", [0, 1e-9, 0.3, 3.1, 3.2, 50])
@@ -118,3 +79,54 @@ def test_two_diracs(distance, masses):
 def test_empty_measure_costs_the_other_mass(n, m):
     found = solve_and_check(np.ones((n, 2)), np.ones(n), np.ones((m, 2)), np.ones(m), 2.0)
     assert found.cost == pytest.approx(4 * (n + m)) and len(found.flows) == 0
+
+
+@pytest.mark.parametrize("kappa", [0.01, 0.3, 1e3])
+@pytest.mark.parametrize(("n", "m"), [(1, 50_000), (3, 20_000), (150, 5000)])
+def test_few_points_against_many(n, m, kappa, rng):
+    solve_and_check(rng.random((n, 2)), np.full(n, 1 / n), rng.random((m, 2)), np.full(m, 1 / m), kappa)
+
+
+@pytest.mark.parametrize("count", [30, 400])
+def test_identical_measures_cost_nothing(count, rng):
+    x, a = rng.random((count, 2)), rng.random(count)
+    for kappa in KAPPAS:
+        found = solve_unbalanced(x, a, x, a, kappa)
+        assert found.cost == 0 and (found.rows == found.columns).all()
+
+
+@pytest.mark.parametrize("count", [30, 400])
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_cost_scales_with_the_unit_of_length(count, unit, rng):
+    (x, y), (a, b) = rng.random((2, count, 3)), rng.random((2, count))
+    scaled = solve_and_check(unit * x, a, unit * y, b, unit * 0.3)
+    assert scaled.cost / unit**2 == pytest.approx(solve_unbalanced(x, a, y, b, 0.3).cost, rel=1e-12)
+
+
+@pytest.mark.parametrize("count", [40, 400])
+def test_light_points_get_flows_as_exact_as_heavy_ones(count):
+    # The logarithm divides flows by masses, so the gap, which weighs points by mass, is not enough.
+    x = np.linspace(0, 1, count)[:, None]
+    a, b = np.exp(-200 * (x[:, 0] - 0.1) ** 2), np.exp(-200 * (x[:, 0] - 0.15) ** 2)
+    found = solve_and_check(x, a, x, b, 0.4)
+    u, v = np.bincount(found.rows, found.flows) / a, np.bincount(found.columns, found.flows) / b
+    tightness = np.outer(u, v) / np.cos(np.minimum(cdist(x, x) / 0.4, np.pi / 2)) ** 2
+    assert a.min() < 1e-70 and tightness.min() > 1 - 1e-9
+    assert tightness[found.rows, found.columns] == pytest.approx(1, rel=1e-9)
+
+
+def test_an_unfinished_solve_is_an_error(rng, monkeypatch):
+    monkeypatch.setattr(multiscale, "_MOST_PIVOTS_PER_NODE", 0)
+    (x, y), (a, b) = rng.random((2, 400, 2)), rng.random((2, 400))
+    with pytest.raises(ConvergenceError, match="gap"):
+        solve_unbalanced(x, a, y, b, 0.2)
+
+
+def test_ctrl_c_stops_a_long_solve(rng):
+    (x, y), a = rng.random((2, 100_000, 10)), np.ones(100_000)
+    solve_unbalanced(x[:300], a[:300], y[:300], a[:300], 1.0)
+    threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
+    start = time.process_time()
+    with pytest.raises(KeyboardInterrupt):
+        solve_unbalanced(x, a, y, a, 1.0)
+    assert time.process_time() - start < 20, "the whole solve takes minutes"

@@ -1,69 +1,63 @@
 """Reading the plan off a forest, and measuring its duality gap."""
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import kernel
-from barchan.solvers.forest.sums import factors, outflow
+from barchan.solvers.cone import entropy, reported
+from barchan.solvers.forest.sums import TOTAL_MASS, factors, outflow
 from barchan.solvers.forest.trees import NONE, Records, sums_of, true_height
+
+# The fields of a `Solution`; a kernel returns a plain tuple sooner.
+Certified: TypeAlias = tuple[Integers, Integers, Floats, Floats, Floats, float, float]
 
 # Rounding the flows costs about 1e-32 of the mass, so a cost below this share of it has no relative gap.
 _NEGLIGIBLE_COST = 1e-20
 
 
 @kernel
-def read_plan(nodes: Records, trees: Records, unit: float) -> tuple[Integers, Integers, Floats, Floats]:
-    """The source node, target node, flow and cost of each arc. The nodes' masses are in this unit."""
-    sources, targets = np.empty(len(nodes), np.int64), np.empty(len(nodes), np.int64)
-    flows, costs, arcs = np.empty(len(nodes)), np.empty(len(nodes)), 0
-    for x in range(len(nodes)):
+def certify(
+    nodes: Records, trees: Records, feasible: Floats, a: Floats, b: Floats, kappa: float
+) -> Certified:
+    """The solution for masses `a` and `b`, with its gap to the dual value of the `feasible` potentials.
+
+    The gap is summed from terms that are each small, since the cost less the dual value would cancel.
+    """
+    count, n, totals = len(nodes), len(a), (a.sum(), b.sum())
+    # The nodes' masses are scaled to equal totals, which scales the flows and offsets the heights.
+    unit, offset = (
+        math.sqrt(totals[0]) * math.sqrt(totals[1]),
+        0.5 * (math.log(totals[1]) - math.log(totals[0])),
+    )
+    if abs(offset) < 0.5:
+        offset = 0.5 * math.log1p((totals[1] - totals[0]) / totals[0])
+    rows, columns, flows = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count)
+    marginals, potentials, arcs, cost, gap = np.zeros(count), np.empty(count), 0, 0.0, 0.0
+    for x in range(count):
         node = nodes[x]
         if node.parent != NONE:
             coarse, fine = outflow(sums_of(node), factors(trees[node.tree].shift), node.side)
-            sources[arcs], targets[arcs] = min(x, node.parent), max(x, node.parent)
-            flows[arcs], costs[arcs] = (coarse + fine) * unit, node.cost
-            arcs += flows[arcs] > 0
-    return sources[:arcs], targets[:arcs], flows[:arcs], costs[:arcs]
+            flow = max(coarse + fine, 0.0) / TOTAL_MASS * unit
+            rows[arcs], columns[arcs], flows[arcs] = min(x, node.parent), max(x, node.parent) - n, flow
+            arcs += flow > 0
+            marginals[x] += flow
+            marginals[node.parent] += flow
+            cost += flow * node.cost
+            gap += flow * (node.cost - feasible[x] - feasible[node.parent])
+    for x in range(count):
+        side, mass = nodes[x].side, a[x] if x < n else b[x - n]
+        cost += mass * entropy(side * (true_height(nodes, trees, x) + offset))
+        potentials[x] = feasible[x] - side * offset
+        gap += _mismatch(marginals[x], mass * math.exp(-potentials[x]))
+    gap = max(gap, 0.0) / max(cost, _NEGLIGIBLE_COST * (totals[0] + totals[1]))
+    potentials = reported(potentials, kappa)
+    return rows[:arcs], columns[:arcs], flows[:arcs], potentials[:n], potentials[n:], kappa**2 * cost, gap
 
 
 @kernel
-def entropy(log_ratio: float) -> float:
-    """r log r - r + 1 from log r, with all its digits near r = 1."""
-    x = log_ratio
-    if abs(x) < 1e-2:
-        return x * x * (1 / 2 + x * (1 / 3 + x * (1 / 8 + x * (1 / 30 + x * (1 / 144 + x / 840)))))
-    return x * math.exp(x) - math.expm1(x)
-
-
-@kernel
-def certify(
-    nodes: Records,
-    trees: Records,
-    plan: tuple[Integers, Integers, Floats, Floats],
-    feasible: Floats,
-    masses: Floats,
-    offset: float,
-) -> tuple[float, float]:
-    """The cost, and its relative gap to the dual value of the `feasible` heights.
-
-    The gap is summed from terms that are each small, since cost less dual value would cancel. `offset`
-    is the height that turns the nodes' scaled masses into the true `masses`.
-    """
-    sources, targets, flows, costs = plan
-    marginals, cost, gap = np.zeros(len(nodes)), 0.0, 0.0
-    for arc in range(len(flows)):
-        marginals[sources[arc]] += flows[arc]
-        marginals[targets[arc]] += flows[arc]
-        cost += flows[arc] * costs[arc]
-        gap += flows[arc] * (feasible[sources[arc]] - feasible[targets[arc]] + costs[arc])
-    for x in range(len(nodes)):
-        side = nodes[x].side
-        cost += masses[x] * entropy(side * (true_height(nodes, trees, x) + offset))
-        weight = masses[x] * math.exp(side * (feasible[x] + offset))
-        if marginals[x] > 0 and weight > 0:
-            gap += weight * entropy(math.log(marginals[x] / weight))
-        else:
-            gap += weight + marginals[x]
-    return cost, max(gap, 0.0) / max(cost, _NEGLIGIBLE_COST * masses.sum())
+def _mismatch(marginal: float, weight: float) -> float:
+    """A close upper bound on KL(marginal | weight) when they nearly agree, as they should."""
+    return (marginal - weight) * ((marginal - weight) / max(marginal, weight, 1e-300))

@@ -1,72 +1,101 @@
-"""Finding violated arcs."""
+"""Choosing violated arcs to pivot on, from a matrix of all the costs or from short lists."""
 
 import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
-from barchan.runtime.jit import kernel
-from barchan.solvers.forest.cost import arc_cost
+from barchan.runtime.jit import finite_kernel, kernel
 from barchan.solvers.forest.pivot import pivot
-from barchan.solvers.forest.trees import Records, true_height
+from barchan.solvers.forest.trees import NONE, Records
 
+# A violation counts if it exceeds this share of the heights involved, which is safely above their rounding.
 _TOLERANCE = 1e-13
+# Each pivot takes the worst violation among at least this many nodes.
+_BLOCK = 8
 
 
 @kernel
-def shortlist(
-    points: Floats, others: Floats, heights: Floats, kappa: float, width: int
-) -> tuple[Integers, Floats]:
-    """For each point, the `width` others with the least cost less height, best first, and their costs."""
-    columns, costs = np.zeros((len(points), width), np.int32), np.full((len(points), width), np.inf)
-    slacks = np.empty(width)
-    for i in range(len(points)):
-        slacks[:] = np.inf
-        for j in range(len(others)):
-            squared = 0.0
-            for axis in range(points.shape[1]):
-                squared += ((points[i, axis] - others[j, axis]) / kappa) ** 2
-            if squared - heights[j] < slacks[-1]:
-                cost = arc_cost(squared)
-                k = width - 1
-                if cost - heights[j] < slacks[k]:
-                    while k and cost - heights[j] < slacks[k - 1]:
-                        slacks[k], columns[i, k], costs[i, k] = (
-                            slacks[k - 1],
-                            columns[i, k - 1],
-                            costs[i, k - 1],
-                        )
-                        k -= 1
-                    slacks[k], columns[i, k], costs[i, k] = cost - heights[j], j, cost
-    return columns, costs
+def _guarded(nodes: Records, trees: Records, x: int) -> float:
+    """A node's potential, less its rounding error."""
+    node, shift = nodes[x], trees[nodes[x].tree].shift
+    return -node.side * (node.height + shift) - _TOLERANCE * (abs(node.height) + abs(shift))
 
 
 @kernel
-def true_heights(nodes: Records, trees: Records) -> Floats:
-    heights = np.empty(len(nodes))
-    for x in range(len(nodes)):
-        heights[x] = true_height(nodes, trees, x)
-    return heights
-
-
-@kernel
-def sweep(nodes: Records, trees: Records, columns: Integers, costs: Floats, budget: int) -> int:
-    """Pivot on each source's most violated listed arc, over and over. Returns the number of pivots."""
+def _least_violation(nodes: Records) -> float:
+    """The rounding error of a typical height, which a small height inherits along the tree."""
     total, moment = 1e-300, 0.0
     for node in nodes:
-        if node.parent >= 0:
+        if node.parent != NONE:
             weight = abs(node.own_coarse + node.own_fine)
             total, moment = total + weight, moment + weight * (abs(node.height) + node.cost)
-    n, pivots, clean, i = len(columns), 0, 0, 0
-    while clean < n and pivots < budget:
-        best, highest = 0, -np.inf
-        for k in range(columns.shape[1]):
-            demanded = true_height(nodes, trees, n + columns[i, k]) - costs[i, k]
-            if demanded > highest:
-                best, highest = k, demanded
-        j = n + columns[i, best]
-        scale = moment / total + abs(nodes[i].height) + abs(nodes[j].height) + abs(highest)
-        clean += 1
-        if highest - true_height(nodes, trees, i) > _TOLERANCE * scale:
-            pivot(nodes, trees, i, j, costs[i, best])
-            pivots, clean = pivots + 1, 0
-        i = i + 1 if i + 1 < n else 0
-    return pivots
+    return _TOLERANCE * moment / total
+
+
+@finite_kernel
+def least_score(costs: Floats, row: int, potentials: Floats) -> float:
+    least = 1e300
+    for j in range(len(potentials)):
+        least = min(least, costs[row, j] - potentials[j])
+    return least
+
+
+@kernel
+def best_column(costs: Floats, row: int, potentials: Floats, score: float) -> int:
+    """The first column with the row's `least_score`."""
+    j = 0
+    while costs[row, j] - potentials[j] > score:
+        j += 1
+    return j
+
+
+@kernel
+def sweep_matrix(nodes: Records, trees: Records, sources: Integers, costs: Floats, budget: int) -> int:
+    """Pivot until no arc is violated or the budget is spent, and count the pivots.
+
+    The rows of `costs` belong to `sources`, and its columns to the last nodes.
+    """
+    count, width = costs.shape
+    potentials, least, row, first = np.empty(width), _least_violation(nodes), 0, len(nodes) - width
+    for pivots in range(budget):
+        for j in range(width):
+            potentials[j] = _guarded(nodes, trees, first + j)
+        worst, chosen, chosen_score = least, -1, 0.0
+        for seen in range(count):
+            if chosen >= 0 and seen >= _BLOCK:
+                break
+            row = row + 1 if row + 1 < count else 0
+            score = least_score(costs, row, potentials)
+            violation = _guarded(nodes, trees, sources[row]) - score
+            if violation > worst:
+                worst, chosen, chosen_score = violation, row, score
+        if chosen < 0:
+            return pivots
+        j = best_column(costs, chosen, potentials, chosen_score)
+        pivot(nodes, trees, sources[chosen], first + j, costs[chosen, j])
+    return budget
+
+
+@kernel
+def sweep_lists(
+    nodes: Records, trees: Records, n: int, partners: Integers, costs: Floats, x: int, budget: int
+) -> tuple[int, int]:
+    """As `sweep_matrix`, for a list of partners at each node; the first `n` nodes are the sources.
+
+    Goes on from node `x`, and also returns the node at which it stopped.
+    """
+    least = _least_violation(nodes)
+    for pivots in range(budget):
+        worst, chosen, partner, cost = least, -1, -1, 0.0
+        for seen in range(len(nodes)):
+            if chosen >= 0 and seen >= _BLOCK:
+                break
+            x = x + 1 if x + 1 < len(nodes) else 0
+            own, first = _guarded(nodes, trees, x), np.uint32(n if x < n else 0)
+            for k in range(partners.shape[1]):
+                violation = own + _guarded(nodes, trees, first + partners[x, k]) - costs[x, k]
+                if violation > worst:
+                    worst, chosen, partner, cost = violation, x, np.int64(first + partners[x, k]), costs[x, k]
+        if chosen < 0:
+            return pivots, x
+        pivot(nodes, trees, min(chosen, partner), max(chosen, partner), cost)
+    return budget, x

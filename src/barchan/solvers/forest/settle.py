@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from barchan.runtime.arrays import Floats
+from barchan.runtime.arrays import Integers
 from barchan.runtime.jit import kernel
 from barchan.solvers.forest.sums import Factors, balancing_shift, factors, less, outflow
 from barchan.solvers.forest.trees import (
-    NODE,
     NONE,
-    TREE,
     Records,
     detach,
     gather,
@@ -21,19 +19,7 @@ from barchan.solvers.forest.trees import (
 )
 
 # A node without arcs has no weight: it stands this far down if a source, or up if a target.
-ISOLATED = 1000.0
-
-
-@kernel
-def bare_forest(masses: Floats, sources: int) -> tuple[Records, Records]:
-    """Nodes without arcs, of which the first `sources` are the sources."""
-    nodes, trees = np.zeros(len(masses), NODE), np.zeros(2 * len(masses) + 2, TREE)
-    for x in range(len(masses)):
-        node = nodes[x]
-        node.mass, node.side, node.tree = masses[x], 1.0 if x < sources else -1.0, 2 * x
-        node.parent = node.child = NONE
-        trees[2 * x].count = 1
-    return nodes, trees
+_ISOLATED = 1000.0
 
 
 @kernel
@@ -57,7 +43,7 @@ def _balance(nodes: Records, trees: Records, root: int) -> int:
     tree = unused_tree(trees, root)
     if nodes[root].child == NONE:
         rebuild(nodes, trees, root, 0.0, tree)
-        trees[tree].shift = -nodes[root].side * ISOLATED
+        trees[tree].shift = -nodes[root].side * _ISOLATED
         return root
     shift = 0.0
     # The second pass makes the stored heights the true ones; more are needed only if weights overflowed.
@@ -72,7 +58,7 @@ def _balance(nodes: Records, trees: Records, root: int) -> int:
 
 
 @kernel
-def _prune(nodes: Records, root: int, by: Factors, roots: Records, waiting: int) -> int:
+def _prune(nodes: Records, root: int, by: Factors, roots: Integers, waiting: int) -> int:
     """Drop negative arcs from the leaves up, and add all the parts to the `waiting` roots if any drop."""
     rise, fall, before = strain(by, 1.0), strain(by, -1.0), waiting
     x, y = root, nodes[root].child

@@ -14,8 +14,10 @@ Sums: TypeAlias = tuple[float, float, float, float]
 # (unit, up, down), where exp(shift) = unit + up and exp(-shift) = unit + down.
 Factors: TypeAlias = tuple[float, float, float]
 
+# Each side's masses are scaled to this total, so that the lightest weights do not underflow.
+TOTAL_MASS = 2.0**300
 # Enough for masses 1e-324 apart, and small enough that no weight overflows.
-HEIGHT_LIMIT = 460.0
+_HEIGHT_LIMIT = 460.0
 
 
 @kernel
@@ -26,7 +28,7 @@ def factors(shift: float) -> Factors:
         even = square * (1 / 2 + square * (1 / 24 + square * (1 / 720 + square * (1 / 40320))))
         odd = shift + shift * square * (1 / 6 + square * (1 / 120 + square * (1 / 5040)))
         return 1.0, even + odd, even - odd
-    up = math.exp(min(max(shift, -HEIGHT_LIMIT), HEIGHT_LIMIT))
+    up = math.exp(min(max(shift, -_HEIGHT_LIMIT), _HEIGHT_LIMIT))
     return 0.0, up, 1 / up
 
 

@@ -10,19 +10,21 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from barchan.runtime.arrays import Floats
 from barchan.runtime.jit import kernel
 from barchan.solvers.forest.sums import Factors, Sums, added, factors
 
 Records: TypeAlias = NDArray[Any]
 
-NONE = -1
+# Links are unsigned and a node fills 128 bytes, which makes following a link quickest.
+NONE = np.uint32(2**32 - 1)
 NODE = np.dtype(
     [
         # Over the node's subtree: `Sums`, and how far it can rise or fall before an arc runs dry.
         *((name, "f8") for name in ("supply", "demand", "coarse", "fine", "rise", "fall")),
-        *((name, "i4") for name in ("count", "sibling", "child", "parent", "previous", "tree")),
+        *((name, "u4") for name in ("count", "sibling", "child", "parent", "previous", "tree")),
         # Of the node alone. `side` is 1 at a source and -1 at a target; `cost` is of the arc to its parent.
-        *((name, "f8") for name in ("height", "side", "mass", "cost", "own_coarse", "own_fine")),
+        *((name, "f8") for name in ("height", "side", "mass", "cost", "own_coarse", "own_fine", "padding")),
     ],
     align=True,
 )
@@ -39,6 +41,15 @@ def sums_of(node: Any) -> Sums:
 @kernel
 def true_height(nodes: Records, trees: Records, x: int) -> float:
     return nodes[x].height + trees[nodes[x].tree].shift
+
+
+@kernel
+def read_potentials(nodes: Records, trees: Records) -> Floats:
+    """-log u at the sources and -log v at the targets. No two may add up to more than their arc's cost."""
+    potentials = np.empty(len(nodes))
+    for x in range(len(nodes)):
+        potentials[x] = -nodes[x].side * true_height(nodes, trees, x)
+    return potentials
 
 
 @kernel

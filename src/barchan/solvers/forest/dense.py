@@ -1,0 +1,70 @@
+"""Small problems: one kernel, with all the costs in a matrix."""
+
+import math
+
+import numpy as np
+
+from barchan.runtime.arrays import Floats, Integers
+from barchan.runtime.jit import finite_kernel, kernel
+from barchan.solvers.cone import SQUARED_REACH, to_arc_costs
+from barchan.solvers.forest.certificate import Certified, certify
+from barchan.solvers.forest.pricing import best_column, least_score, sweep_matrix
+from barchan.solvers.forest.settle import settle
+from barchan.solvers.forest.start import bare_forest, plant_plan
+from barchan.solvers.forest.trees import attach, read_potentials
+
+_MOST_ROUNDS = 30
+
+
+@kernel
+def solve_dense(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, start: Integers) -> Certified:
+    """Solve for positive masses, from the (2, k) arcs of a forest or, if there are none, from nearest points."""
+    nodes, trees = bare_forest(a, b)
+    sources, costs = _costs_within_reach(x, y, 1 / kappa**2)
+    plant_plan(nodes, x, y, 1 / kappa**2, start)
+    level = np.zeros(len(b))
+    for row in range(0 if start.size else len(sources)):
+        nearest = best_column(costs, row, level, least_score(costs, row, level))
+        attach(nodes, sources[row], len(a) + nearest, costs[row, nearest])
+    settle(nodes, trees)
+    for _ in range(_MOST_ROUNDS):
+        if not sweep_matrix(nodes, trees, sources, costs, 8 * len(nodes)):
+            break
+        settle(nodes, trees)
+    feasible = read_potentials(nodes, trees)
+    theirs = feasible[len(a) :]
+    for row in range(len(sources)):
+        feasible[sources[row]] = min(feasible[sources[row]], least_score(costs, row, theirs))
+    return certify(nodes, trees, feasible, a, b, kappa)
+
+
+@finite_kernel
+def _costs_within_reach(x: Floats, y: Floats, scale: float) -> tuple[Integers, Floats]:
+    """The sources that reach any target, and their rows of costs.
+
+    They come in a scattered order: on a grid, arcs from neighbouring points would undo each other's pivots.
+    """
+    (n, ndim), m = x.shape, len(y)
+    axes = np.empty((ndim, m))
+    for j in range(m):
+        for axis in range(ndim):
+            axes[axis, j] = y[j, axis]
+    stride = int(0.382 * n) + 1
+    while math.gcd(stride, n) > 1:
+        stride += 1
+    sources, costs, count, i = np.empty(n, np.int64), np.empty((n, m)), 0, 0
+    for _ in range(n):
+        i = (i + stride) % n
+        line, within = costs[count], False
+        for j in range(m):
+            line[j] = 0.0
+        for axis in range(ndim):
+            coordinate = x[i, axis]
+            for j in range(m):
+                line[j] += scale * (coordinate - axes[axis, j]) ** 2
+        for j in range(m):
+            within |= line[j] < SQUARED_REACH
+        sources[count] = i
+        count += within
+    to_arc_costs(costs[:count].reshape(-1))
+    return sources[:count], costs[:count]

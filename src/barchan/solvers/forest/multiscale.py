@@ -1,0 +1,96 @@
+"""Large problems: coarse to fine, with a short list of arcs at each point and no matrix.
+
+Every kernel call here is brief, so Ctrl-C is heard between them.
+"""
+
+import numpy as np
+
+from barchan.runtime.arrays import Floats, Integers
+from barchan.solvers.forest.certificate import Certified, certify
+from barchan.solvers.forest.pricing import sweep_lists
+from barchan.solvers.forest.search import Shortlists
+from barchan.solvers.forest.settle import settle
+from barchan.solvers.forest.start import bare_forest, plant_greedily, plant_plan
+from barchan.solvers.forest.trees import read_potentials
+from barchan.solvers.kdtree import halve
+
+_WIDTH = 10
+_COARSEST = 64
+_PIVOTS_PER_CALL = 4096
+# Many times what any problem has needed. Past it the duality gap decides whether the answer stands.
+_MOST_PIVOTS_PER_NODE = 100
+# A point that nothing reaches has no potential to pass on, and is guessed to keep e^-5 of its mass.
+_HIGHEST_GUESS = 5.0
+
+
+def solve_multiscale(
+    x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, start: tuple[Integers, Floats] | None
+) -> Certified:
+    """Solve for positive masses in k-d order, at least as many sources as targets.
+
+    A `start` is the (2, k) arcs of a forest and the targets' potentials.
+    """
+    arcs, guess = start or (None, _coarse_potentials(x, a, y, b, kappa))
+    level = _Level(x, a, y, b, kappa, guess, arcs)
+    return certify(level.nodes, level.trees, level.solve(), a, b, kappa)
+
+
+def _coarse_potentials(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float) -> Floats:
+    """The targets' potentials, from the problem with points merged by fours."""
+    if len(a) <= _COARSEST:
+        return np.zeros(len(b))
+    sources = halve(*halve(x, a))
+    targets = halve(*halve(y, b)) if 2 * len(b) > len(a) else (y, b)
+    level = _Level(*sources, *targets, kappa, _coarse_potentials(*sources, *targets, kappa), None)
+    potentials = np.minimum(level.solve(rough=True)[: len(sources[1])], _HIGHEST_GUESS)
+    return np.minimum(Shortlists.empty(len(b), 1).improve(y, sources[0], potentials, kappa), _HIGHEST_GUESS)
+
+
+class _Level:
+    """A forest and its lists at one resolution, started from a guess at the targets' potentials."""
+
+    def __init__(
+        self, x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, guess: Floats, arcs: Integers | None
+    ) -> None:
+        self.points, self.kappa, self.n = (x, y), kappa, len(a)
+        self.sides = slice(len(a)), slice(len(a), None)
+        self.nodes, self.trees = bare_forest(a, b)
+        self.lists = Shortlists.empty(len(self.nodes), _WIDTH)
+        potentials = np.concatenate([np.zeros(len(a)), guess])
+        for side in 0, 1:
+            potentials[self.sides[side]] = np.minimum(self._search(side, potentials, None), _HIGHEST_GUESS)
+        if arcs is None:
+            plant_greedily(self.nodes, self.n, potentials, *self.lists)
+        else:
+            plant_plan(self.nodes, x, y, 1 / kappa**2, arcs)
+        settle(self.nodes, self.trees)
+        self.allowance = _MOST_PIVOTS_PER_NODE * len(self.nodes)
+
+    def solve(self, rough: bool = False) -> Floats:
+        """Pivot and search, each side in turn, until no arc is violated. Returns feasible potentials."""
+        self._pivot()
+        side = 0
+        while True:
+            potentials = read_potentials(self.nodes, self.trees)
+            own = potentials[self.sides[side]]
+            np.minimum(own, self._search(side, potentials, own), out=own)
+            if self._pivot() <= (len(self.nodes) // 20 if rough else 0):
+                return potentials
+            side = 1 - side
+
+    def _search(self, side: int, potentials: Floats, ceilings: Floats | None) -> Floats:
+        others = potentials[self.sides[1 - side]]
+        return self.lists.of(self.sides[side]).improve(
+            self.points[side], self.points[1 - side], others, self.kappa, ceilings
+        )
+
+    def _pivot(self) -> int:
+        """Pivot until no listed arc is violated, and count the pivots."""
+        total, at, pivots = 0, 0, _PIVOTS_PER_CALL
+        while pivots == _PIVOTS_PER_CALL and total < self.allowance:
+            pivots, at = sweep_lists(self.nodes, self.trees, self.n, *self.lists, at, _PIVOTS_PER_CALL)
+            total += pivots
+        if total:
+            settle(self.nodes, self.trees)
+            self.allowance -= max(total, len(self.nodes) // 10)
+        return total

@@ -1,0 +1,58 @@
+"""First forests. Any forest will do, since `settle` drops the arcs whose flow is negative."""
+
+import numpy as np
+
+from barchan.runtime.arrays import Floats, Integers
+from barchan.runtime.jit import kernel
+from barchan.solvers.cone import UNREACHABLE, arc_cost
+from barchan.solvers.forest.sums import TOTAL_MASS
+from barchan.solvers.forest.trees import NODE, NONE, TREE, Records, attach, hang
+from barchan.solvers.kdtree import squared_distance
+
+
+@kernel
+def bare_forest(source_masses: Floats, target_masses: Floats) -> tuple[Records, Records]:
+    """Nodes without arcs: the sources, then the targets, each side scaled to the same total."""
+    count = len(source_masses) + len(target_masses)
+    nodes, trees, x = np.zeros(count, NODE), np.zeros(2 * count + 2, TREE), 0
+    for side, masses in (1.0, source_masses), (-1.0, target_masses):
+        total = masses.sum()
+        for mass in masses:
+            node = nodes[x]
+            node.mass, node.side, node.tree = max(mass / total, 5e-324) * TOTAL_MASS, side, 2 * x
+            node.parent = node.child = NONE
+            trees[2 * x].count = 1
+            x += 1
+    return nodes, trees
+
+
+@kernel
+def plant_plan(nodes: Records, sources: Floats, targets: Floats, scale: float, arcs: Integers) -> None:
+    """Add those of the (2, k) arcs of a forest that are within reach. `scale` is 1 / kappa^2."""
+    for arc in range(arcs.shape[1]):
+        row, column = arcs[0, arc], arcs[1, arc]
+        cost = arc_cost(scale * squared_distance(sources, row, targets, column))
+        if cost < UNREACHABLE:
+            hang(nodes, row, len(sources) + column, cost)
+
+
+@kernel
+def plant_greedily(nodes: Records, n: int, potentials: Floats, partners: Integers, costs: Floats) -> None:
+    """Ship the marginals that the potentials imply along everyone's first choice, then second, and so on.
+
+    Each shipment uses up one end, which then hangs from the other, so no cycle can form.
+    """
+    left = np.empty(len(nodes))
+    for x in range(len(nodes)):
+        left[x] = nodes[x].mass * np.exp(-potentials[x])
+    ranks = min(partners.shape[1], 1 + 4 * (len(nodes) - n) // n)
+    for rank in range(ranks):
+        for x in range(len(nodes)):
+            y = partners[x, rank] + (n if x < n else 0)
+            if costs[x, rank] < UNREACHABLE and nodes[x].parent == NONE and nodes[y].parent == NONE:
+                spent, other = (y, x) if left[y] < left[x] else (x, y)
+                attach(nodes, spent, other, costs[x, rank])
+                left[other] -= left[spent]
+    for x in range(len(nodes)):
+        if nodes[x].parent == NONE and nodes[x].child == NONE and costs[x, 0] < UNREACHABLE:
+            attach(nodes, x, partners[x, 0] + (n if x < n else 0), costs[x, 0])
