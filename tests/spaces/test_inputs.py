@@ -119,7 +119,7 @@ def test_blur_smooths_the_plan_and_vanishes_in_the_limit(space, cloud, blur):
     result = blurred.transport(mu, nu)
     assert result.solver == "entropic"
     assert exact.cost * (1 - 1e-4) <= result.cost <= exact.cost * (1 + 1e-4) + 4 * blur**2
-    assert (result.plan.nnz > 2 * exact.plan.nnz) == (blur > 0.01)
+    assert (result.plan.nnz > 1.5 * exact.plan.nnz) == (blur > 0.01)
     assert space.distance(blurred.geodesic(mu, nu)(0.5), space.geodesic(mu, nu)(0.5)) < 2 * blur + 1e-3
     assert blurred.pairwise([mu, nu])[0] == approx([blurred.distance(mu, mu), blurred.distance(mu, nu)])
 

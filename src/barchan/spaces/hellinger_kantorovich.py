@@ -6,6 +6,7 @@ import numpy as np
 
 from barchan.geometry import Measure
 from barchan.runtime.arrays import Floats
+from barchan.solvers.entropic import solve_entropic
 from barchan.solvers.forest import solve_unbalanced
 from barchan.solvers.solution import Solution
 from barchan.spaces.checks import check_length
@@ -48,7 +49,10 @@ class HellingerKantorovich(Space):
         return "entropic" if self.blur else "exact"
 
     def _solve(self, mu: Measure, nu: Measure, solver: str) -> Solution:
-        return solve_unbalanced(mu.points, mu.masses, nu.points, nu.masses, float(self.kappa))
+        problem = mu.points, mu.masses, nu.points, nu.masses
+        if self.blur:
+            return solve_entropic(*problem, float(self.blur), float(self.kappa))
+        return solve_unbalanced(*problem, float(self.kappa))
 
     def shoot(self, masses: Floats, velocity: Floats, growth: Floats) -> tuple[Floats, Floats]:
         # A straight line on the cone whose angle is position over kappa and whose radius is root mass.

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from barchan.geometry import Measure
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
+from barchan.solvers.entropic import solve_entropic
+from barchan.solvers.simplex import solve_balanced
 from barchan.solvers.solution import Solution
 from barchan.spaces.checks import check_length
 from barchan.spaces.space import Space
@@ -57,9 +59,8 @@ class Wasserstein(Space):
         return "entropic" if self.blur else "exact"
 
     def _solve(self, mu: Measure, nu: Measure, solver: str) -> Solution:
-        from barchan.solvers.simplex import solve_balanced
-
-        return solve_balanced(mu.points, self.masses(mu), nu.points, self.masses(nu))
+        problem = mu.points, self.masses(mu), nu.points, self.masses(nu)
+        return solve_entropic(*problem, float(self.blur)) if self.blur else solve_balanced(*problem)
 
     def shoot(self, masses: Floats, velocity: Floats, growth: Floats) -> tuple[Floats, Floats]:
         return velocity, masses

@@ -1,0 +1,144 @@
+"""Sinkhorn's iteration at one blur, with Newton steps where it slows down.
+
+Potentials f and g are in units of epsilon, and the plan is a_i b_j exp(f_i + g_j - cost_ij / epsilon). Its
+marginals must be a exp(-softness f) and b exp(-softness g): softness is epsilon / kappa^2, zero if balanced.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from barchan.runtime.arrays import Floats
+from barchan.runtime.errors import ConvergenceError
+from barchan.solvers.entropic.gibbs import DEPTH, Gibbs, column_peaks, fill_exponents, row_peaks, scale_rows
+
+# How far a potential may move before entries left out of the kernel could matter.
+_LEASH = 8.0
+_MOST_STEPS = 2000
+_TOLERANCE = 1e-6
+
+
+class Iterate(NamedTuple):
+    """Target potentials, as a move from the kernel's own, and the plan whose rows are exact for them."""
+
+    move: Floats
+    left: Floats
+    right: Floats
+    received: Floats
+    wanted: Floats
+    error: float
+
+
+class Sinkhorn:
+    """Solves at any blur for one cost matrix, in which every row and column has an entry within reach.
+
+    The masses sum to 1. `size` is the data's, as a length in the costs' units; `soft` marginals have kappa 1.
+    """
+
+    def __init__(
+        self, costs: Floats, source_masses: Floats, target_masses: Floats, size: float, soft: bool
+    ) -> None:
+        self.costs, self.size, self.soft = costs, size, soft
+        self.log_a, self.log_b = np.log(source_masses), np.log(target_masses)
+        # Only the pages that a kernel fills are ever touched.
+        self.gibbs = Gibbs(
+            np.zeros(len(costs) + 1, np.int64), np.empty(costs.size, np.uint32), np.empty(costs.size)
+        )
+
+    def anneal(self, blur: float) -> tuple[Floats, Iterate]:
+        """As `solve`, from nothing, by halving a blur of about a quarter of the size."""
+        start = np.zeros(len(self.log_b))
+        for halvings in range(round(math.log2(self.size / (4 * blur))), 0, -1):
+            start, _ = self.solve(start, blur * 2**halvings, 1e-3 * 2**halvings)
+        return self.solve(start, blur)
+
+    def solve(self, start: Floats, blur: float, tol: float = _TOLERANCE) -> tuple[Floats, Iterate]:
+        """Improve target potentials, in the costs' units, until at most `tol` of the mass is misplaced."""
+        # Past these bounds costs over epsilon have no digits left, and the plan has long ceased to change.
+        self.epsilon = 2 * min(max(blur, 1e-6 * self.size), 1e6) ** 2
+        self.softness = self.epsilon if self.soft else 0.0
+        current, slow = self._absorb(start / self.epsilon), False
+        for _ in range(_MOST_STEPS):
+            if current.error <= tol:
+                return self.epsilon * (self.g + current.move), current
+            following = self._sinkhorn_step(self._newton_step(current, tol) if slow else current)
+            slow = slow or following.error > 0.6 * current.error
+            current = (
+                following if np.abs(following.move).max() < _LEASH else self._absorb(self.g + following.move)
+            )
+        raise ConvergenceError(
+            f"Sinkhorn's iteration left {current.error:.1e} of the mass misplaced. Use a larger blur, or none."
+        )
+
+    def _absorb(self, g: Floats) -> Iterate:
+        """Build the kernel as the plan near these potentials, each row's largest entry at its marginal."""
+        sharpness, shrink = 1 / self.epsilon, 1 / (1 + self.softness)
+        for _ in range(2):
+            self.g, columns = g, g + self.log_b
+            peaks = row_peaks(self.costs, sharpness, columns)
+            self.f = -shrink * peaks
+            rows = self.f + self.log_a
+            best = column_peaks(self.costs, sharpness, rows)
+            # The tolerance ignores light columns, so they may have been left far from where they belong.
+            g = np.clip(g, -shrink * best - DEPTH, -shrink * best + DEPTH)
+            if (g == self.g).all():
+                break
+        floors = rows + peaks - DEPTH, columns + best - DEPTH
+        fill_exponents(self.gibbs, self.costs, sharpness, rows, columns, *floors)
+        values = self.gibbs.values[: self.gibbs.starts[-1]]
+        np.exp(values, out=values)
+        self.row_weights = np.exp(shrink * (self.log_a - self.softness * self.f))
+        return self._evaluate(np.zeros(len(g)))
+
+    def _evaluate(self, move: Floats) -> Iterate:
+        right = np.exp(move)
+        left, sums = scale_rows(self.gibbs, right, self.row_weights, -1 / (1 + self.softness))
+        received, wanted = right * sums, np.exp(self.log_b - self.softness * (self.g + move))
+        misplaced = np.abs(received - wanted)
+        error = misplaced.sum()
+        if self.soft:
+            # At large kappa the price of misplaced mass, second order though it is, could swamp the cost.
+            error = max(error, (misplaced**2 / (received + wanted)).sum() / max(self.size**2, 1e-16))
+        return Iterate(move, left, right, received, wanted, error / wanted.sum())
+
+    def _sinkhorn_step(self, current: Iterate) -> Iterate:
+        return self._evaluate(current.move + np.log(current.wanted / current.received) / (1 + self.softness))
+
+    def _sent(self, current: Iterate) -> Floats:
+        """The plan's row sums."""
+        return np.exp(self.log_a - self.softness * (self.f + np.log(current.left)))
+
+    def _newton_step(self, current: Iterate, tol: float) -> Iterate:
+        """A damped Newton step on the dual, solved by conjugate gradients and halved until it gains."""
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        # In units of the roots of the marginals, light and heavy columns count alike.
+        size, root = len(current.move), np.sqrt(current.received)
+        right, weights = current.right / root, current.left**2 / ((1 + self.softness) * self._sent(current))
+        diagonal = (
+            1
+            + self.softness * current.wanted / current.received
+            + 0.1 * np.abs(current.wanted - current.received).sum() / current.wanted.sum()
+        )
+        hessian = LinearOperator(
+            (size, size),
+            lambda v: diagonal * v - right * scale_rows(self.gibbs, right * v, weights, 1.0)[1],
+            dtype=float,
+        )
+        gradient = (current.wanted - current.received) / root
+        solution, _ = cg(hessian, gradient, rtol=max(0.03, 0.3 * tol / current.error), maxiter=2000)
+        step = np.clip(solution / root, -_LEASH, _LEASH)
+        for halvings in range(6):
+            trial = self._evaluate(current.move + step / 2**halvings)
+            if trial.error < current.error / 2 or self._gain(current, trial) > 0:
+                return trial
+        return current
+
+    def _gain(self, old: Iterate, new: Iterate) -> float:
+        """The rise in the dual value."""
+        changes, softness = (np.log(new.left / old.left), new.move - old.move), self.softness
+        rows, columns = (
+            -np.expm1(-softness * change) / softness if softness else change for change in changes
+        )
+        return (1 + softness) * (self._sent(old) * rows).sum() + (old.wanted * columns).sum()

@@ -1,0 +1,134 @@
+"""From two measures to a cost matrix, and from the blurred plan to a `Solution`."""
+
+import math
+
+import numpy as np
+
+from barchan.runtime.arrays import Floats
+from barchan.runtime.errors import InputError
+from barchan.solvers.cone import UNREACHABLE, divergence, reported, to_arc_costs
+from barchan.solvers.entropic.gibbs import column_peaks, read_arcs, row_peaks
+from barchan.solvers.entropic.sinkhorn import Sinkhorn
+from barchan.solvers.forest import solve_unbalanced
+from barchan.solvers.simplex import solve_balanced
+from barchan.solvers.solution import Solution
+
+LARGEST_PROBLEM = 10**8
+"""The most pairs of points with mass. A pair takes 8 bytes, and up to 32 if the blur is wide."""
+
+# Below this share of the data's size, annealing would be slow, and the exact potentials are a better start.
+_NARROW = 1 / 40
+# Lighter points are solved as if they had this share of the mass, which keeps the kernel in range.
+_LEAST_SHARE = 1e-100
+# Stands for the infinite potential of a point that nothing reaches.
+_UNREACHED = 100.0
+
+
+def solve_entropic(
+    source_points: Floats,
+    source_masses: Floats,
+    target_points: Floats,
+    target_masses: Floats,
+    blur: float,
+    kappa: float | None = None,
+) -> Solution:
+    """The plan that spreads each point over a Gaussian of standard deviation `blur`: epsilon is 2 blur^2.
+
+    Without `kappa` the geometry is Wasserstein, and the masses sum to 1. The cost is the plan's own, with no
+    entropy term, and the potentials are feasible for the exact problem: the gap bounds the blur's bias.
+    """
+    a, b = source_masses, target_masses
+    n, m = np.count_nonzero(a), np.count_nonzero(b)
+    if n * m > LARGEST_PROBLEM:
+        raise InputError(
+            f"With a blur, the two measures may make {LARGEST_PROBLEM:,} pairs of points with mass, but these "
+            f"make {n:,} x {m:,}. Leave the blur out: the exact solver has no such limit."
+        )
+    if kappa is None:
+        # Centring each cloud leaves the plan as it is, and keeps a long shift from swamping the costs.
+        x, y = source_points - source_points[a.argmax()], target_points - target_points[b.argmax()]
+        shift = source_points[a.argmax()] - target_points[b.argmax()] + (a @ x - b @ y)
+        x, y = x - a @ x, y - b @ y
+        rows, columns, flows, f, g, cost, _ = _blurred(x, a, y, b, blur, None)
+        f, g, cost = f + (2 * x + shift) @ shift, g - 2 * y @ shift, cost + shift @ shift
+    else:
+        rows, columns, flows, f, g, cost, _ = _blurred(source_points, a, target_points, b, blur, kappa)
+        f, g = reported(f / kappa**2, float(kappa)), reported(g / kappa**2, float(kappa))
+        for ends, masses in (rows, a), (columns, b):
+            cost += kappa**2 * divergence(np.bincount(ends, flows, len(masses)).astype(float), masses)
+    gap = max(1 - (a @ f + b @ g) / cost, 0.0) if cost else 0.0
+    return Solution(rows, columns, flows, f, g, float(cost), float(gap))
+
+
+def _blurred(x: Floats, a: Floats, y: Floats, b: Floats, blur: float, kappa: float | None) -> Solution:
+    """The blurred plan, the cost of its arcs alone, and potentials that add up to no more than an arc's cost."""
+    rows, columns, soft = np.flatnonzero(a), np.flatnonzero(b), kappa is not None
+    size = _spread(x[rows], y[columns]) or blur
+    unit = kappa or size
+    costs = _costs(x[rows], y[columns], unit, soft)
+    if soft:
+        within = costs < UNREACHABLE
+        sending, receiving = within.any(axis=1), within.any(axis=0)
+        if not (sending.all() and receiving.all()):
+            rows, columns, costs = rows[sending], columns[receiving], costs[np.ix_(sending, receiving)]
+    f, g = np.full(len(a), _UNREACHED), np.full(len(b), _UNREACHED)
+    sources, targets, flows, cost = rows, columns, np.zeros(0), 0.0
+    if costs.size:
+        sent, received = a[rows].sum(), b[columns].sum()
+        shares = np.maximum(a[rows] / sent, _LEAST_SHARE), np.maximum(b[columns] / received, _LEAST_SHARE)
+        sinkhorn = Sinkhorn(costs, *shares, min(size / unit, 1), soft)
+        if blur < _NARROW * min(size, unit):
+            start = _exact_potentials(x[rows], shares[0], y[columns], shares[1], unit, soft)
+            potentials, last = sinkhorn.solve(start, blur / unit)
+        else:
+            potentials, last = sinkhorn.anneal(blur / unit)
+        left = last.left * (a[rows] / shares[0]) * (math.sqrt(received) / math.sqrt(sent))
+        sources, targets, flows, cost = read_arcs(sinkhorn.gibbs, costs, left, last.right, rows, columns)
+        f[rows] = -row_peaks(costs, 1.0, potentials + 0.5 * (math.log(received) - math.log(sent)))
+        g[columns] = -column_peaks(costs, 1.0, f[rows])
+    _extend(g, y, b, x[a > 0], f[a > 0], unit, soft)
+    _extend(f, x, a, y, g, unit, soft)
+    return Solution(sources, targets, flows, unit**2 * f, unit**2 * g, unit**2 * cost, math.nan)
+
+
+def _spread(points: Floats, others: Floats) -> float:
+    """The length whose square is the scale on which a point's costs differ from another point's."""
+    if not (len(points) and len(others)):
+        return 0.0
+    return math.sqrt(np.linalg.norm(np.concatenate([points, others]).var(axis=0)))
+
+
+def _costs(points: Floats, others: Floats, unit: float, soft: bool) -> Floats:
+    from scipy.spatial.distance import cdist
+
+    points, others = ((cloud - others[:1].sum(axis=0)) / unit for cloud in (points, others))
+    if points.shape[1] <= 8:
+        costs = cdist(points, others, "sqeuclidean")
+    else:
+        costs = (-2 * points) @ others.T
+        costs += (points**2).sum(axis=1)[:, None]
+        costs += (others**2).sum(axis=1)
+        np.maximum(costs, 0, out=costs)
+    if soft:
+        to_arc_costs(costs.ravel())
+    return costs
+
+
+def _exact_potentials(x: Floats, a: Floats, y: Floats, b: Floats, unit: float, soft: bool) -> Floats:
+    """The targets' potentials without blur, in the units of `_costs`."""
+    if not soft:
+        return solve_balanced(x, a, y, b).target_potential / unit**2
+    exact = solve_unbalanced(x, a, y, b, unit)
+    # The potentials give more digits of a ratio near 1, and the flows of one near 0.
+    ratios = np.maximum(np.bincount(exact.columns, exact.flows, len(b)) / b, 1e-300)
+    return -np.where(ratios < 0.5, np.log(ratios), np.log1p(-exact.target_potential / unit**2))
+
+
+def _extend(
+    potentials: Floats, points: Floats, masses: Floats, others: Floats, known: Floats, unit: float, soft: bool
+) -> None:
+    """Give points without mass the highest feasible potentials."""
+    empty = np.flatnonzero(masses == 0)
+    for block in np.array_split(empty, len(empty) * len(others) // 10**6 + 1) if len(empty) else ():
+        highest = -row_peaks(_costs(points[block], others, unit, soft), 1.0, known)
+        potentials[block] = np.minimum(highest, _UNREACHED) if soft else highest
