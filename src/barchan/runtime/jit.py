@@ -35,6 +35,15 @@ def finite_kernel(function: Function) -> Function:
     return _compile(function, fastmath=True)
 
 
+def step(function: Function) -> Function:
+    """A strict kernel that only kernels call, and that neither makes nor returns an array.
+
+    It needs no Python wrapper, cache file or reference counts, so it compiles sooner and runs faster.
+    """
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "fastmath": False}
+    return partial(numba.njit, error_model="numpy", **options)(function)
+
+
 def inline(function: Function) -> Function:
     """A small step that is compiled into each kernel that calls it, with that kernel's arithmetic."""
     return partial(numba.njit, inline="always", error_model="numpy")(function)

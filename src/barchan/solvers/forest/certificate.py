@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
-from barchan.runtime.jit import kernel
+from barchan.runtime.jit import kernel, step
 from barchan.solvers.cone import entropy, reported
 from barchan.solvers.forest.sums import TOTAL_MASS, factors, outflow
 from barchan.solvers.forest.trees import NONE, Records, sums_of, true_height
@@ -57,7 +57,7 @@ def certify(
     return rows[:arcs], columns[:arcs], flows[:arcs], potentials[:n], potentials[n:], kappa**2 * cost, gap
 
 
-@kernel
+@step
 def _mismatch(marginal: float, weight: float) -> float:
     """A close upper bound on KL(marginal | weight) when they nearly agree, as they should."""
     return (marginal - weight) * ((marginal - weight) / max(marginal, weight, 1e-300))

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from barchan.runtime.jit import kernel
+from barchan.runtime.jit import step
 from barchan.solvers.forest.sums import (
     Factors,
     added,
@@ -40,27 +40,27 @@ from barchan.solvers.forest.trees import (
 _LARGEST_SHIFT = 1.0
 
 
-@kernel
+@step
 def pivot(nodes: Records, trees: Records, source: int, target: int, cost: float) -> None:
     """Add the arc, and leave every tree in balance with no negative flow."""
     if nodes[source].tree == nodes[target].tree:
         _split(nodes, _driest_on_cycle(nodes, source, target, factors(trees[nodes[source].tree].shift)))
-    step = nodes[target].height - nodes[source].height - cost
-    half = factors(0.5 * step)
+    slack = nodes[target].height - nodes[source].height - cost
+    half = factors(0.5 * slack)
     while True:
         source_root, target_root = root_of(nodes, source), root_of(nodes, target)
         sending, receiving = sums_of(nodes[source_root]), sums_of(nodes[target_root])
         middle = balancing_shift(
             added(shifted(sending, half), shifted(receiving, (half[0], half[2], half[1])))
         )
-        lift, drop = factors(middle + 0.5 * step), factors(middle - 0.5 * step)
+        lift, drop = factors(middle + 0.5 * slack), factors(middle - 0.5 * slack)
         # Both trees give the arc's flow, and the lighter gives more digits of it.
         if shifted(sending, lift)[0] < shifted(receiving, drop)[1]:
             flow = outflow(sending, lift, 1.0)
         else:
             flow = outflow(receiving, drop, -1.0)
-        dry, when, spare = _first_dry(nodes, source, source_root, middle + 0.5 * step, lift, flow)
-        other = _first_dry(nodes, target, target_root, middle - 0.5 * step, drop, flow)
+        dry, when, spare = _first_dry(nodes, source, source_root, middle + 0.5 * slack, lift, flow)
+        other = _first_dry(nodes, target, target_root, middle - 0.5 * slack, drop, flow)
         if other[0] != NONE and (dry == NONE or less(other[1], when)):
             dry, when, spare = other
         if dry == NONE:
@@ -68,12 +68,12 @@ def pivot(nodes: Records, trees: Records, source: int, target: int, cost: float)
         below, above = _split(nodes, dry)
         _release(nodes, trees, below if spare == dry else above)
     if nodes[source_root].count < nodes[target_root].count:
-        _join(nodes, trees, source, target, target_root, cost, middle - 0.5 * step)
+        _join(nodes, trees, source, target, target_root, cost, middle - 0.5 * slack)
     else:
-        _join(nodes, trees, target, source, source_root, cost, middle + 0.5 * step)
+        _join(nodes, trees, target, source, source_root, cost, middle + 0.5 * slack)
 
 
-@kernel
+@step
 def _driest_on_cycle(nodes: Records, source: int, target: int, by: Factors) -> int:
     """Of the arcs that lose flow to a new arc within a tree, the one with least, named by its lower end."""
     driest, least = NONE, (np.inf, 0.0)
@@ -89,7 +89,7 @@ def _driest_on_cycle(nodes: Records, source: int, target: int, by: Factors) -> i
     return driest
 
 
-@kernel
+@step
 def _first_dry(
     nodes: Records, end: int, root: int, shift: float, by: Factors, flow: tuple[float, float]
 ) -> tuple[int, tuple[float, float], int]:
@@ -122,7 +122,7 @@ def _first_dry(
     return dry, when, root
 
 
-@kernel
+@step
 def _weakest_below(nodes: Records, x: int, side: float) -> int:
     """The node whose arc sets a subtree's headroom."""
     y = nodes[x].child
@@ -134,20 +134,20 @@ def _weakest_below(nodes: Records, x: int, side: float) -> int:
     return x
 
 
-@kernel
+@step
 def _split(nodes: Records, x: int) -> tuple[int, int]:
     """Drop the arc above a node. Returns the new roots of the parts below and above it."""
     above = cut(nodes, x)
     return recentre(nodes, x), recentre(nodes, above)
 
 
-@kernel
+@step
 def _keeps_tree(nodes: Records, trees: Records, root: int, shift: float) -> bool:
     """Whether a part holds most of its old tree, and so is spared a rebuild."""
     return 2 * nodes[root].count > trees[nodes[root].tree].count and abs(shift) < _LARGEST_SHIFT
 
 
-@kernel
+@step
 def _release(nodes: Records, trees: Records, root: int) -> None:
     """Make a tree of a part that has come off."""
     shift = balancing_shift(sums_of(nodes[root]))
@@ -157,7 +157,7 @@ def _release(nodes: Records, trees: Records, root: int) -> None:
     trees[nodes[root].tree].shift = shift
 
 
-@kernel
+@step
 def _join(nodes: Records, trees: Records, x: int, parent: int, root: int, cost: float, shift: float) -> None:
     """Hang the tree of `x` from `parent`, whose tree has this root and moves to this shift."""
     hang(nodes, x, parent, cost)

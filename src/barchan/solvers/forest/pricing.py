@@ -3,7 +3,7 @@
 import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
-from barchan.runtime.jit import finite_kernel, kernel
+from barchan.runtime.jit import finite_kernel, kernel, step
 from barchan.solvers.forest.pivot import pivot
 from barchan.solvers.forest.trees import NONE, Records
 
@@ -13,14 +13,14 @@ _TOLERANCE = 1e-13
 _BLOCK = 8
 
 
-@kernel
+@step
 def _guarded(nodes: Records, trees: Records, x: int) -> float:
     """A node's potential, less its rounding error."""
     node, shift = nodes[x], trees[nodes[x].tree].shift
     return -node.side * (node.height + shift) - _TOLERANCE * (abs(node.height) + abs(shift))
 
 
-@kernel
+@step
 def _least_violation(nodes: Records) -> float:
     """The rounding error of a typical height, which a small height inherits along the tree."""
     total, moment = 1e-300, 0.0
@@ -39,7 +39,7 @@ def least_score(costs: Floats, row: int, potentials: Floats) -> float:
     return least
 
 
-@kernel
+@step
 def best_column(costs: Floats, row: int, potentials: Floats, score: float) -> int:
     """The first column with the row's `least_score`."""
     j = 0

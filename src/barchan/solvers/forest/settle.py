@@ -3,7 +3,7 @@
 import numpy as np
 
 from barchan.runtime.arrays import Integers
-from barchan.runtime.jit import kernel
+from barchan.runtime.jit import kernel, step
 from barchan.solvers.forest.sums import Factors, balancing_shift, factors, less, outflow
 from barchan.solvers.forest.trees import (
     NONE,
@@ -38,7 +38,7 @@ def settle(nodes: Records, trees: Records) -> None:
             waiting = _prune(nodes, root, factors(trees[nodes[root].tree].shift), roots, waiting)
 
 
-@kernel
+@step
 def _balance(nodes: Records, trees: Records, root: int) -> int:
     tree = unused_tree(trees, root)
     if nodes[root].child == NONE:
@@ -57,7 +57,7 @@ def _balance(nodes: Records, trees: Records, root: int) -> int:
     return root
 
 
-@kernel
+@step
 def _prune(nodes: Records, root: int, by: Factors, roots: Integers, waiting: int) -> int:
     """Drop negative arcs from the leaves up, and add all the parts to the `waiting` roots if any drop."""
     rise, fall, before = strain(by, 1.0), strain(by, -1.0), waiting

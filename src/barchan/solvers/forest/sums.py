@@ -7,7 +7,7 @@ masses. So a net weight is kept in two parts: the masses themselves, and the sma
 import math
 from typing import TypeAlias
 
-from barchan.runtime.jit import kernel
+from barchan.runtime.jit import step
 
 # The sources' weight, the targets' weight, and the difference as a coarse and a fine part.
 Sums: TypeAlias = tuple[float, float, float, float]
@@ -20,7 +20,7 @@ TOTAL_MASS = 2.0**300
 _HEIGHT_LIMIT = 460.0
 
 
-@kernel
+@step
 def factors(shift: float) -> Factors:
     """What a shift multiplies weights by, with every digit of a small shift kept."""
     if abs(shift) < 1 / 32:
@@ -32,7 +32,7 @@ def factors(shift: float) -> Factors:
     return 0.0, up, 1 / up
 
 
-@kernel
+@step
 def shifted(sums: Sums, by: Factors) -> Sums:
     supply, demand, coarse, fine = sums
     unit, up, down = by
@@ -44,7 +44,7 @@ def shifted(sums: Sums, by: Factors) -> Sums:
     )
 
 
-@kernel
+@step
 def added(first: Sums, second: Sums) -> Sums:
     """The sums of two sets together. The coarse part's rounding error goes to the fine part."""
     coarse = first[2] + second[2]
@@ -53,24 +53,24 @@ def added(first: Sums, second: Sums) -> Sums:
     return first[0] + second[0], first[1] + second[1], coarse, first[3] + (second[3] + error)
 
 
-@kernel
+@step
 def negated(sums: Sums) -> Sums:
     return -sums[0], -sums[1], -sums[2], -sums[3]
 
 
-@kernel
+@step
 def outflow(sums: Sums, by: Factors, side: float) -> tuple[float, float]:
     """The two parts of the flow that a shifted set sends (`side` 1) or receives (`side` -1)."""
     _, _, coarse, fine = shifted(sums, by)
     return side * coarse, side * fine
 
 
-@kernel
+@step
 def less(first: tuple[float, float], second: tuple[float, float]) -> bool:
     return first[0] - second[0] < second[1] - first[1]
 
 
-@kernel
+@step
 def balancing_shift(sums: Sums) -> float:
     """The shift at which the sources weigh as much as the targets."""
     supply, demand, coarse, fine = sums

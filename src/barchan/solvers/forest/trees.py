@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from barchan.runtime.arrays import Floats
-from barchan.runtime.jit import kernel
+from barchan.runtime.jit import kernel, step
 from barchan.solvers.forest.sums import Factors, Sums, added, factors
 
 Records: TypeAlias = NDArray[Any]
@@ -33,12 +33,12 @@ TREE = np.dtype([("shift", "f8"), ("count", "i8")])
 _TINY = 1e-300
 
 
-@kernel
+@step
 def sums_of(node: Any) -> Sums:
     return node.supply, node.demand, node.coarse, node.fine
 
 
-@kernel
+@step
 def true_height(nodes: Records, trees: Records, x: int) -> float:
     return nodes[x].height + trees[nodes[x].tree].shift
 
@@ -52,20 +52,20 @@ def read_potentials(nodes: Records, trees: Records) -> Floats:
     return potentials
 
 
-@kernel
+@step
 def headroom(node: Any, side: float) -> float:
     """The largest `strain` that a subtree bears when it rises (`side` 1) or falls (`side` -1)."""
     return node.rise if side > 0 else node.fall
 
 
-@kernel
+@step
 def strain(by: Factors, side: float) -> float:
     """exp(2 side shift) - 1, the scale on which headroom needs no logarithm."""
     unit, change = by[0], by[1] if side > 0 else by[2]
     return change * (change + 2 * unit) + (unit - 1)
 
 
-@kernel
+@step
 def attach(nodes: Records, x: int, parent: int, cost: float) -> None:
     node, first = nodes[x], nodes[parent].child
     node.parent, node.sibling, node.previous, node.cost = parent, first, NONE, cost
@@ -74,7 +74,7 @@ def attach(nodes: Records, x: int, parent: int, cost: float) -> None:
         nodes[first].previous = x
 
 
-@kernel
+@step
 def detach(nodes: Records, x: int) -> None:
     node = nodes[x]
     if node.previous == NONE:
@@ -86,7 +86,7 @@ def detach(nodes: Records, x: int) -> None:
     node.parent = NONE
 
 
-@kernel
+@step
 def gather(nodes: Records, x: int) -> None:
     """Recompute a node's sums from its children. Subtracting instead would lose the light ones."""
     node = nodes[x]
@@ -110,7 +110,7 @@ def gather(nodes: Records, x: int) -> None:
     node.rise, node.fall, node.count = rise, fall, count
 
 
-@kernel
+@step
 def gather_upwards(nodes: Records, x: int) -> int:
     """Bring the sums from a node to its root up to date, and return the root."""
     while True:
@@ -120,7 +120,7 @@ def gather_upwards(nodes: Records, x: int) -> int:
         x = nodes[x].parent
 
 
-@kernel
+@step
 def cut(nodes: Records, x: int) -> int:
     """Drop the arc above a node, and return the root of what is left."""
     parent = nodes[x].parent
@@ -128,14 +128,14 @@ def cut(nodes: Records, x: int) -> int:
     return gather_upwards(nodes, parent)
 
 
-@kernel
+@step
 def root_of(nodes: Records, x: int) -> int:
     while nodes[x].parent != NONE:
         x = nodes[x].parent
     return x
 
 
-@kernel
+@step
 def hang(nodes: Records, x: int, parent: int, cost: float) -> None:
     """Hang the tree of `x`, by `x`, from a node of another tree. The sums go stale."""
     while x != NONE:
@@ -146,7 +146,7 @@ def hang(nodes: Records, x: int, parent: int, cost: float) -> None:
         x, parent, cost = above, x, above_cost
 
 
-@kernel
+@step
 def recentre(nodes: Records, root: int) -> int:
     """Move the root until no branch holds nearly all the weight, and return it."""
     most = 0.75 * (nodes[root].supply + nodes[root].demand)
@@ -163,7 +163,7 @@ def recentre(nodes: Records, root: int) -> int:
     return root
 
 
-@kernel
+@step
 def unused_tree(trees: Records, x: int) -> int:
     """There are two slots a node, so a search from the node's own ends soon."""
     tree = 2 * x
@@ -172,7 +172,7 @@ def unused_tree(trees: Records, x: int) -> int:
     return tree
 
 
-@kernel
+@step
 def rebuild(nodes: Records, trees: Records, top: int, height: float, tree: int) -> None:
     """Put a subtree in `tree` with its top at `height`: heights on the way down, sums on the way up."""
     x = top
