@@ -111,7 +111,7 @@ def test_the_first_mode_parts_tall_from_wide(samples):
 
 @GEOMETRIES
 def test_generated_bars_are_tall_or_wide(geometry):
-    run(f"generate bars {geometry} --clusters 2 -n 6 --points 16 -o new")
+    run(f"generate bars {geometry} --components 2 -n 6 --points 16 -o new")
     spreads = [
         np.cov(each.points.T, aweights=each.masses).diagonal()
         for each in bc.io.read_collection("new").measures
@@ -128,7 +128,7 @@ def test_classify_reports_saves_and_labels_new_samples():
     Image.fromarray(block(4, 4, 7, 3)).save("new.png")
     run("classify new.png --model best.barchan -o new.csv")
     assert pd.read_csv("new.csv")["predicted"].tolist() == ["tall"]
-    text = run("classify points.csv --labels labels.csv --kappa inf --classifiers svm --positive tall")
+    text = run("classify points.csv --labels labels.csv --kappa inf --classifiers svm --pos-label tall")
     assert "for class tall" in text
     assert "TPR 1.000, FPR 0.000" in text
 

@@ -39,10 +39,7 @@ def table(tmp_path, jets):
 
 @pytest.fixture(scope="module")
 def client(jets):
-    (
-        SPACE.pairwise(jets[:2]),
-        bc.LinearEmbedding(SPACE, jets[0]).fit_transform(jets[:2]),
-    )  # Compile once, here.
+    bc.LinearEmbedding(SPACE, n_points=16).fit_transform(jets[:2])  # Compile once, not in each worker.
     local = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
@@ -61,45 +58,32 @@ def tasks_done(client):
 
 def test_commands_give_identical_files_on_a_cluster(tmp_path, table, client):
     for command in (["embed", "--points", 16], ["distance", "--select", "0,1,2,3,4,5"]):
-        run(*command, table, "--kappa", 0.5, "-o", tmp_path / "here.npy")
+        command += [table, "--kappa", 0.5, "-o"]
+        run(*command, tmp_path / "here.npy")
         before = tasks_done(client)
-        run(
-            *command,
-            table,
-            "--kappa",
-            0.5,
-            "-o",
-            tmp_path / "there.npy",
-            "--scheduler",
-            client.scheduler.address,
-        )
+        run(*command, tmp_path / "there.npy", "--scheduler", client.scheduler.address)
         assert tasks_done(client) > before
         assert (tmp_path / "there.npy").read_bytes() == (tmp_path / "here.npy").read_bytes()
 
 
-class Fatal(bc.Measure):
-    """Kills the first worker that unpacks it, in the middle of that worker's share."""
+def fatal(measure, marker):
+    """A copy of a measure that kills the first worker to receive it, in the middle of that worker's share."""
+    home = os.getpid()
 
-    def __init__(self, measure, marker):
-        super().__init__(measure.points, measure.masses)
-        self.marker = marker
-
-    def __reduce__(self):
-        def unpack(points, masses, marker):
-            from distributed.worker import Worker
-
-            if Worker._instances and not marker.exists():
+    class Fatal(bc.Measure):
+        def __setstate__(self, state):
+            if os.getpid() != home and not marker.exists():
                 marker.touch()
                 os.kill(os.getpid(), signal.SIGKILL)
-            return bc.Measure(points, masses)
+            vars(self).update(state)
 
-        return unpack, (self.points, self.masses, self.marker)
+    return Fatal(measure.points, measure.masses)
 
 
 @pytest.mark.parametrize("work", ["embed", "pairwise"])
 def test_a_killed_worker_changes_nothing(tmp_path, jets, client, work):
     compute = bc.LinearEmbedding(SPACE, jets[0]).fit(jets).transform if work == "embed" else SPACE.pairwise
-    samples = [*jets[:6], Fatal(jets[6], tmp_path / "killed"), *jets[7:12]]
+    samples = [*jets[:6], fatal(jets[6], tmp_path / "killed"), *jets[7:12]]
     client.wait_for_workers(2)
     with parallel_config(backend="dask"):
         found = compute(samples)

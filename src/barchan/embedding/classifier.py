@@ -55,6 +55,8 @@ class TransportClassifier(ClassifierMixin, CollectionEstimator):
     Attributes
     ----------
     classes_ : array of shape (n_classes,)
+    domain_ : Grid, Mesh or None
+        The domain of the training samples. New images must have its shape.
     positive_ : the class whose TPR and FPR are reported
     results_ : list of dicts
         For each kappa and classifier: `kappa`, `classifier`, its `settings` and `validation` score, and
@@ -163,7 +165,9 @@ class TransportClassifier(ClassifierMixin, CollectionEstimator):
                 advance(1)
 
     def _measures(self, X: Any, reset: bool = False) -> list[Measure]:
-        measures = as_measures(self._validated(X, reset), self.grid, "X")
+        measures = as_measures(self._validated(X, reset), self.grid if reset else self.domain_, "X")
+        if reset:
+            self.domain_: Domain | None = self.grid or measures[0].domain
         return [oriented(measure) for measure in measures] if self.mirror else measures
 
     def _find_classes(self, y: ArrayLike, count: int) -> None:

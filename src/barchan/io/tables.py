@@ -130,8 +130,13 @@ def _read_parquet(path: Path) -> pd.DataFrame:
             table = pd.read_parquet(file)
     except pa.ArrowException as error:
         raise InputError(f"{path} is not a Parquet file, or is truncated ({error}).") from error
+    return numbered_rows(table, 1)
+
+
+def numbered_rows(table: pd.DataFrame, first: int) -> pd.DataFrame:
+    """Rows of a Parquet file, indexed by their numbers. A named index becomes a column."""
     table = table.reset_index(drop=not any(table.index.names))
-    table.index = pd.RangeIndex(1, len(table) + 1, name="row")
+    table.index = pd.RangeIndex(first, first + len(table), name="row")
     return table.rename(columns=lambda name: str(name).strip())
 
 

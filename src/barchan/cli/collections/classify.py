@@ -1,7 +1,6 @@
 """`classify`: sweep kappa and three classifiers, or label new samples with the winner."""
 
 import math
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,8 +8,8 @@ import typer
 
 from barchan.cli.collections import shared
 from barchan.cli.collections.shared import Points, Reference, Save, UnitMass
-from barchan.cli.collections.source import Source, comma_separated
-from barchan.cli.options import Jobs, Json, Seed, output_option, print_json, protect_inputs
+from barchan.cli.collections.source import Source, comma_separated, note
+from barchan.cli.options import Jobs, Json, Seed, output_option, print_json
 from barchan.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,7 +36,7 @@ def classify(
     in_order: Annotated[
         bool, typer.Option("--in-order", help="Hold out the last samples, not a random share of each class.")
     ] = False,
-    positive: Annotated[
+    pos_label: Annotated[
         str | None, typer.Option(metavar="LABEL", help="The class that TPR is about. [default: the last]")
     ] = None,
     mirror: Annotated[bool, typer.Option("--mirror", help="A mirror image has the same label.")] = False,
@@ -55,27 +54,27 @@ def classify(
     samples only give the figures.
     """
     from barchan.embedding import TransportClassifier
+    from barchan.io.collections.writing import check_suffix
 
-    shared.check_suffix(output, shared.TABLES)
-    for written in (output, save):
-        protect_inputs(written, filter(None, (reference, model)))
+    check_suffix(output, shared.TABLES)
+    source.protect([output, save], [reference, model])
     if model is not None:
-        if kappa or unit_mass or mirror or reference or points or save or positive:
+        if kappa or unit_mass or mirror or reference or points or save or pos_label:
             raise InputError(
                 "--model labels samples as it was trained to. Leave out the options of training."
             )
         classifier, source = source.load(model, TransportClassifier, jobs)
-        _label(classifier, source.read(output), output, as_json)
+        _label(classifier, source.read(), output, as_json)
         return
     kappas = shared.number_list(",".join(kappa), "--kappa") if kappa else None
-    collection = source.read(output, save)
+    collection = source.read()
     labels = collection.required_labels()
     train, test = _split(labels, test_fraction, in_order, seed)
     classifier = TransportClassifier(
         kappas,
         comma_separated(classifiers.lower()),
         mirror=mirror,
-        pos_label={str(label): label for label in labels.tolist()}.get(str(positive), positive),
+        pos_label={str(label): label for label in labels.tolist()}.get(str(pos_label), pos_label),
         reference=source.reference(reference, collection),
         n_points=points,
         unit_mass=unit_mass,
@@ -84,6 +83,7 @@ def classify(
     )
     held_out = collection.take(test).samples if len(test) else None
     classifier.fit(collection.take(train).samples, labels[train], X_test=held_out, y_test=labels[test])
+    shared.report_solver(classifier.embedding_, collection)
     source.save_with(classifier, save, collection)
     _report(classifier, len(train), len(test), output, as_json)
 
@@ -155,4 +155,4 @@ def _label(
     if output or not as_json:
         shared.write_or_print(output, table)
     if rates and not as_json:
-        print(_figures(rates), file=sys.stderr)
+        note(_figures(rates))

@@ -1,7 +1,6 @@
 """`distance`, `interpolate` and `barycenter`: transport between the samples themselves."""
 
 import math
-import sys
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +9,7 @@ import typer
 
 from barchan.cli.collections import shared
 from barchan.cli.collections.shared import Kappa, Points, Scheduler, UnitMass
-from barchan.cli.collections.source import Source
+from barchan.cli.collections.source import Source, note
 from barchan.cli.options import Jobs, Json, Seed, output_option, print_json
 from barchan.runtime.errors import InputError
 
@@ -34,10 +33,12 @@ def distance(
     scheduler: Scheduler = None,
 ) -> None:
     """The transport distance between two samples, or between all pairs of more."""
+    from barchan.io.collections.writing import check_suffix
     from barchan.runtime.cluster import on_cluster
 
-    shared.check_suffix(output, (*shared.TABLES, ".npy"))
-    space, collection = shared.space_of(kappa, blur), source.read(output, at_least=2)
+    check_suffix(output, (*shared.TABLES, ".npy"))
+    source.protect([output])
+    space, collection = shared.space_of(kappa, blur), source.read(at_least=2)
     if len(collection) > _MOST_PAIRWISE:
         raise InputError(
             f"All pairs of more than {_MOST_PAIRWISE:,} samples are too many. Use barchan embed."
@@ -54,7 +55,7 @@ def distance(
         return
     with on_cluster(scheduler):
         matrix = space.pairwise(measures, n_jobs=jobs)
-    solver = " and ".join(sorted({space.solver_for(mu, nu) for mu, nu in combinations(measures, 2)}))
+    solver = shared.solvers_of(space, combinations(measures, 2))
     if as_json:
         print_json({"names": collection.names, "distances": matrix, "solver": solver})
     else:
@@ -95,16 +96,18 @@ def interpolate(
 ) -> None:
     """Move one sample into another, along the geodesic."""
     from barchan.geometry.measure import merge
+    from barchan.io.collections.writing import check_suffix
     from barchan.plot.strips import save_animation
 
-    space, collection = shared.space_of(kappa), source.read(output)
+    source.protect([output])
+    space, collection = shared.space_of(kappa), source.read()
     if len(collection) != 2:
         raise InputError("Interpolating takes two samples. Give two files, or choose two with --select A,B.")
     is_animation = output.suffix.lower() == ".gif"
     steps = steps or (25 if is_animation else 7)
     shared.check_sample_output(output, collection, steps, also=[".gif"])
     if blend:
-        shared.check_suffix(output, (*shared.FIGURES, ".gif"))
+        check_suffix(output, (*shared.FIGURES, ".gif"))
     first, last = _measures(collection, unit_mass)
     times = [step / (steps - 1) for step in range(steps)]
     path = space.geodesic(first, last)
@@ -115,10 +118,10 @@ def interpolate(
     rows = {"transport" if blend else "": frames}
     if blend:
         rows["linear blend"] = [merge([_scaled(first, 1 - t), _scaled(last, t)]) for t in times]
-    print(f"Solver: {path.transport.solver}", file=sys.stderr)
+    note(f"Solver: {path.transport.solver}")
     if is_animation:
         save_animation(output, rows)
-        print(f"Wrote {output}.", file=sys.stderr)
+        note(f"Wrote {output}.")
     else:
         shared.write_samples_or_strip(output, frames, collection, rows, [f"t = {t:.2g}" for t in times])
 
@@ -139,7 +142,8 @@ def barycenter(
     """The transport average of the samples, which stays as sharp as they are."""
     import numpy as np
 
-    space, collection = shared.space_of(kappa), source.read(output)
+    source.protect([output])
+    space, collection = shared.space_of(kappa), source.read()
     labels = collection.required_labels() if by_label else np.full(len(collection), "")
     groups = np.unique(labels)
     shared.check_sample_output(output, collection, len(groups))
@@ -153,7 +157,7 @@ def barycenter(
         mass = np.average([measure.total for measure in measures], weights=shares[members])
         centres.append(_scaled(centre, mass if space.balanced else 1))
     if by_label:
-        print(f"In order: {', '.join(map(str, groups))}.", file=sys.stderr)
+        note(f"In order: {', '.join(map(str, groups))}.")
     shared.write_samples_or_strip(output, centres, collection, centres, list(map(str, groups)))
 
 

@@ -1,7 +1,6 @@
 """`embed`, `modes` and `generate`: the samples as vectors in one tangent space."""
 
 import math
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -9,8 +8,8 @@ import typer
 
 from barchan.cli.collections import shared
 from barchan.cli.collections.shared import Kappa, Points, Reference, Save, Scheduler, UnitMass
-from barchan.cli.collections.source import Source
-from barchan.cli.options import Jobs, Json, Seed, output_option, print_json, protect_inputs
+from barchan.cli.collections.source import Source, note
+from barchan.cli.options import Jobs, Json, Seed, output_option, print_json
 from barchan.runtime.errors import InputError
 
 _SHEET_COLUMNS, _LARGEST_SHEET = 8, 128
@@ -35,25 +34,26 @@ def embed(
     """
     from barchan.embedding import LinearEmbedding
     from barchan.io.collections.vectors import VECTOR_SUFFIXES, embed_to_file
+    from barchan.io.collections.writing import check_suffix
     from barchan.runtime.cluster import on_cluster
 
-    shared.check_suffix(output, VECTOR_SUFFIXES)
+    check_suffix(output, VECTOR_SUFFIXES)
+    source.protect([output, save], [reference, model])
     space = shared.space_of(kappa)
     if model is not None:
         if not space.balanced or unit_mass or reference or points:
             raise InputError("--model fixes --kappa, --unit-mass, --reference and --points. Leave them out.")
         embedding, source = source.load(model, LinearEmbedding, jobs)
-    for written in (output, save):
-        protect_inputs(written, filter(None, (reference, model)))
-    collection = source.open(output, save)
+    collection = source.open()
     if model is None:
         embedding = LinearEmbedding(space, source.reference(reference, collection), n_points=points)
         embedding.set_params(unit_mass=unit_mass, n_jobs=jobs, random_state=seed)
     with on_cluster(scheduler):
         reused = embed_to_file(embedding, collection, output)
+    shared.report_solver(embedding, collection)
     resumed = f", {reused:,} of them from an interrupted run" if reused else ""
     width = len(embedding.get_feature_names_out())
-    print(f"Wrote {output}: {len(collection):,} vectors of {width:,} numbers{resumed}.", file=sys.stderr)
+    note(f"Wrote {output}: {len(collection):,} vectors of {width:,} numbers{resumed}.")
     source.save_with(embedding, save, collection)
 
 
@@ -79,18 +79,18 @@ def modes(
     from barchan import plot
     from barchan.embedding import TangentPCA
     from barchan.io.collections.collection import key_columns
+    from barchan.io.collections.writing import check_suffix
 
     scores = scores or []
-    shared.check_suffix(output, shared.FIGURES)
+    check_suffix(output, shared.FIGURES)
     for path in scores:
-        shared.check_suffix(path, (*shared.TABLES, *shared.FIGURES))
-    for written in (output, save, *scores):
-        protect_inputs(written, filter(None, [reference]))
-    space, collection = shared.space_of(kappa), source.read(output, save, *scores, at_least=2)
+        check_suffix(path, (*shared.TABLES, *shared.FIGURES))
+    source.protect([output, save, *scores], [reference])
+    space, collection = shared.space_of(kappa), source.read(at_least=2)
     pca = TangentPCA(space, components, reference=source.reference(reference, collection), n_points=points)
-    found = pca.set_params(unit_mass=unit_mass, n_jobs=jobs, random_state=seed).fit_transform(
-        collection.samples
-    )
+    pca.set_params(unit_mass=unit_mass, n_jobs=jobs, random_state=seed)
+    found = pca.fit_transform(collection.samples)
+    shared.report_solver(pca.embedding_, collection)
     deviations, ratios = pca.explained_variance_**0.5, pca.explained_variance_ratio_
     if as_json:
         print_json({"explained_variance": pca.explained_variance_, "explained_variance_ratio": ratios})
@@ -117,7 +117,9 @@ def generate(
     kappa: Kappa = math.inf,
     unit_mass: UnitMass = False,
     count: Annotated[int, typer.Option("-n", "--count", min=1, help="How many samples to make.")] = 16,
-    clusters: Annotated[int, typer.Option(min=1, help="How many kinds of sample there are.")] = 1,
+    components: Annotated[
+        int, typer.Option(min=1, help="How many clusters, or kinds of sample, there are.")
+    ] = 1,
     points: Points = None,
     save: Save = None,
     jobs: Jobs = -1,
@@ -127,16 +129,18 @@ def generate(
     from barchan.embedding import TangentMixture
     from barchan.geometry.collection import as_measures
 
-    space, collection = shared.space_of(kappa), source.read(output, save, at_least=2)
+    source.protect([output, save])
+    space, collection = shared.space_of(kappa), source.read(at_least=2)
     shared.check_sample_output(output, collection, count)
     if count > _LARGEST_SHEET and output.suffix.lower() in shared.FIGURES:
         raise InputError(
             f"A contact sheet holds {_LARGEST_SHEET} samples. Write more to a folder or a table."
         )
     mixture = TangentMixture(
-        space, clusters, n_points=points, unit_mass=unit_mass, n_jobs=jobs, random_state=seed
+        space, components, n_points=points, unit_mass=unit_mass, n_jobs=jobs, random_state=seed
     )
     measures = as_measures(mixture.fit(collection.samples).sample(count), collection.grid)
+    shared.report_solver(mixture.embedding_, collection)
     source.save_with(mixture, save, collection)
     sheet = {row: measures[row : row + _SHEET_COLUMNS] for row in range(0, count, _SHEET_COLUMNS)}
     shared.write_samples_or_strip(output, measures, collection, sheet)

@@ -1,22 +1,24 @@
 """The options that choose a geometry, and the writing of results."""
 
 import math
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from barchan.cli.collections.source import comma_separated
+from barchan.cli.collections.source import comma_separated, note
 from barchan.runtime.atomic import atomic_path
 from barchan.runtime.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from barchan.embedding import LinearEmbedding
     from barchan.geometry import Measure
     from barchan.io.collections.collection import Collection
+    from barchan.io.collections.streaming import PointStream
     from barchan.spaces import Space
 
 FIGURES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
@@ -59,19 +61,23 @@ def number_list(text: str, option: str) -> list[float]:
         raise InputError(f"{option} takes numbers with commas between, not {text!r}.") from error
 
 
-def check_suffix(path: Path | None, suffixes: Sequence[str]) -> None:
-    """Refuse a format before the work, rather than after it."""
-    if path is not None and path.suffix.lower() not in suffixes:
-        endings = ", ".join(dict.fromkeys(filter(None, suffixes)))
-        raise InputError(
-            f"Cannot write {path}. End it in {endings}{', or name a folder' * ('' in suffixes)}."
-        )
-
-
 def check_sample_output(path: Path, like: "Collection", count: int, also: Sequence[str] = ()) -> None:
-    from barchan.io.collections.writing import sample_suffixes
+    from barchan.io.collections.writing import check_suffix, sample_suffixes
 
     check_suffix(path, (*FIGURES, *also, *sample_suffixes(like, count)))
+
+
+def solvers_of(space: "Space", pairs: Iterable[tuple["Measure", "Measure"]]) -> str:
+    """The names of the solvers that run on these pairs."""
+    return " and ".join(sorted({space.solver_for(mu, nu) for mu, nu in pairs}))
+
+
+def report_solver(embedding: "LinearEmbedding", collection: "Collection | PointStream") -> None:
+    """Say how the samples were embedded. Only images have a choice of solvers."""
+    space, reference = embedding.space_, embedding.reference_
+    measures = [reference] if collection.columns else cast("Collection", collection).measures
+    solvers = solvers_of(space, product([reference], measures))
+    note(f"Solver: {solvers}, at a reference of {(reference.masses > 0).sum():,} points.")
 
 
 def write_samples_or_strip(
@@ -83,7 +89,7 @@ def write_samples_or_strip(
 
     if path.suffix.lower() in sample_suffixes(like, len(measures)):
         write_samples(path, measures, like)
-        print(f"Wrote {path}.", file=sys.stderr)
+        note(f"Wrote {path}.")
     else:
         write_figure(path, strip(rows, titles))
 
@@ -91,7 +97,7 @@ def write_samples_or_strip(
 def write_figure(path: Path, figure: Any) -> None:
     with atomic_path(path) as draft:
         figure.savefig(draft, dpi=150)
-    print(f"Wrote {path}.", file=sys.stderr)
+    note(f"Wrote {path}.")
 
 
 def write_or_print(path: Path | None, table: "pd.DataFrame") -> None:
@@ -101,4 +107,4 @@ def write_or_print(path: Path | None, table: "pd.DataFrame") -> None:
         print(table.to_string(index=False))
     else:
         write_table(path, table)
-        print(f"Wrote {path}.", file=sys.stderr)
+        note(f"Wrote {path}.")

@@ -3,14 +3,14 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from barchan.cli.options import protect_inputs
+from barchan.cli.options import check_writable, protect_inputs
 from barchan.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,6 +21,11 @@ if TYPE_CHECKING:
 
 def _option(name: str, description: str, metavar: str | None = None) -> Any:
     return typer.Option(name, help=description, metavar=metavar)
+
+
+def note(text: str) -> None:
+    """Tell the user, on standard error, so that standard output holds only results."""
+    print(text, file=sys.stderr)
 
 
 def comma_separated(text: str) -> list[str]:
@@ -39,7 +44,7 @@ class Source:
         Path | None, _option("--labels", "A table of names and labels. [default: the subfolders' names]")
     ] = None
     select: Annotated[str | None, _option("--select", "Use only these samples.", "NAME,...")] = None
-    id_column: Annotated[str | None, _option("--id", "A table's column of sample ids.", "COLUMN")] = None
+    id_column: Annotated[str | None, _option("--id-column", "A table's sample ids.", "COLUMN")] = None
     coordinates: Annotated[str | None, _option("--coordinates", "Its coordinates.", "COLUMN,...")] = None
     mass: Annotated[str | None, _option("--mass", "Its column of masses.", "COLUMN")] = None
     background: Annotated[
@@ -48,36 +53,39 @@ class Source:
     volumes: Annotated[bool, _option("--volumes", "Read each stack as one 3-D sample.")] = False
     pad: Annotated[bool, _option("--pad", "Centre images of different sizes on the largest.")] = False
 
-    def read(self, *outputs: Path | None, at_least: int = 1) -> "Collection":
-        """The samples, once it is sure that none of `outputs` would overwrite them."""
+    def protect(self, outputs: Iterable[Path | None], other_inputs: Iterable[Path | None] = ()) -> None:
+        """Refuse, before any work, outputs that cannot be written or would replace inputs or each other."""
+        from barchan.io.collections.folders import find_files
+
+        files = [*find_files(self.inputs, self.labels).values(), *filter(None, [self.labels, *other_inputs])]
+        taken = set()
+        for output in filter(None, outputs):
+            protect_inputs(output, files)
+            check_writable(output)
+            if output.resolve() in taken:
+                raise InputError(f"Two results would go to {output}. Give each a path of its own.")
+            taken.add(output.resolve())
+
+    def read(self, at_least: int = 1) -> "Collection":
         from barchan.io.collections.reading import read_collection
 
-        self.protect(*outputs)
         collection = read_collection(self.inputs, self.labels, **self._options())
         if self.select:
             collection = collection.select(comma_separated(self.select))
-        print(f"Read {collection}.", file=sys.stderr)
+        note(f"Read {collection}.")
         if len(collection) < at_least:
             raise InputError(f"This takes at least {at_least} samples. Give more files, a folder or a stack.")
         return collection
 
-    def open(self, *outputs: Path | None) -> "Collection | PointStream":
+    def open(self) -> "Collection | PointStream":
         """As `read`, but a long Parquet table stays on disk."""
         from barchan.io.collections.streaming import open_collection
 
         if self.select:
-            return self.read(*outputs)
-        self.protect(*outputs)
+            return self.read()
         collection = open_collection(self.inputs, self.labels, **self._options())
-        print(f"Read {collection}.", file=sys.stderr)
+        note(f"Read {collection}.")
         return collection
-
-    def protect(self, *outputs: Path | None) -> None:
-        from barchan.io.collections.folders import find_files
-
-        files = [*find_files(self.inputs, self.labels).values(), *filter(None, [self.labels])]
-        for output in outputs:
-            protect_inputs(output, files)
 
     def reference(self, path: Path | None, like: "Collection | PointStream") -> "Measure | None":
         """The one sample in the file of `--reference`."""
@@ -93,6 +101,8 @@ class Source:
         )
         if len(found) != 1:
             raise InputError(f"A reference is one sample, but {path} holds {found}.")
+        if found.grid and not (like.grid and like.grid.shape == found.grid.shape):
+            raise InputError(f"{path} holds {found}, but the samples are {like}. Give a reference like them.")
         return found.measures[0]
 
     def save_with(self, model: Any, path: Path | None, like: "Collection | PointStream") -> None:
@@ -103,7 +113,7 @@ class Source:
         if like.columns:
             model.reading_ = {"coordinates": ",".join(like.columns.coordinates), "mass": like.columns.mass}
         model.save(path)
-        print(f"Saved {path}.", file=sys.stderr)
+        note(f"Saved {path}.")
 
     def load(self, path: Path, kind: type, jobs: int) -> tuple[Any, "Source"]:
         """A saved model, and this source reading as the model's did, unless an option says otherwise."""

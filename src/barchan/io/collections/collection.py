@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from barchan.geometry import Grid, Measure
-from barchan.io.collections.clouds import Columns
 from barchan.io.collections.labels import checked_labels, find_names, listed
+from barchan.io.collections.roles import Columns
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
 

@@ -27,11 +27,6 @@ def find_files(paths: AnyPath | Sequence[AnyPath], labels: AnyPath | None = None
     return named
 
 
-def folder_of(name: str) -> str | None:
-    """The subfolder in a name from `find_files`, which serves as a label."""
-    return name.rpartition("/")[0] or None
-
-
 def _files_at(path: Path, labels: AnyPath | None) -> list[Path]:
     if not path.is_dir():
         if not path.exists():

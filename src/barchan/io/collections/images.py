@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence
@@ -71,22 +72,23 @@ def _grey_frame(frame: Image.Image) -> Floats:
 
 
 def _read_tiff(path: Path) -> Floats:
-    tifffile = require("tifffile", "images")
-    with tifffile.TiffFile(path) as file:
-        first = file.pages.first
-        # Pillow has the palettes and the compressions, LZW among them, that tifffile leaves to others.
-        is_plain = first.photometric in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
-        if not is_plain or first.compression not in tifffile.TIFF.DECOMPRESSORS:
-            return _read_picture(path)
-        stacks = [_tiff_pages(_fractions(series.asarray()), series.axes) for series in file.series]
-    return np.concatenate(stacks)
+    with require("tifffile", "images").TiffFile(path) as file:
+        return np.concatenate([_tiff_pages(series) for series in file.series])
 
 
-def _tiff_pages(pixels: Floats, axes: str) -> Floats:
+def _tiff_pages(series: Any) -> Floats:
+    pixels, axes, page = series.asarray(), series.axes, series.keyframe
+    if page.photometric.name == "PALETTE":
+        pixels, axes = page.colormap.T[pixels.astype(int)], f"{axes}S"
+    elif page.photometric.name not in ("MINISBLACK", "MINISWHITE", "RGB") and page.compression.name != "JPEG":
+        raise ValueError(f"its colours are {page.photometric.name}, not grey or RGB")
+    pixels = _fractions(pixels)
     if "S" in axes:
         colours, axes = np.moveaxis(pixels, axes.index("S"), -1), axes.replace("S", "")
-        pixels = np.array([_grey(page) for page in colours.reshape(-1, *colours.shape[-3:])])
+        pixels = np.array([_grey(each) for each in colours.reshape(-1, *colours.shape[-3:])])
         pixels = pixels.reshape(colours.shape[:-1])
+    if page.photometric.name == "MINISWHITE":
+        pixels = pixels.max(initial=1) - pixels
     if "C" in axes:
         pixels = pixels.mean(axes.index("C"))
     return pixels.reshape(-1, *pixels.shape[-3 if pixels.ndim > 3 else -2 :])

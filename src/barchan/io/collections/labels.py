@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from barchan.io.collections.clouds import ID_NAMES, LABEL_NAMES, is_counter
+from barchan.io.collections.roles import LABEL_NAMES, is_counter, is_id
+from barchan.io.columns import FILE_COLUMNS
 from barchan.io.tables import cell_name, find_column, read_table
 from barchan.runtime.arrays import Integers
 from barchan.runtime.errors import InputError
 
-_FILE_NAMES = ("file", "filename", "file_name", "path", "image", "image_id", "index")
+_IMAGE_COLUMNS = ("image", "image_id", "index")
 # What a table may add to a sample's name or leave out: nothing, the folders, the suffix, or both.
 _OMISSIONS = (r"^\./", r"^.*/", r"\.[a-z]\w{2,3}$", r"^.*/|\.[a-z]\w{2,3}$")
 
@@ -89,7 +90,9 @@ def _read_array(path: Path) -> pd.DataFrame:
 def _choose_columns(table: pd.DataFrame, id_column: str | None) -> tuple[str | None, str]:
     """The column of names, if there is one, and the column of labels."""
     others = [name for name in table if len(table.columns) == 2 or not is_counter(table, name)]
-    key = find_column(table, *filter(None, (id_column, *_FILE_NAMES, *ID_NAMES)))
+    key = find_column(
+        table, *filter(None, (id_column, *FILE_COLUMNS, *_IMAGE_COLUMNS, *filter(is_id, table)))
+    )
     label = find_column(table, *LABEL_NAMES)
     others = [name for name in others if name not in (key, label)]
     if key is None and len(others) > (label is None):
@@ -103,6 +106,8 @@ def _choose_columns(table: pd.DataFrame, id_column: str | None) -> tuple[str | N
 
 
 def _in_order(labels: pd.Series, count: int, path: Path) -> pd.Series:
+    if len(labels) == count - 1 and labels.name in labels.tolist():  # The first word was no header.
+        return pd.Series([labels.name, *labels])
     if len(labels) != count:
         raise InputError(
             f"{path} lists {len(labels):,} labels below its header for {count:,} samples. "

@@ -1,18 +1,19 @@
 """Reading a collection of images or point clouds from files and folders."""
 
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, pairwise
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from barchan.io.collections.clouds import choose_columns, read_clouds
+from barchan.io.collections.clouds import read_clouds
 from barchan.io.collections.collection import Collection, refuse_empty, size_in_words
-from barchan.io.collections.folders import AnyPath, find_files, folder_of
+from barchan.io.collections.folders import AnyPath, find_files
 from barchan.io.collections.images import IMAGE_SUFFIXES, has_light_background, ink, read_pages
 from barchan.io.collections.labels import one_spelling, read_labels
+from barchan.io.collections.roles import Columns, choose_columns
 from barchan.io.tables import read_table
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
@@ -76,10 +77,10 @@ def _read_images(files: dict[str, Path], background: str, volumes: bool, pad: bo
     with task("Reading", len(files)) as advance:
         for file in files.values():
             pages = read_pages(file)
-            stacks.append(pages[None] if volumes and pages.ndim == 3 else pages)
+            stacks.append(pages[None] if volumes and pages.ndim == 3 and len(pages) > 1 else pages)
             advance(1)
     ids = [np.arange(len(stack)) if len(stack) > 1 else None for stack in stacks]
-    names, folders = _names_and_folders(files, ids)
+    names, folders = name_samples(files, ids)
     images = [image for stack in stacks for image in stack]
     light = np.full(len(images), background == "light")
     pictures = np.repeat([file.suffix.lower() != ".npy" for file in files.values()], list(map(len, stacks)))
@@ -109,36 +110,47 @@ def _read_tables(
     files: dict[str, Path], id_column: str | None, coordinates: Sequence[str] | None, mass: str | None
 ) -> Collection:
     ids: list[np.ndarray | None] = []
-    measures, labels, layouts = [], [], []
+    measures, labels, first = [], [], None
     for file in files.values():
         table = read_table(file)
         columns = choose_columns(table, id_column, coordinates, mass)
-        layouts.append(columns)
-        if sorted(map(str.casefold, columns.coordinates)) != sorted(
-            map(str.casefold, layouts[0].coordinates)
-        ):
-            raise InputError(f"{file} has {columns}, but the first table has {layouts[0]}. Name them alike.")
-        own_ids, clouds, own_labels = read_clouds(table, columns._replace(coordinates=layouts[0].coordinates))
+        first = first or columns
+        if _layout(columns) != _layout(first):
+            raise InputError(f"{file} has {columns}, but the first table has {first}. Name them alike.")
+        own_ids, clouds, own_labels = read_clouds(table, columns._replace(coordinates=first.coordinates))
         ids.append(own_ids if columns.id and (len(clouds) > 1 or len(files) == 1) else None)
         measures += clouds
-        labels.append(np.full(len(clouds), None) if own_labels is None else own_labels)
-    names, folders = _names_and_folders(files, ids)
-    in_tables = one_spelling(pd.Series(np.concatenate(labels))).to_numpy()
-    return Collection(measures, names, folders if pd.isna(in_tables).all() else in_tables, layouts[0])
+        labels.append(own_labels)
+    return Collection(measures, *name_samples(files, ids, np.concatenate(labels)), first)
 
 
-def _names_and_folders(
-    files: dict[str, Path], ids: Sequence[np.ndarray | None]
+def _layout(columns: Columns) -> tuple[list[str], bool]:
+    return sorted(map(str.casefold, columns.coordinates)), columns.mass is None
+
+
+def name_samples(
+    files: dict[str, Path], ids: Sequence[np.ndarray | None], labels: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """Each sample's name, and its subfolder if there are any. `ids` is None for a file of one sample."""
-    counts = [1 if own is None else len(own) for own in ids]
-    folders = np.repeat(np.array([folder_of(name) for name in files], object), counts)
+    """Each sample's name, and its label or else its subfolder. `ids` is None for a file of one sample."""
     inner = [own for own in ids if own is not None]
     if len(inner) == len(files) and pd.Index(np.concatenate(inner)).is_unique:
         names = np.concatenate(inner)
     else:
+        _refuse_cut_samples(files, ids)
         parts = ([""] if own is None else [f"[{key}]" for key in own] for own in ids)
         names = np.array(
             [file + part for file, own in zip(files, parts, strict=True) for part in own], object
         )
-    return names, folders if folders.any() else None
+    if labels is not None and pd.notna(labels).any():
+        return names, one_spelling(pd.Series(labels)).to_numpy()
+    folders = np.array([name.rpartition("/")[0] or None for name in files], object)
+    return names, folders.repeat([1 if own is None else len(own) for own in ids]) if folders.any() else None
+
+
+def _refuse_cut_samples(files: dict[str, Path], ids: Sequence[np.ndarray | None]) -> None:
+    """Files may each count their samples from the start, but a table cut into shards must not halve one."""
+    for (before, ending), (after, beginning) in pairwise(zip(files, ids, strict=True)):
+        if ending is not None and beginning is not None and ending[-1] == beginning[0]:
+            raise InputError(
+                f"Sample {ending[-1]} ends {before} and begins {after}. Keep each sample's rows in one file."
+            )

@@ -10,12 +10,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from barchan.io.collections.clouds import Columns, choose_columns, read_clouds, sample_ids, sample_labels
+from barchan.io.collections.clouds import read_clouds, sample_ids, sample_labels
 from barchan.io.collections.collection import Collection, refuse_empty
-from barchan.io.collections.folders import AnyPath, find_files, folder_of
+from barchan.io.collections.folders import AnyPath, find_files
 from barchan.io.collections.labels import read_labels
-from barchan.io.collections.reading import read_collection
-from barchan.io.tables import require_column
+from barchan.io.collections.reading import name_samples, read_collection
+from barchan.io.collections.roles import Columns, choose_columns
+from barchan.io.tables import numbered_rows, require_column
 from barchan.runtime.arrays import Integers
 from barchan.runtime.errors import InputError
 
@@ -32,26 +33,30 @@ class PointStream:
     columns: Columns
     names: np.ndarray
     labels: np.ndarray | None
+    grid: None = None
 
     def take(self, indices: Integers) -> Collection:
         """The samples at these rising positions."""
-        wanted = self.names[indices]
-        chosen = (piece[piece[self.columns.id].isin(wanted)] for piece in self._pieces())
-        measures = [measure for piece in chosen if len(piece) for measure in self._read(piece).measures]
-        return Collection(measures, wanted, columns=self.columns)
+        measures, first = [], 0
+        for piece in self._pieces():
+            owners = first + pd.factorize(piece[self.columns.id])[0]
+            if (wanted := np.isin(owners, indices)).any():
+                measures += read_clouds(piece[wanted], self.columns._replace(label=None))[1]
+            first = owners.max() + 1
+        return refuse_empty(Collection(measures, self.names[indices], columns=self.columns))
 
     def batches(self, size: int) -> Iterator[Collection]:
         """The samples in order, at most `size` at a time."""
+        first = 0
         for piece in self._pieces():
-            yield from self._read(piece).batches(size)
+            measures = read_clouds(piece, self.columns._replace(label=None))[1]
+            names = self.names[first : first + len(measures)]
+            yield from refuse_empty(Collection(measures, names, columns=self.columns)).batches(size)
+            first += len(measures)
 
     def _pieces(self) -> Iterator[pd.DataFrame]:
         for file in self.files:
             yield from _whole_samples(file, str(self.columns.id))
-
-    def _read(self, piece: pd.DataFrame) -> Collection:
-        ids, measures, _ = read_clouds(piece, self.columns._replace(label=None))
-        return refuse_empty(Collection(measures, ids, columns=self.columns))
 
     def __len__(self) -> int:
         return len(self.names)
@@ -63,43 +68,48 @@ class PointStream:
 def open_collection(
     paths: AnyPath | Sequence[AnyPath], labels: AnyPath | None = None, **options: Any
 ) -> Collection | PointStream:
-    """As `read_collection`, but Parquet in which each sample's rows lie together stays on disk."""
+    """As `read_collection`, but Parquet in which each sample's rows lie together stays on disk.
+
+    Examples
+    --------
+    >>> for batch in bc.io.open_collection("jets.parquet").batches(1000):  # doctest: +SKIP
+    ...     vectors = embedding.transform(batch.samples)
+    """
     files = find_files(paths, labels)
+    stream = None
     if all(file.suffix.lower() == ".parquet" for file in files.values()):
         first = next(_tables(next(iter(files.values()))))
         columns = choose_columns(first, *map(options.get, ("id_column", "coordinates", "mass")))
         stream = _survey(files, columns) if columns.id else None
-        if stream is not None:
-            if labels is not None:
-                stream.labels = read_labels(Path(labels), stream.names, columns.id)
-            return stream
-        if (
-            columns.id
-            and sum(pq.read_metadata(file).num_rows for file in files.values()) > _MOST_SCATTERED_ROWS
-        ):
-            raise InputError(
-                f"A sample's rows lie apart in {first.attrs['source']}, which is too long to read whole. "
-                f"Sort it by {columns.id!r}."
-            )
-    return read_collection(paths, labels, **options)
+    if stream is None:
+        return read_collection(paths, labels, **options)
+    if labels is not None:
+        stream.labels = read_labels(Path(labels), stream.names, stream.columns.id)
+    return stream
 
 
 def _survey(files: dict[str, Path], columns: Columns) -> PointStream | None:
-    """One pass for the names and labels. None if a sample turns up in two places."""
-    ids: list[np.ndarray] = []
+    """One pass for the names and labels. None if a sample's rows lie apart, and the table can be held."""
+    ids: list[np.ndarray | None] = []
     labels = []
-    for name, file in files.items():
+    for file in files.values():
+        runs: list[np.ndarray] = []
         for piece in _whole_samples(file, str(columns.id)):
             owners, found = pd.factorize(piece[columns.id])
-            if ids and found.isin(ids[-1]).any():
+            runs.append(np.asarray(found))
+            labels.append(sample_labels(piece, columns.label, owners))
+            if not pd.Index(np.concatenate(runs[-2:])).is_unique:
+                break
+        own = np.concatenate(runs)
+        if not pd.Index(own).is_unique:
+            if sum(pq.read_metadata(each).num_rows for each in files.values()) <= _MOST_SCATTERED_ROWS:
                 return None
-            own = sample_labels(piece, columns.label, owners)
-            ids.append(np.asarray(found))
-            labels.append(np.full(len(found), folder_of(name), object) if own is None else own)
-    names, known = np.concatenate(ids), np.concatenate(labels)
-    if not pd.Index(names).is_unique:
-        return None
-    return PointStream(list(files.values()), columns, names, None if pd.isna(known).all() else known)
+            raise InputError(
+                f"A sample's rows lie apart in {file}, which is too long to read whole. "
+                f"Sort it by {columns.id!r}."
+            )
+        ids.append(own if len(own) > 1 or len(files) == 1 else None)
+    return PointStream(list(files.values()), columns, *name_samples(files, ids, np.concatenate(labels)))
 
 
 def _whole_samples(file: Path, id_column: str) -> Iterator[pd.DataFrame]:
@@ -123,9 +133,8 @@ def _tables(file: Path) -> Iterator[pd.DataFrame]:
         # With a buffer, pages are read as they are needed, rather than a whole row group at once.
         with pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False) as parquet:
             for batch in parquet.iter_batches(_ROWS_A_PIECE, use_threads=False):
-                table = batch.to_pandas()
-                table = table.reset_index(drop=not any(table.index.names)).rename(columns=str.strip)
-                table.index, table.attrs["source"] = pd.RangeIndex(row, row + len(table)), str(file)
+                table = numbered_rows(batch.to_pandas(), row)
+                table.attrs["source"] = str(file)
                 row += len(table)
                 yield table
     except (pa.ArrowException, OSError) as error:

@@ -16,9 +16,9 @@ from barchan import __version__
 from barchan.io.collections.collection import Collection, key_columns
 from barchan.io.collections.folders import AnyPath
 from barchan.io.collections.streaming import PointStream
+from barchan.io.collections.writing import check_suffix
 from barchan.io.tables import write_table
 from barchan.runtime.atomic import atomic_path
-from barchan.runtime.errors import InputError
 from barchan.runtime.progress import task
 from barchan.storage.codec import encode
 
@@ -46,7 +46,7 @@ def embed_to_file(embedding: "LinearEmbedding", collection: Collection | PointSt
         From `open_collection` or `read_collection`.
     path : str or path
         A .parquet or .csv table of name, label if any, and `v0`, `v1` and so on, or a bare .npy array.
-        Only Parquet is written at constant memory.
+        Parquet and .npy are written at constant memory.
 
     Returns
     -------
@@ -59,8 +59,7 @@ def embed_to_file(embedding: "LinearEmbedding", collection: Collection | PointSt
     >>> bc.io.embed_to_file(bc.LinearEmbedding(), jets, "vectors.parquet")  # doctest: +SKIP
     """
     path = Path(path)
-    if path.suffix.lower() not in VECTOR_SUFFIXES:
-        raise InputError(f"Cannot write vectors to {path}. End its name in {', '.join(VECTOR_SUFFIXES)}.")
+    check_suffix(path, VECTOR_SUFFIXES)
     if not hasattr(embedding, "reference_"):
         chosen = np.random.default_rng(embedding.random_state).permutation(len(collection))[:_SAMPLES_TO_FIT]
         embedding.fit(collection.take(np.sort(chosen)).samples)
@@ -105,8 +104,12 @@ def _digest(text: str, arrays: list[np.ndarray]) -> str:
 
 def _join(parts: list[Path], collection: Collection | PointStream, path: Path) -> None:
     if path.suffix.lower() == ".npy":
+        shape = (len(collection), np.load(parts[0]).shape[1])
         with atomic_path(path) as draft, draft.open("wb") as file:
-            np.save(file, np.ascontiguousarray(np.concatenate([np.load(part) for part in parts])))
+            np.lib.format.write_array_header_1_0(
+                file, {"descr": "<f8", "fortran_order": False, "shape": shape}
+            )
+            file.writelines(np.load(part).astype("<f8").tobytes("C") for part in parts)
         return
     groups = _row_groups(parts, collection)
     if path.suffix.lower() != ".parquet":

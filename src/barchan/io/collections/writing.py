@@ -21,6 +21,19 @@ _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
 
 
+def check_suffix(path: Path | None, suffixes: Sequence[str]) -> None:
+    """Refuse an output in another format, or a folder, whose suffix is "", that is in use."""
+    if path is None:
+        return
+    if path.suffix.lower() not in suffixes:
+        endings = ", ".join(dict.fromkeys(filter(None, suffixes)))
+        raise InputError(
+            f"Cannot write {path}. End it in {endings}{', or name a folder' * ('' in suffixes)}."
+        )
+    if not path.suffix and path.exists() and any(path.iterdir()):
+        raise InputError(f"The folder {path} is not empty. Choose a new one.")
+
+
 def sample_suffixes(like: Collection, count: int) -> tuple[str, ...]:
     """The endings of a path that `write_samples` takes for this many samples. A folder has none."""
     if like.grid is None:
@@ -42,17 +55,14 @@ def write_samples(path: AnyPath, measures: Sequence[Measure], like: Collection) 
         Gives the pixels, the colour of the background, or the names of the columns.
     """
     path = Path(path)
-    suffix, suffixes = path.suffix.lower(), sample_suffixes(like, len(measures))
-    if suffix not in suffixes:
-        raise InputError(f"Cannot write these samples to {path}. End it in {' '.join(suffixes).strip()}.")
+    check_suffix(path, sample_suffixes(like, len(measures)))
+    suffix = path.suffix.lower()
     if suffix in _TABLE_SUFFIXES:
         write_table(path, points_table(measures, like.columns))
         return
     stack = np.array([measure.to_field(like.grid) for measure in measures])
     if suffix in ("", *_PICTURE_SUFFIXES):
         numbered = [path / f"{index:0{len(str(len(stack) - 1))}}.png" for index in range(len(stack))]
-        if not suffix and path.exists() and any(path.iterdir()):
-            raise InputError(f"The folder {path} is not empty. Choose a new one.")
         _write_pictures([path] if suffix else numbered, stack, light=2 * like.inverted > len(like))
         return
     stack = stack[0] if len(stack) == 1 else stack

@@ -1,0 +1,140 @@
+"""Which column of a long table of points is the sample, which the mass, and which are coordinates."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from barchan.io.tables import find_column, require_column
+from barchan.runtime.errors import InputError
+
+LABEL_NAMES = ("label", "labels", "class", "category", "target")
+AXIS_NAMES = ("x", "y", "z")
+
+_ID = re.compile(r"(sample|jet|event|cloud)( ?(id|no|nr|number|index|name))?|id|name")
+_MASS_WORDS = {"mass", "masses", "weight", "weights", "pt", "et", "energy", "intensity", "density", "count"}
+_PIXEL_AXES = ("row", "col", "column", "i", "j")
+_UNNAMED = re.compile(r"column \d+|unnamed: \d+", re.IGNORECASE)
+
+
+class Columns(NamedTuple):
+    """The part that each column of a table of points plays."""
+
+    id: str | None
+    coordinates: tuple[str, ...]
+    mass: str | None
+    label: str | None
+
+    def __str__(self) -> str:
+        parts = [f"id {self.id}"] if self.id else []
+        parts += [f"coordinates {', '.join(self.coordinates)}"]
+        return "; ".join([*parts, f"mass {self.mass}" if self.mass else "equal masses"])
+
+
+def choose_columns(
+    table: pd.DataFrame,
+    id_column: str | None = None,
+    coordinates: Sequence[str] | None = None,
+    mass: str | None = None,
+) -> Columns:
+    """The columns that were asked for, and the rest by their names. A doubt is an error."""
+    axes = [require_column(table, name) for name in coordinates or ()]
+    id_column = id_column and require_column(table, id_column)
+    mass = mass and require_column(table, mass)
+    label = find_column(table, *LABEL_NAMES)
+    label = None if label in (*axes, id_column, mass) else label
+    free = [name for name in table if name not in (*axes, id_column, mass, label)]
+    masses = [name for name in free if _is_mass(name)]
+    if not mass and len(masses) > 1:
+        raise InputError(
+            f"{table.attrs['source']}: the mass could be {' or '.join(masses)}. Choose with --mass."
+        )
+    rest = table[[name for name in free if name not in masses and not is_counter(table, name)]]
+    id_column = id_column or _named_id(rest) or _leading_id(rest, bool(axes))
+    mass = mass or next(iter(masses), None)
+    axes = axes or _coordinates(rest.drop(columns=[id_column], errors="ignore"), mass)
+    return Columns(id_column, tuple(axes), mass, label)
+
+
+def is_id(name: str) -> bool:
+    """Whether a column's name says that it tells samples apart."""
+    return bool(_ID.fullmatch(_words(name)))
+
+
+def is_counter(table: pd.DataFrame, name: str) -> bool:
+    """Whether a column only numbers the rows, as the one that pandas and R put first."""
+    if not _UNNAMED.fullmatch(name) or all(_UNNAMED.fullmatch(other) for other in table):
+        return False
+    is_first = name == table.columns[0] and table[name].dtype.kind == "i"
+    return is_first and (table[name].is_unique or any(map(is_id, table)))
+
+
+def _words(name: str) -> str:
+    """A column's name in lower case, with neither its unit nor punctuation: "pT [GeV]" is "pt"."""
+    return " ".join(re.findall(r"[^\W_]+", re.split(r"[(\[/]", name)[0].casefold()))
+
+
+def _is_mass(name: str) -> bool:
+    words = set(_words(name).split())
+    return bool(words & _MASS_WORDS) and words.isdisjoint(AXIS_NAMES)
+
+
+def _is_whole(cells: pd.Series) -> bool:
+    return cells.dtype.kind in "iuf" and not (cells % 1).any()
+
+
+def _holds_numbers(cells: pd.Series) -> bool:
+    # One stray word makes a column text. It is still a coordinate, and `numbers` will name the word.
+    return cells.dtype.kind in "iuf" or cells[:100].astype(str).str.match(r"[-+]?[.,]?\d").mean() > 0.5
+
+
+def _named_id(table: pd.DataFrame) -> str | None:
+    # Values that never repeat number the points, not the samples.
+    names = [name for name in table if is_id(name) and not table[name].is_unique]
+    if len(names) > 1 and len(table.drop_duplicates(names)) > table[names].nunique().min():
+        raise InputError(
+            f"{table.attrs['source']}: the sample's id could be {' or '.join(names)}. Choose with "
+            "--id-column. If it takes both to name a sample, join them in a new column."
+        )
+    return next(iter(names), None)
+
+
+def _leading_id(table: pd.DataFrame, has_axes: bool) -> str | None:
+    """The first column, whatever it is called, if it repeats text or whole numbers beside coordinates."""
+    if table.empty:
+        return None
+    name, *others = table.columns
+    cells, others = table[name], [other for other in others if _holds_numbers(table[other])]
+    if cells.is_unique or _words(name) in (*AXIS_NAMES, *_PIXEL_AXES):
+        return None
+    if cells.dtype.kind not in "iuf":
+        return None if _holds_numbers(cells) and cells.nunique() > len(cells) / 2 else name
+    if not _is_whole(cells) or not (others or has_axes):
+        return None
+    sure = [
+        each for each in others if _words(each) in (*AXIS_NAMES, *_PIXEL_AXES) or not _is_whole(table[each])
+    ]
+    if not has_axes and len(sure) < 2:
+        raise InputError(
+            f"{table.attrs['source']}: {name!r} could be the sample's id or a coordinate. "
+            "Say which with --id-column or --coordinates."
+        )
+    return name
+
+
+def _coordinates(table: pd.DataFrame, mass: str | None) -> list[str]:
+    names = [name for name in table if not is_id(name) and _holds_numbers(table[name])]
+    axes = sorted((name for name in names if _words(name) in AXIS_NAMES), key=_words)
+    if names and len(axes) == len(names):
+        return axes
+    # Whole numbers beside fractions are more often a charge, a type or a counter than a coordinate.
+    mixed = len({_is_whole(table[name]) for name in names if table[name].dtype.kind in "iuf"}) > 1
+    may_hold_mass = not mass and all(_UNNAMED.fullmatch(name) for name in names)
+    if not names or len(axes) > 1 or (len(names) > 2 and (mixed or may_hold_mass)):
+        raise InputError(
+            f"{table.attrs['source']}: cannot tell which columns are coordinates "
+            f"({', '.join(map(repr, names)) or 'none holds numbers'}). Name them with --coordinates, "
+            "and a column of masses with --mass."
+        )
+    return names
