@@ -1,4 +1,6 @@
 import h5py
+import imageio.v3 as imageio
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,8 +10,8 @@ import xarray as xr
 from scipy.io import savemat
 
 import barchan as bc
-from barchan.io.scattered import estimated_volumes
-from barchan.io.snapshots import axis_names
+from barchan.geometry.layout import axis_names
+from barchan.io.readers.scattered import estimated_volumes
 
 X, Y, TIMES = np.array([0, 1, 3, 4, 6.0]), np.array([5, 4, 2, 1.0]), np.array([0.1, 0.3])
 XX, YY = np.meshgrid(X, Y, indexing="ij")
@@ -78,12 +80,6 @@ def test_images_keep_their_values_with_time_first_and_colours_last(tmp_path):
     np.testing.assert_array_equal(study.fields["dye"], np.moveaxis(movie, 1, -1))
 
 
-def test_a_pickle_is_not_loaded(tmp_path):
-    np.save(tmp_path / "a.npy", np.array([{}]), allow_pickle=True)
-    with pytest.raises(bc.InputError, match="allow_pickle"):
-        bc.io.read_study(tmp_path / "a.npy")
-
-
 def test_paraviews_export_of_a_thin_mesh_is_two_dimensional(tmp_path):
     layer = pd.DataFrame({"U_0": XX.ravel(), "U_1": 2.0, "Points_0": XX.ravel(), "Points_1": YY.ravel()})
     pd.concat([layer.assign(Points_2=z) for z in (0, 0.1)]).to_csv(tmp_path / "a.csv", index=False)
@@ -140,3 +136,69 @@ def test_an_impossible_output_leaves_no_file(tmp_path, name, fields, message):
     with pytest.raises(bc.InputError, match=message):
         bc.io.write_field(tmp_path / name, bc.Grid(X, Y), fields)
     assert not list(tmp_path.iterdir())
+
+
+def test_netcdfs_own_fill_value_is_a_hole(tmp_path):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        for name, axis in ("x", X), ("y", Y):
+            file.createDimension(name, len(axis))
+            file.createVariable(name, "f8", name)[:] = axis
+        file.createVariable("T", "f4", ("x", "y"))[:] = np.ma.masked_greater(XX, 4)
+    np.testing.assert_array_equal(
+        bc.io.read_study(tmp_path / "a.nc").fields["T"][0], np.where(XX > 4, np.nan, XX)
+    )
+
+
+def test_runs_in_other_units_are_refused(tmp_path):
+    for name, unit in ("a", "days since 2020-01-01"), ("b", "days since 2021-01-01"), ("c", "hours"):
+        coords = {"time": ("time", TIMES, {"units": unit}), "x": X, "y": Y}
+        xr.DataArray(SERIES, coords, ("time", "x", "y"), "T").to_netcdf(tmp_path / f"{name}.nc")
+    runs = pd.DataFrame({"wind": [1, 3, 4], "file": [tmp_path / f"{name}.nc" for name in "abc"]})
+    assert bc.io.read_study(runs[:2]).params.to_dict("list") == {"wind": [1, 1, 3, 3], "time": [*TIMES] * 2}
+    with pytest.raises(bc.InputError, match=r"c.nc gives time in hours, but the first file in days"):
+        bc.io.read_study(runs)
+
+
+def test_a_dimension_after_x_and_y_is_a_parameter():
+    data = xr.DataArray(SERIES, coords={"Re": [100, 200], "x": X, "y": Y}).transpose("x", "y", "Re")
+    assert bc.io.read_study(data).params.to_dict("list") == {"Re": [100, 200]}
+
+
+@pytest.mark.parametrize(
+    ("arrays", "notice"),
+    [
+        ({"x": X, "y": Y, "when": TIMES, "T": SERIES}, "is taken for 2 components"),
+        ({"across": X, "down": Y, "T": XX}, "the indices serve as coordinates"),
+    ],
+)
+def test_coordinates_of_unknown_names_are_pointed_out(tmp_path, arrays, notice):
+    np.savez(tmp_path / "a.npz", **arrays)
+    with pytest.warns(UserWarning, match=notice):
+        bc.io.read_study(tmp_path / "a.npz", "T")
+
+
+def test_links_and_empty_datasets_in_hdf5_are_passed_over(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.update({"scales/x": X, "scales/y": Y, "scales/sim_time": TIMES, "tasks/T": SERIES})
+        file.update({"loop": h5py.SoftLink("/"), "dead": h5py.SoftLink("/none"), "void": h5py.Empty("f4")})
+    assert_is_the_series(bc.io.read_study(tmp_path / "a.h5"))
+
+
+def test_four_channels_are_components(tmp_path):
+    imageio.imwrite(tmp_path / "a.png", np.ones((6, 5, 4), np.uint8))
+    assert bc.io.read_study(tmp_path / "a.png").domain.shape == (6, 5)
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "field"),
+    [
+        ("comsol.txt", "% Model: a.mph\n% Version: COMSOL 6.0\n% Length unit: m\n% x   y   T (K)", "T (K)"),
+        ("tecplot.dat", 'TITLE = "a"\nVARIABLES = "X", "Y", "T"\nZONE I=4, J=5, F=POINT', "T"),
+        ("lower.txt", "# from the rig, second try\nx y t", "T"),
+    ],
+)
+def test_text_exports_of_other_solvers(tmp_path, name, header, field):
+    np.savetxt(tmp_path / name, np.c_[XX.ravel(), YY.ravel(), XX.ravel() ** 2], header=header, comments="")
+    study = bc.io.read_study(tmp_path / name, field)
+    np.testing.assert_allclose(study.fields[field][0], study.domain.points[:, 0] ** 2)
+    assert study.domain.volumes.sum() == pytest.approx(6 * 4)

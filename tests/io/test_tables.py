@@ -47,6 +47,7 @@ def test_every_spelling_gives_the_same_table(tmp_path, spelling):
         ("x\n0,5\n1,5\n", "row 2 has 2 cells, but the table has 1"),
         ("x,x\n1,2\n", "two columns called 'x'"),
         ("a,b\n1,2\n", "no column 'x'. Its columns are 'a', 'b'"),
+        ("name,x\na,1\nb,2.5\nTotal,3.5\n", "row 4 is a row of totals"),
         ("x,y\n", "no rows"),
         ("\n", "is empty"),
     ],

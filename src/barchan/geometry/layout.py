@@ -1,11 +1,15 @@
 """How a domain's source file was laid out, as plain arrays, so that results are written and drawn alike."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
 from barchan.storage import storable
+
+if TYPE_CHECKING:
+    from barchan.geometry.domain import Domain
 
 
 @storable
@@ -118,3 +122,8 @@ class ArrayLayout:
     axis_names: tuple[str, ...]
     sizes: dict[str, int]
     suffix: str
+
+
+def axis_names(domain: "Domain") -> tuple[str, ...]:
+    """What the domain's coordinates are called, in the order of the columns of its points."""
+    return getattr(domain.layout, "axis_names", ("x", "y", "z")[: domain.ndim])

@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from barchan.geometry import Domain, MeshLayout
-from barchan.io.snapshots import axis_names
+from barchan.geometry.layout import axis_names
 from barchan.io.tables import find_column, numbers
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
@@ -21,6 +21,18 @@ def coordinate_columns(table: pd.DataFrame) -> dict[str, str]:
     # In sorted order y comes last and wins over Y, which may be a mass fraction.
     lettered = {match[1].lower(): match[0] for match in filter(None, map(_LETTERED.fullmatch, sorted(table)))}
     return numbered or lettered
+
+
+def component_columns(names: list[str]) -> dict[str, list[str]]:
+    """The columns of each field: U:0, U:1 and U:2 make up U."""
+    groups = {name: [name] for name in names}
+    for name in names:
+        if re.fullmatch(r".+[:_]0", name):
+            parts = sorted(other for other in names if other[:-1] == name[:-1] and other[-1].isdigit())
+            if len(parts) > 1 and name[:-2] not in groups:
+                groups = {key: columns for key, columns in groups.items() if key not in parts}
+                groups[name[:-2]] = parts
+    return groups
 
 
 def table_points(table: pd.DataFrame, domain: Domain) -> tuple[Floats, list[str]]:

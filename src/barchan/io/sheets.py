@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 from pathlib import Path
 from statistics import median_high
 
@@ -81,9 +81,20 @@ def read_workbook(path: Path) -> Sheet:
 
 def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
     if separator == " ":
-        lines = (line.replace("\t", " ").lstrip("#% ") for line in lines)
+        lines = (line.replace("\t", " ").lstrip("#% ") for line in _without_comments(lines))
     for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
         yield [cell.strip() for cell in row]
+
+
+def _without_comments(lines: Iterable[str]) -> Iterator[str]:
+    """Blank the comments but for one right above numbers, a header in which "T (K)" is one name."""
+    for line, below in pairwise(chain(lines, [""])):
+        if not line.startswith(("#", "%")):
+            yield line
+        elif NUMBER.match(below.lstrip()):
+            yield re.sub(r"(\S+ [(\[]\S*[)\]])", r'"\1"', line.lstrip("#% "))
+        else:
+            yield "\n"
 
 
 def _separator(lines: list[str], path: Path) -> str:

@@ -59,6 +59,8 @@ def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
         raise InputError(f"Cannot open {path}: {error.strerror or error}. Check the path.") from error
     if table.empty:
         raise InputError(f"{path} has no rows below its header.")
+    if _ends_in_totals(table):
+        raise InputError(f"{path}, row {table.index[-1]} is a row of totals. Remove it.")
     table.attrs["source"] = str(path)
     return table
 
@@ -122,6 +124,13 @@ def numbers(table: pd.DataFrame, names: Sequence[str], allow_missing: bool = Fal
 def cell_name(table: pd.DataFrame, row: Any, column: Any) -> str:
     """How a message points to a cell."""
     return f"{table.attrs.get('source', 'The table')}, row {row}, column {column!r}"
+
+
+def _ends_in_totals(table: pd.DataFrame) -> bool:
+    if not re.fullmatch(r"(?i)(grand )?(total|sum)s?:?", str(table.iloc[-1, 0])):
+        return False
+    values = table.select_dtypes("number")
+    return bool(np.isclose(values.iloc[:-1].sum(), values.iloc[-1]).any())
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from barchan.geometry import Domain, Grid, Mesh
-from barchan.geometry.layout import Facets, MeshLayout
+from barchan.geometry.layout import Facets, MeshLayout, axis_names
 from barchan.plot import clouds
 from barchan.plot.triangles import cover, paint
 from barchan.plot.views import View, Window, spanned_axes
@@ -65,7 +65,7 @@ class Scene:
         self.points, self.volumes, self.layout = domain.points, domain.volumes, domain.layout
         self.grid_axes = domain.axes if isinstance(domain, Grid) else None
         self.facets: Facets | None = getattr(domain.layout, "facets", None)
-        self.axis_names: tuple[str, ...] = getattr(domain.layout, "axis_names", ("x", "y", "z"))
+        self.axis_names = axis_names(domain)
         self.spanned = spanned_axes(self.points)
         self.raster = lru_cache(4)(self._surface if self.kind == "surface" else self._section)
 

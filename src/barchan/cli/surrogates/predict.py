@@ -92,7 +92,7 @@ def _queries(model: "FieldModel", tables: list[Path], words: list[str], output: 
     import numpy as np
     import pandas as pd
 
-    from barchan.io.columns import listed_files
+    from barchan.io.studies.columns import listed_files
     from barchan.io.tables import find_column, numbers
 
     if len(tables) > 1:
@@ -138,7 +138,7 @@ def _frames(model: "FieldModel", queries: "DataFrame", std: bool) -> Iterator[di
 
 def _write_fields(model: "FieldModel", queries: "DataFrame", std: bool, output: Path, series: bool) -> Path:
     frames = _frames(model, queries, std)
-    if series and (len(queries) > 1 or output.suffix.lower() not in bc.io.vtk_output.VTK_SUFFIXES):
+    if series and (len(queries) > 1 or output.suffix.lower() not in bc.io.writers.meshes.VTK_SUFFIXES):
         return bc.io.write_series(output, model.domain, frames, queries)
     bc.io.write_field(output, model.domain, *frames)
     return output
@@ -146,7 +146,7 @@ def _write_fields(model: "FieldModel", queries: "DataFrame", std: bool, output: 
 
 def _values_at(model: "FieldModel", queries: "DataFrame", std: bool, path: Path) -> "DataFrame":
     from barchan.io.points import table_points
-    from barchan.io.writers import value_table
+    from barchan.io.writers.formats import value_table
 
     table = bc.io.read_table(path)
     points, _ = table_points(table, model.domain)

@@ -1,8 +1,6 @@
 """Writing fields in the format that the file's name asks for."""
 
 import os
-import re
-import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from barchan.geometry import ArrayLayout, Domain, Grid
-from barchan.io.labelled import swept_parameter, to_xarray
+from barchan.geometry import ArrayLayout, Domain
 from barchan.io.points import node_table
-from barchan.io.snapshots import axis_names
 from barchan.io.tables import write_table
-from barchan.io.vtk_output import VTK_SUFFIXES, vtk_suffix, write_collection, write_vtk
+from barchan.io.writers.arrays import Fields, write_lone, write_named
+from barchan.io.writers.labelled import swept_parameter, to_xarray
+from barchan.io.writers.meshes import VTK_SUFFIXES, vtk_suffix, write_collection, write_vtk
 from barchan.runtime.arrays import Floats
 from barchan.runtime.atomic import atomic_path
 from barchan.runtime.errors import InputError
@@ -23,8 +21,6 @@ from barchan.runtime.extras import require
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 _ARRAYS = (".npy", ".npz", ".nc", ".mat", ".h5", ".hdf5", ".tif", ".tiff")
-
-Fields = Mapping[str, Floats]
 
 
 def default_suffix(domain: Domain) -> str:
@@ -137,64 +133,6 @@ def _write_plain(path: Path, domain: Domain, fields: Fields, params: pd.DataFram
             dataset = to_xarray(domain, fields, params)
             dataset.rename({name: name.replace("/", "_") for name in dataset.variables}).to_netcdf(draft)
         elif suffix in (".npy", ".tif", ".tiff"):
-            _write_lone(draft, domain, fields)
+            write_lone(draft, domain, fields)
         else:
-            _write_named(draft, _with_coordinates(domain, fields, params))
-
-
-def _write_lone(path: Path, domain: Domain, fields: Fields) -> None:
-    if len(fields) != 1:
-        raise InputError(
-            f"A {path.suffix} file holds one array, but there are {', '.join(fields)}. Use .npz."
-        )
-    (values,) = fields.values()
-    if path.suffix.lower() == ".npy":
-        with path.open("wb") as file:
-            np.save(file, values)
-    elif isinstance(domain, Grid):
-        require("tifffile", "images").imwrite(path, values.astype(np.float32), photometric="minisblack")
-    else:
-        raise InputError("Only a field on a grid can be written as an image. Use .vtu or .npz.")
-
-
-def _with_coordinates(domain: Domain, fields: Fields, params: pd.DataFrame | None) -> dict[str, Floats]:
-    """The arrays of a file that `read_study` can read again."""
-    names, leading = axis_names(domain), int(params is not None)
-    if isinstance(domain, Grid):
-        # Axes of equal length would not tell which index is which.
-        plain = len(set(domain.shape)) == domain.ndim
-        arrays = dict(
-            zip(names, domain.axes if plain else np.meshgrid(*domain.axes, indexing="ij"), strict=True)
-        )
-    elif isinstance(domain.layout, ArrayLayout):
-        shape = tuple(domain.layout.sizes.values())
-        arrays = dict(zip(names, domain.points.T.reshape(-1, *shape), strict=True))
-        fields = {
-            name: values.reshape(*values.shape[:leading], *shape, *values.shape[leading + 1 :])
-            for name, values in fields.items()
-        }
-    else:
-        arrays = {"points": domain.points, "volumes": domain.volumes}
-    if params is not None:
-        arrays = {name: params[name].to_numpy() for name in params} | arrays
-    return arrays | dict(fields)
-
-
-def _write_named(path: Path, arrays: dict[str, Floats]) -> None:
-    suffix = path.suffix.lower()
-    if suffix == ".npz":
-        # np.savez would take a field called "file" for its own argument.
-        with zipfile.ZipFile(path, "w") as archive:
-            for name, values in arrays.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, values)
-    elif suffix == ".mat":
-        from scipy.io import savemat
-
-        legal = {
-            re.sub(r"^(?![A-Za-z])", "v", re.sub(r"\W", "_", name, flags=re.ASCII)): name for name in arrays
-        }
-        savemat(path, {name: arrays[own] for name, own in legal.items()}, appendmat=False)
-    else:
-        with require("h5py", "files").File(path, "w") as file:
-            file.update(arrays)
+            write_named(draft, domain, fields, params)

@@ -1,28 +1,31 @@
 """Telling the coordinates in a file of plain arrays from its fields, and which index runs along which."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import permutations
 from typing import Any
 
 import numpy as np
 
 from barchan.geometry import ArrayLayout, Domain, Grid, Mesh
-from barchan.io.scattered import scattered_domain
-from barchan.io.snapshots import MOST_COMPONENTS, TIME, is_time
+from barchan.io.readers.scattered import scattered_domain
+from barchan.io.readers.snapshots import AXIS_NAMES, MOST_COMPONENTS, TIME, is_time
 from barchan.runtime.arrays import Floats, finite_array
 from barchan.runtime.errors import InputError
 
 _ROLES = {
-    **{name: name for name in ("x", "y", "z", "lon", "lat", "points", "volumes")},
+    **{name: name for name in (*AXIS_NAMES, "points", "volumes")},
+    **dict.fromkeys(("sim_time", "timesteps"), TIME),
     **dict.fromkeys(("coordinates", "coords", "nodes"), "points"),
 }
-_SPACE = ("x", "y", "z", "lon", "lat")
 
 
 @dataclass
 class Axes:
-    """The coordinates, volumes and times that a file holds. `used` are the names that they go by there."""
+    """The coordinates, volumes and times that a file holds.
+
+    `used` are the names that they go by there, and `doubts` the assumptions that arranging fields took.
+    """
 
     coordinates: dict[str, Floats]
     points: Floats | None
@@ -30,30 +33,31 @@ class Axes:
     times: list[float]
     used: set[str]
     suffix: str
+    doubts: list[str] = field(default_factory=list)
 
     def arrange(
         self, blocks: dict[str, Floats], known: Domain | None
-    ) -> tuple[Domain | None, dict[str, Floats], str | None]:
-        """The domain, each block as (time, *space[, components]), and a notice if that took an assumption."""
+    ) -> tuple[Domain | None, dict[str, Floats]]:
+        """The domain, and each block as (time, *space[, components])."""
         shape = max((block.shape for block in blocks.values()), key=len, default=None)
         arrays = list(self.coordinates.values())
         if self.points is None and len(arrays) > 1 and _are_scattered(arrays, shape):
             self.points = np.column_stack(arrays)
         if self.points is not None:
             domain = scattered_domain(self.points.reshape(len(self.points), -1), self.volumes, known)
-            return domain, self._ordered(blocks, {"node": len(self.points)}), None
+            return domain, self._ordered(blocks, {"node": len(self.points)})
         if not arrays:
-            return None, self._ordered(blocks, {}), None
+            return None, self._ordered(blocks, {})
         if arrays[0].ndim > 1:
             sizes = dict(zip("ijk", arrays[0].shape, strict=False))
             domain = lattice_domain(self.coordinates, sizes, self.suffix)
             blocks = self._ordered(blocks, sizes)
-            return domain, {name: flat_lattice(block, domain, 1) for name, block in blocks.items()}, None
+            return domain, {name: flat_lattice(block, domain, 1) for name, block in blocks.items()}
         return self._arrange_grid(blocks, shape)
 
     def _arrange_grid(
         self, blocks: dict[str, Floats], shape: tuple[int, ...] | None
-    ) -> tuple[Domain, dict[str, Floats], str | None]:
+    ) -> tuple[Domain, dict[str, Floats]]:
         names = list(self.coordinates)
         if self.suffix == ".mat":  # MATLAB's meshgrid puts y first.
             names[:2] = names[1::-1]
@@ -61,18 +65,13 @@ class Axes:
         if shape is not None:
             places = self._places(shape, sizes, next(iter(blocks)))
             sizes = dict(sorted(sizes.items(), key=lambda item: places[item[0]]))
-        doubt = None
         if len(set(sizes.values())) < len(sizes):
-            doubt = (
+            self.doubts.append(
                 f"The axes are equally long, so the indices are taken to run along {', '.join(sizes)}. "
                 "If they do not, save the coordinates as full arrays, as meshgrid makes them."
             )
         layout = ArrayLayout(tuple(sizes), sizes, self.suffix)
-        return (
-            Grid(*(self.coordinates[name] for name in sizes), layout=layout),
-            self._ordered(blocks, sizes),
-            doubt,
-        )
+        return Grid(*(self.coordinates[name] for name in sizes), layout=layout), self._ordered(blocks, sizes)
 
     def _ordered(self, blocks: dict[str, Floats], sizes: dict[str, int]) -> dict[str, Floats]:
         ordered = {}
@@ -80,6 +79,12 @@ class Axes:
             places = self._places(block.shape, sizes, name)
             leading = [places[axis] for axis in (TIME, *sizes) if axis in places]
             block = np.moveaxis(block, leading, range(len(leading)))
+            # A series whose times go by an unknown name looks just like a vector.
+            if sizes and block.ndim > len(leading) and (block.shape[-1] > 3 or 0 not in leading):
+                self.doubts.append(
+                    f"An index of {name!r} matches no coordinate, and is taken for {block.shape[-1]} "
+                    "components. If it runs along time, save the times as 'time'."
+                )
             ordered[name] = block if TIME in places else block[None]
         return ordered
 
@@ -110,13 +115,15 @@ def find_axes(arrays: dict[str, Any], load: Callable[[Any], Any], suffix: str) -
         if role and (role == TIME or arrays[name].size > 1):
             names.setdefault(role, name)
     found = {role: np.squeeze(load(arrays[name])) for role, name in names.items()}
-    coordinates = {role: found[role] for role in _SPACE if role in found}
+    # Beside x, r and theta are more likely a density and a temperature.
+    space = [role for role in AXIS_NAMES if "x" not in found or role in "xyz"]
+    coordinates = {role: found[role] for role in space if role in found}
     if coordinates:
         # Beyond those that the first coordinate calls for, as Z beside 2-D arrays X and Y, it is a field.
         ndim = next(iter(coordinates.values())).ndim
         alike = [role for role in coordinates if coordinates[role].ndim == ndim]
         coordinates = {role: coordinates[role] for role in alike[: ndim if ndim > 1 else 3]}
-    used = {name for role, name in names.items() if role in coordinates or role not in _SPACE}
+    used = {name for role, name in names.items() if role in coordinates or role not in AXIS_NAMES}
     used |= {name for name in arrays if name.lower() in coordinates}
     points = found.get("points")
     if points is not None and points.ndim == 2 and len(points) <= 3 < points.shape[1]:

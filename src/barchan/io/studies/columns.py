@@ -8,21 +8,16 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 import pandas as pd
 
+from barchan.io.readers.snapshots import is_time
 from barchan.io.sheets import NUMBER
-from barchan.io.snapshots import is_time
 from barchan.io.tables import cell_name, find_column, numbers, require_column
 from barchan.runtime.errors import InputError
 
 FILE_COLUMNS = (
     "file",
     "files",
-    "filename",
-    "file name",
-    "file_name",
     "path",
-    "filepath",
-    "file path",
-    "file_path",
+    *(f"file{gap}{end}" for gap in ("", " ", "_") for end in ("name", "path")),
 )
 
 _IDENTIFIER = re.compile(

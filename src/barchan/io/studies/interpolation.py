@@ -4,7 +4,7 @@ import numpy as np
 
 from barchan.geometry import Domain, Grid, MeshLayout
 from barchan.io.points import in_space
-from barchan.io.vtk_output import to_pyvista
+from barchan.io.writers.meshes import to_pyvista
 from barchan.runtime.arrays import Booleans, Floats
 
 _CHUNK = 100_000

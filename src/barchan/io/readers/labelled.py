@@ -1,6 +1,6 @@
 """NetCDF files and xarray objects, whose dimensions have names."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,39 +8,36 @@ import numpy as np
 import pandas as pd
 
 from barchan.geometry import ArrayLayout, Domain, Grid
-from barchan.io.axes import flat_lattice, lattice_domain
-from barchan.io.cells import node_values
-from barchan.io.points import node_table
-from barchan.io.scattered import scattered_domain
-from barchan.io.snapshots import MOST_COMPONENTS, TIME, Request, Snapshot, axis_names, field_values, is_time
+from barchan.io.readers.axes import flat_lattice, lattice_domain
+from barchan.io.readers.cells import node_values
+from barchan.io.readers.scattered import scattered_domain
+from barchan.io.readers.snapshots import (
+    AXIS_NAMES,
+    MOST_COMPONENTS,
+    TIME,
+    Request,
+    Snapshot,
+    field_values,
+    is_time,
+)
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
 from barchan.runtime.extras import require
 
-_SPACE = (
-    "x",
-    "lon",
-    "longitude",
-    "r",
-    "y",
-    "lat",
-    "latitude",
-    "z",
-    "depth",
-    "height",
-    "altitude",
-    "level",
-    "lev",
-)
+_SPACE = (*AXIS_NAMES, "depth", "height", "altitude", "level", "lev")
 _RUNS = ("run", "case", "sample", "snapshot", "member")
 
 
 def read_netcdf(path: Path, request: Request) -> Iterator[Snapshot]:
     """A NetCDF file, unpacked, with NaN for its fill values and times in its own units."""
     xarray = require("xarray", "files")
-    require("netCDF4", "files")
-    options = {"decode_times": False, "decode_timedelta": False, "decode_coords": "all"}
-    with xarray.open_dataset(path, engine="netcdf4", **options) as dataset:
+    fills = require("netCDF4", "files").default_fillvals
+    with xarray.open_dataset(path, engine="netcdf4", decode_cf=False) as raw:
+        # Where a variable names no fill value the format's own applies, which xarray leaves in as a number.
+        for array in raw.data_vars.values():
+            if array.dtype.kind == "f" and "missing_value" not in array.attrs:
+                array.attrs.setdefault("_FillValue", array.dtype.type(fills[array.dtype.str[1:]]))
+        dataset = xarray.decode_cf(raw, decode_times=False, decode_timedelta=False, decode_coords="all")
         yield from read_xarray(dataset, request)
 
 
@@ -48,9 +45,8 @@ def read_xarray(data: Any, request: Request, space: Sequence[str] | None = None)
     """A snapshot for each index of the dimensions that are neither `space` nor a vector's components."""
     if not hasattr(data, "data_vars"):
         data = data.to_dataset(name=data.name or next(iter(request.fields or ()), "field"))
-    data = data.set_coords(
-        [name for name in data.data_vars if name == "volume" or name in _SPACE[:6]]
-    ).squeeze()
+    places = {"x", "y", "z", "lon", "lat", "longitude", "latitude", "volume"} - {*(request.fields or ())}
+    data = data.set_coords(places & {*data.data_vars}).squeeze()
     widest = max((array.ndim for array in data.data_vars.values()), default=0)
     available = [
         name for name, array in data.data_vars.items() if array.ndim > (widest > 1 and not request.fields)
@@ -74,10 +70,21 @@ def read_xarray(data: Any, request: Request, space: Sequence[str] | None = None)
         steps = np.array(request.choose_steps(params[TIME].tolist()))
     elif request.times is not None:
         steps = np.tile(steps, len(request.times))
+    units = _units({name: data[own] for name, own in chosen.items()}, model)
     for step in steps:
         place = dict(zip(outer, np.unravel_index(step, [model.sizes[dim] for dim in outer]), strict=True))
         fields = {name: _field(data[own], place, space, domain) for name, own in chosen.items()}
-        yield Snapshot(params.iloc[step].to_dict(), domain, fields)
+        yield Snapshot(params.iloc[step].to_dict(), domain, fields, units)
+
+
+def _units(fields: dict[str, Any], model: Any) -> dict[str, str]:
+    """The units of the fields and coordinates. Runs may start on different dates."""
+    arrays = {TIME if _is_clock(item) else name: item for name, item in model.coords.items()} | fields
+    return {
+        name: str(array.attrs["units"]).partition(" since ")[0]
+        for name, array in arrays.items()
+        if "units" in array.attrs
+    }
 
 
 def _is_spatial(coordinate: Any) -> bool:
@@ -103,11 +110,12 @@ def _is_component(array: Any, dim: str, space: Sequence[str]) -> bool:
 
 
 def _space_dims(array: Any) -> list[str]:
-    """From the first dimension known to be spatial, or else all, but for time, runs and components."""
+    """The dimensions known to be spatial and those between them; or, unless two are known, those after."""
     free = [dim for dim in array.dims if not _is_clock(array[dim]) and dim not in _RUNS]
     spanned = {dim for item in array.coords.values() if _is_spatial(item) for dim in item.dims}
     known = [dim for dim in free if dim in spanned or _is_spatial(array[dim])]
-    rest = free[free.index(known[0]) :] if known else free
+    first = free.index(known[0]) if known else 0
+    rest = free[first : free.index(known[-1]) + 1 if len(known) > 1 else None]
     return [dim for dim in rest if dim in known or not _is_component(array, dim, known)]
 
 
@@ -168,44 +176,3 @@ def _field(array: Any, place: dict[str, Any], space: list[str], domain: Domain |
         if isinstance(domain.layout, ArrayLayout)
         else node_values(values, domain)
     )
-
-
-def to_xarray(domain: Domain, fields: Mapping[str, Floats], params: pd.DataFrame | None = None) -> Any:
-    """Fields as an `xarray.Dataset`, with the dimensions and coordinates of the data that were read.
-
-    Parameters
-    ----------
-    domain : Grid or Mesh
-    fields : dict of arrays of shape ([M,] *domain.shape[, components])
-    params : DataFrame of M rows, optional
-        For a stack of snapshots. Its dimension is the one parameter that varies, or else "snapshot".
-
-    Examples
-    --------
-    >>> bc.io.to_xarray(bc.Grid([0, 1, 2], [0, 1]), {"T": np.zeros((3, 2))})["T"].dims
-    ('x', 'y')
-    """
-    names = axis_names(domain)
-    if isinstance(domain, Grid):
-        sizes = dict(zip(names, domain.shape, strict=True))
-        coords: dict[str, Any] = dict(zip(names, domain.axes, strict=True))
-    else:
-        sizes = getattr(domain.layout, "sizes", {"node": domain.shape[0]})
-        nodes = node_table(domain).assign(volume=domain.volumes)
-        coords = {name: (list(sizes), nodes[name].to_numpy().reshape(*sizes.values())) for name in nodes}
-    if params is not None:
-        sweep = swept_parameter(params)
-        sizes = {sweep or "snapshot": len(params), **sizes}
-        coords |= {name: (sweep or "snapshot", params[name].to_numpy()) for name in params}
-    variables = {}
-    for name, values in fields.items():
-        components = values.shape[len(domain.shape) + (params is not None) :]
-        extra = [f"component_{count}" for count in components]
-        variables[name] = [*sizes, *extra], values.reshape(*sizes.values(), *components)
-    return require("xarray", "files").Dataset(variables, coords)
-
-
-def swept_parameter(params: pd.DataFrame) -> str | None:
-    """The only parameter that varies, if there is just one and it rises from row to row."""
-    varying = [name for name in params if params[name].nunique() > 1]
-    return varying[0] if len(varying) == 1 and (np.diff(params[varying[0]]) > 0).all() else None

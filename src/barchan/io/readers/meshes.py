@@ -1,5 +1,6 @@
 """Reading whatever PyVista reads: VTK files and series, XDMF, Exodus, EnSight, CGNS and OpenFOAM cases."""
 
+import logging
 import re
 import threading
 from collections.abc import Iterator
@@ -9,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from barchan.io.cells import dataset_domain, node_values
-from barchan.io.snapshots import DAMAGED, TIME, Request, Snapshot, field_values
+from barchan.io.readers.cells import dataset_domain, node_values
+from barchan.io.readers.snapshots import DAMAGED, TIME, Request, Snapshot, field_values
 from barchan.runtime.errors import InputError
 from barchan.runtime.extras import require
 
@@ -33,11 +34,18 @@ def catching_vtk_errors() -> Iterator[None]:
     for event in ("ErrorEvent", "WarningEvent"):
         log.AddObserver(event, record)
     vtkOutputWindow.SetInstance(log)
+    logging.root.addFilter(_is_not_vtks)
     try:
         with pyvista.vtk_verbosity("off"):
             yield
     finally:
         vtkOutputWindow.SetInstance(previous)
+        logging.root.removeFilter(_is_not_vtks)
+
+
+def _is_not_vtks(record: logging.LogRecord) -> bool:
+    """PyVista repeats to the root logger what we raise."""
+    return record.module != "observers"
 
 
 def read_mesh(path: Path, request: Request) -> Iterator[Snapshot]:
@@ -65,7 +73,7 @@ def _open(path: Path, request: Request) -> Any:
     try:
         return pyvista.get_reader(path, force_ext=".xdmf" if path.suffix.lower() == ".xmf" else None)
     except ValueError as error:
-        raise InputError(f"It is in no format that barchan reads ({error})") from error
+        raise InputError(f"It is in no format that barchan reads ({error}). Export it as .vtu.") from error
 
 
 def _open_case(case: Path, request: Request) -> Any:
@@ -93,9 +101,12 @@ def _latest_time(case: Path) -> float:
 def _read(reader: Any, request: Request) -> Any:
     if request.fields and hasattr(reader, "disable_cell_array"):
         _skip_other_arrays(reader, request)
-    dataset = reader.read()
+    try:
+        dataset = reader.read()
+    except RuntimeError as error:
+        _thread.errors.append(str(error))
     if _thread.errors:
-        reason = re.sub(r"^vtk\w+ \(\w+\): ", "", _thread.errors[0].strip().splitlines()[-1])
+        reason = re.sub(r"^vtk\w+ \(\w+\): | \(0x\w+\)", "", _thread.errors[0].strip().splitlines()[-1])
         raise InputError(f"{DAMAGED} ({reason}). Export it again.")
     if isinstance(dataset, require("pyvista", "mesh").DataSet):
         return _without_ghosts(dataset)

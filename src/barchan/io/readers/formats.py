@@ -1,32 +1,44 @@
 """Choosing the reader for a file of fields."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from barchan.io import arrays
-from barchan.io.labelled import read_netcdf
-from barchan.io.meshes import catching_vtk_errors, read_mesh
-from barchan.io.snapshots import DAMAGED, Request, Snapshot
+from barchan.io.readers import arrays
+from barchan.io.readers.labelled import read_netcdf
+from barchan.io.readers.meshes import catching_vtk_errors, read_mesh
+from barchan.io.readers.point_tables import read_point_table
+from barchan.io.readers.snapshots import DAMAGED, Request, Snapshot
 from barchan.io.tables import TABLE_SUFFIXES
 from barchan.runtime.errors import BarchanError, InputError
 
 _READERS: dict[str, Callable[[Path, Request], Iterator[Snapshot]]] = {
-    **dict.fromkeys((".npy", ".npz"), arrays.read_numpy),
-    **dict.fromkeys((".tif", ".tiff", ".png"), arrays.read_picture),
+    **dict.fromkeys((".tif", ".tiff"), arrays.read_tiff),
+    **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp"), arrays.read_picture),
     **dict.fromkeys((".h5", ".hdf5", ".he5"), arrays.read_hdf5),
     **dict.fromkeys((".nc", ".nc4", ".cdf", ".netcdf"), read_netcdf),
-    **dict.fromkeys(TABLE_SUFFIXES, arrays.read_point_table),
+    **dict.fromkeys(TABLE_SUFFIXES, read_point_table),
     ".mat": arrays.read_matlab,
+    ".npy": arrays.read_npy,
+    ".npz": arrays.read_npz,
 }
 # Readers built on HDF5 or NetCDF must stay on one thread.
 _THREAD_SAFE = (".npy", ".npz", ".vtu", ".vtp", ".vts", ".vtr", ".vti", ".vtk", ".vtm", ".pvtu", ".pvd")
 
 
 def _reader(path: Path) -> Callable[[Path, Request], Iterator[Snapshot]]:
-    if path.is_dir() or path.name.lower().endswith(".cas.h5"):
+    if path.is_dir() or path.name.lower().endswith(".cas.h5") or is_tecplot(path):
         return read_mesh
     return _READERS.get(path.suffix.lower(), read_mesh)
+
+
+def is_tecplot(path: Path) -> bool:
+    """Tecplot's meshes share their extension with plain tables."""
+    if path.suffix.lower() != ".dat" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(re.search(rb"(?im)^\s*VARIABLES\s*=", file.read(4096)))
 
 
 def reading(paths: Iterable[Path]) -> AbstractContextManager[None]:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from barchan.geometry import Domain, Grid, MeshLayout
-from barchan.io.cells import node_values
-from barchan.io.interpolation import Cloud, share_outside
-from barchan.io.scattered import rounding
-from barchan.io.snapshots import MOST_COMPONENTS, Snapshot, axis_names
+from barchan.geometry.layout import axis_names
+from barchan.io.readers.cells import node_values
+from barchan.io.readers.scattered import rounding
+from barchan.io.readers.snapshots import MOST_COMPONENTS, Snapshot
+from barchan.io.studies.interpolation import Cloud, share_outside
 from barchan.runtime.arrays import Booleans, Floats
 from barchan.runtime.errors import InputError
 

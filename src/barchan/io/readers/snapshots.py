@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from barchan.runtime.errors import InputError
 
 TIME = "time"
 MOST_COMPONENTS = 9
+# What coordinates are called, in the order in which they span space.
+AXIS_NAMES = ("x", "lon", "longitude", "r", "y", "lat", "latitude", "theta", "z")
 DAMAGED = "It is truncated, damaged or not in the format that its name says"
 
 _BOOKKEEPING = re.compile(r"vtk.*|.*[a-z_ ](I[dD]s?)|(?i:(.*_)?ids?|(node|cell)number|timestep|cell.?type)")
@@ -69,11 +71,15 @@ class Request:
 
 @dataclass
 class Snapshot:
-    """One step of one file. `params` are those that the file states; a bare array has no `domain`."""
+    """One step of one file. `params` are those that the file states; a bare array has no `domain`.
+
+    `units` are those that the file gives for its fields and parameters, by name.
+    """
 
     params: dict[str, float]
     domain: Domain | None
     fields: dict[str, Floats]
+    units: dict[str, str] = field(default_factory=dict)
 
 
 def field_values(values: np.ndarray, name: str) -> Floats:
@@ -88,8 +94,3 @@ def field_values(values: np.ndarray, name: str) -> Floats:
 def is_time(name: str) -> bool:
     """Whether a column or array of this name holds times. A capital T is a temperature."""
     return name == "t" or name.lower() in (TIME, "times")
-
-
-def axis_names(domain: Domain) -> tuple[str, ...]:
-    """What the domain's coordinates are called, in the order of the columns of its points."""
-    return getattr(domain.layout, "axis_names", ("x", "y", "z")[: domain.ndim])

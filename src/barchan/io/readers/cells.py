@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from barchan.geometry import Domain, Facets, Grid, GridLayout, Mesh, MeshLayout
-from barchan.io.scattered import rounding, scattered_domain, spanned_frame
+from barchan.io.readers.scattered import rounding, scattered_domain, spanned_frame
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
 from barchan.runtime.extras import require

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 import numpy as np
 
 from barchan.geometry import ArrayLayout, Domain, Grid, GridLayout, MeshLayout
-from barchan.io.cells import is_even
-from barchan.io.snapshots import axis_names
+from barchan.geometry.layout import axis_names
+from barchan.io.readers.cells import is_even
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.atomic import atomic_path
 from barchan.runtime.errors import InputError

@@ -1,0 +1,1 @@
+"""From a table of runs to stacks of fields on one domain."""

@@ -1,0 +1,158 @@
+"""Reading a study: the parameters of each snapshot, and its fields on one domain."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from barchan.geometry import Domain
+from barchan.io.points import coordinate_columns
+from barchan.io.readers.formats import is_tecplot, read_snapshots, reading
+from barchan.io.readers.labelled import read_xarray
+from barchan.io.readers.snapshots import Request
+from barchan.io.studies.columns import FILE_COLUMNS, study_files, study_parameters
+from barchan.io.studies.resample import Target
+from barchan.io.studies.rows import Reader, Row, naming
+from barchan.io.studies.stacking import stacked_fields, stacked_parameters
+from barchan.io.tables import TABLE_SUFFIXES, find_column, read_table
+from barchan.runtime.arrays import Floats
+from barchan.runtime.errors import InputError
+
+
+@dataclass(eq=False, repr=False)
+class Study:
+    """P snapshots on one domain, ready for `Surrogate(study.domain).fit(study.params, study.fields)`.
+
+    Attributes
+    ----------
+    domain : Grid or Mesh
+    params : DataFrame of P rows
+    fields : dict of arrays of shape (P, *domain.shape[, components])
+    labels : list of str
+        Where each snapshot came from.
+    files : list of Path
+        The files that were read.
+    """
+
+    domain: Domain
+    params: pd.DataFrame
+    fields: dict[str, Floats]
+    labels: list[str]
+    files: list[Path]
+
+    def __repr__(self) -> str:
+        names = ", ".join(self.params.columns) or "no parameter"
+        fields = ", ".join(self.fields)
+        return f"<Study of {len(self.params)} snapshots of {fields} over {names} on {self.domain}>"
+
+
+def read_study(
+    source: Any,
+    fields: str | Sequence[str] | None = None,
+    *,
+    parameters: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    defaults: Mapping[str, float] | None = None,
+    domain: Domain | None = None,
+    point_data: bool = False,
+    space: Sequence[str] | None = None,
+    n_jobs: int | None = -1,
+) -> Study:
+    """Read the snapshots that a table lists, or those in one file or xarray object.
+
+    Parameters
+    ----------
+    source : path, DataFrame, xarray.Dataset or xarray.DataArray
+        A table has a column for each parameter and a `file` column, relative to the table or, for a
+        DataFrame, to the working folder. A file with a time series gives a snapshot a step, or the step
+        that the table's `time` column names.
+    fields : str or list of str, optional
+        Which to read. Needed if the files hold several.
+    parameters, ignore : list of str, optional
+        The columns that are parameters, or some that are not. By default run ids and remarks are left out.
+    defaults : dict, optional
+        Values for those of `parameters` that neither the table nor the files state.
+    domain : Grid or Mesh, optional
+        Where to put the fields, by default on the first file's mesh. Other meshes are resampled onto it,
+        with a warning, and arrays without coordinates must have its shape.
+    point_data : bool
+        Use a mesh's points. By default a field that is also on the cells is read there.
+    space : list of str, optional
+        An xarray object's spatial dimensions, if their names and attributes do not tell.
+    n_jobs : int
+        How many files to read at once; -1 for one a core.
+
+    Examples
+    --------
+    >>> study = bc.io.read_study("train.csv", "T")  # doctest: +SKIP
+    >>> model = bc.Surrogate(study.domain).fit(study.params, study.fields)  # doctest: +SKIP
+    """
+    names = [fields] if isinstance(fields, str) else None if fields is None else list(dict.fromkeys(fields))
+    on_cells = False if point_data else getattr(domain and domain.layout, "on_cells", None)
+    reader = Reader(
+        Request(names or None, None, on_cells, domain), None if domain is None else Target(domain)
+    )
+    files: list[Path] = []
+    if hasattr(source, "dims"):
+        with naming("The xarray object"):
+            rows = [Row({}, "snapshot", reader.conformed(read_xarray(source, reader.request, space)))]
+    elif (table := _study_table(source, names)) is not None:
+        own = [] if isinstance(source, pd.DataFrame) else [Path(source)]
+        folder = own[0].parent if own else Path()
+        files = study_files(table, folder)
+        # The files themselves may supply a parameter that the table lacks.
+        listed = parameters and [name for name in parameters if find_column(table, name)]
+        rows = reader.rows(study_parameters(table, listed, ignore), files, n_jobs, folder)
+        files = [*own, *dict.fromkeys(files)]
+    else:
+        files = [_existing(source)]
+        rows = reader.rows(pd.DataFrame(index=[0]), files, n_jobs, None)
+    assert reader.target is not None
+    origin = str(source) if isinstance(source, str | os.PathLike) else f"The {type(source).__name__}"
+    params, labels = stacked_parameters(rows, parameters, ignore, defaults or {}, origin)
+    stacks = stacked_fields([snapshot for row in rows for snapshot in row.snapshots], labels)
+    whose = "the first file's mesh" if domain is None else "the model's mesh"
+    for notice in reader.target.notices(len(labels), whose):
+        warnings.warn(notice, stacklevel=2)
+    return Study(reader.target.domain, params, stacks, labels, files)
+
+
+def read_domain(path: str | os.PathLike[str], point_data: bool = False) -> Domain:
+    """The cells, or the points, of a mesh file; or the grid or points that an array file's coordinates give.
+
+    Examples
+    --------
+    >>> study = bc.io.read_study("train.csv", domain=bc.io.read_domain("mesh.vtu"))  # doctest: +SKIP
+    """
+    file = _existing(path)
+    with reading([file]), naming(file):
+        domain = next(read_snapshots(file, Request([], on_cells=not point_data))).domain
+        if domain is None:
+            raise InputError("It holds no coordinates. Save them as x, y and z, or as points and volumes.")
+    return domain
+
+
+def _study_table(source: Any, fields: Sequence[str] | None) -> pd.DataFrame | None:
+    """The table of runs, unless the source is a file of fields, as a table of values at points also is."""
+    if isinstance(source, pd.DataFrame):
+        return source.reset_index(drop=not any(source.index.names)).rename(columns=str)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"A study is a path, a DataFrame or an xarray object, not a {type(source).__name__}."
+        )
+    if Path(source).suffix.lower() not in (*TABLE_SUFFIXES, ".xls", ".ods") or is_tecplot(Path(source)):
+        return None
+    table = read_table(source)
+    holds_fields = fields and all(find_column(table, name, f"{name}:0", f"{name}_0") for name in fields)
+    at_points = holds_fields and coordinate_columns(table) and not find_column(table, *FILE_COLUMNS)
+    return None if at_points else table
+
+
+def _existing(path: str | os.PathLike[str]) -> Path:
+    if not Path(path).exists():
+        raise InputError(f"There is no file {path}. Check the path.")
+    return Path(path)

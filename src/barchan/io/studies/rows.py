@@ -1,0 +1,109 @@
+"""Reading the files that a table's rows name, onto one domain."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from barchan.io.readers.formats import can_read_in_threads, read_snapshots, reading
+from barchan.io.readers.snapshots import Request, Snapshot, is_time
+from barchan.io.studies.resample import Target, pixel_domain
+from barchan.runtime.errors import InputError
+from barchan.runtime.parallel import parallel_map
+
+# Each reader holds a whole mesh, and the disk is the limit beyond a few.
+_MOST_READERS = 4
+
+
+@contextmanager
+def naming(source: Any) -> Iterator[None]:
+    """Put the source's name into a reader's error, which speaks of "it"."""
+    try:
+        yield
+    except InputError as error:
+        message = str(error)
+        if message.startswith(str(source)):
+            raise
+        if message.startswith("It "):
+            raise InputError(f"{source}{message[2:]}") from error
+        raise InputError(f"{source}: {message}") from error
+
+
+@dataclass
+class Row:
+    """A row of the table, and the snapshots that it stands for."""
+
+    params: dict[str, float]
+    label: str
+    snapshots: list[Snapshot]
+
+
+@dataclass
+class Reader:
+    """Reads files onto one domain. The first snapshot settles what the caller left open."""
+
+    request: Request
+    target: Target | None
+    units: dict[str, str] = field(default_factory=dict)
+
+    def conformed(self, snapshots: Iterable[Snapshot]) -> list[Snapshot]:
+        """The snapshots, on the target's domain."""
+        kept = []
+        for snapshot in snapshots:
+            for name, unit in snapshot.units.items():
+                if self.units.setdefault(name, unit).casefold() != unit.casefold():
+                    raise InputError(
+                        f"It gives {name} in {unit}, but the first file in {self.units[name]}. "
+                        "Convert the runs to one unit."
+                    )
+            if self.target is None:
+                values = min(snapshot.fields.values(), key=np.ndim)
+                domain = snapshot.domain or pixel_domain(values)
+                self.target = Target(domain, np.isnan(values).reshape(len(domain.volumes), -1).all(axis=1))
+            domain = self.target.domain
+            on_cells = getattr(domain.layout, "on_cells", self.request.on_cells)
+            self.request = Request(self.request.fields or list(snapshot.fields), None, on_cells, domain)
+            kept.append(Snapshot(snapshot.params, None, self.target.fields_of(snapshot)))
+        return kept
+
+    def rows(
+        self, params: pd.DataFrame, files: list[Path], n_jobs: int | None, folder: Path | None
+    ) -> list[Row]:
+        """Read each file once, however many rows name it. `folder` is the table's, if there is one."""
+        from joblib import effective_n_jobs, parallel_config
+
+        clock = next(filter(is_time, params.columns), None)
+        positions: dict[Path, list[int]] = {}
+        for position, file in enumerate(files):
+            positions.setdefault(file, []).append(position)
+
+        def read(file: Path) -> list[Row]:
+            own = params.iloc[positions[file]]
+            times = None if clock is None else own[clock].tolist()
+            with naming(file):
+                found = self.conformed(read_snapshots(file, replace(self.request, times=times)))
+                if len(own) > 1 and times is None:
+                    found = [replace(snapshot) for _ in range(len(own)) for snapshot in found]
+            each = len(found) // len(own)
+            name = os.path.relpath(file, folder) if folder else str(file)
+            return [
+                Row(
+                    own.loc[row].to_dict(),
+                    f"{name} (row {row})" if folder else name,
+                    found[start : start + each],
+                )
+                for row, start in zip(own.index, range(0, len(found), each), strict=True)
+            ]
+
+        first, *rest = positions
+        threads = min(effective_n_jobs(n_jobs), _MOST_READERS) if can_read_in_threads(rest) else 1
+        with reading(positions), parallel_config(backend="threading"):
+            groups = [read(first), *parallel_map(read, rest, threads, "Reading files")]
+        order = np.argsort(np.concatenate(list(positions.values())))
+        rows = [row for group in groups for row in group]
+        return [rows[index] for index in order]

@@ -1,0 +1,1 @@
+"""Writing fields back in the form that they were read in."""
