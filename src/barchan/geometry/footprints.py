@@ -17,6 +17,7 @@ OFFSET, WIDTH, RAMP = range(3)
 # A neighbour this many times farther than the opposite one lies across a tear, which must stay empty.
 _TEAR = 3.0
 _SMOOTHING_PASSES = 2
+_THINNEST = 1e-3  # of the whole; a part with no width would be drawn as a bare point
 
 
 def of_cells(domain: Domain, nodes: Integers) -> Floats:
@@ -49,10 +50,10 @@ def divide(whole: Floats, owners: Integers, shares: Floats, far_points: Floats, 
     apart = span > 1e-9 * whole[:, WIDTH]
     middle = np.divide(centres, span, out=np.zeros_like(span), where=apart)
     half = np.divide(far[:, WIDTH], span, out=np.ones_like(span), where=apart) / 2
-    low, high = np.clip(middle - half, -0.5, 0.5), np.clip(middle + half, -0.5, 0.5)
+    half = np.clip(half, np.maximum(shares[:, None], _THINNEST) / 2, 0.5)
     parts = whole.copy()
-    parts[:, OFFSET] += whole[:, WIDTH] * (low + high) / 2
-    parts[:, WIDTH] *= high - low
+    parts[:, OFFSET] += whole[:, WIDTH] * np.clip(middle, half - 0.5, 0.5 - half)
+    parts[:, WIDTH] *= 2 * half
     return parts
 
 
