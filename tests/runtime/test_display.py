@@ -22,7 +22,7 @@ def picture(html):
 
 @pytest.mark.parametrize(
     ("fraction", "text"),
-    [(0.12345, "12.3%"), (12.345, "1230%"), (0.00001, "0.001%"), (np.nan, "\N{EN DASH}")],
+    [(0.12345, "12.3%"), (12.345, "1230%"), (0.00001, "0.001%"), (np.nan, "n/a")],
 )
 def test_percentages_have_three_digits(fraction, text):
     assert percent(fraction) == text

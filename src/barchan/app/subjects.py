@@ -57,8 +57,6 @@ class Subject(ABC):
             if len({len(value) for value in params.values() if isinstance(value, list)}) > 1:
                 raise InputError("The parameters' lists must all have the same length.")
             params = self.defaults | params
-            if missing := [name for name in names if name not in params]:
-                raise InputError(f"No value for {', '.join(missing)}. The parameters are {', '.join(names)}.")
         rows = self.space.rows(params)
         if rows.size == 0:
             raise InputError("params is empty. Give at least one row.")
@@ -87,8 +85,7 @@ class SurrogateSubject(Subject):
         self.start = self.space.from_unit(np.full((1, len(self.space.varying)), 0.5))[0]
         summaries = [replace(summary, name=summary.name or "field") for summary in model.summaries_]
         self.fields = {str(summary.name): summary for summary in summaries}
-        ranges = zip(self.space.names, self.space.ranges, strict=True)
-        self.defaults = {name: low for name, (low, high) in ranges if low == high}
+        self.defaults = {}
         self.notes = ["log scale" if logarithmic else "" for logarithmic in self.space.logarithmic]
         self._vector_ranges: dict[tuple[str, int | None], tuple[float, float]] = {}
         self.has_std = all(field.error_bars for field in model.fields_)

@@ -49,9 +49,8 @@ def table_points(table: pd.DataFrame, domain: Domain) -> tuple[Floats, list[str]
         )
     found = list(filter(None, columns))
     points = numbers(table, found)
-    return (points @ domain.layout.frame if tilted else points), list(
-        dict.fromkeys([*found, *spatial.values()])
-    )
+    used = list(dict.fromkeys([*found, *spatial.values()]))
+    return (points @ domain.layout.frame if tilted else points), used
 
 
 def node_table(domain: Domain) -> pd.DataFrame:

@@ -70,6 +70,8 @@ def write_table(path: str | os.PathLike[str], table: pd.DataFrame) -> None:
     suffix = Path(path).suffix.lower()
     if suffix not in (".csv", ".tsv", ".txt", ".xlsx", ".parquet"):
         raise InputError(f"Cannot write a table to {path}. End its name in .csv, .tsv, .xlsx or .parquet.")
+    if suffix == ".xlsx" and (len(table) >= 2**20 or len(table.columns) > 2**14):
+        raise InputError(f"A table of shape {table.shape} is too large for Excel. Use .csv or .parquet.")
     with atomic_path(path) as draft, draft.open("wb") as file:
         if suffix == ".parquet":
             table.to_parquet(file, index=False)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 SEQUENTIAL, DIVERGING = "magma", "RdBu_r"
 
 
-def node_values(domain: Domain, values: ArrayLike) -> Floats:
+def node_scalars(domain: Domain, values: ArrayLike) -> Floats:
     """One number a node, flattened: the value of a scalar field, the magnitude of a vector field."""
     array = real_array(values, "values")
     if domain.shape in (array.shape, array.shape[:-1]):
@@ -99,7 +99,7 @@ def field(
     >>> ax.get_xlabel(), ax.get_ylabel()
     ('x', 'y')
     """
-    scalars, scene = node_values(domain, values), scene_of(domain)
+    scalars, scene = node_scalars(domain, values), scene_of(domain)
     if ax is None:
         from matplotlib import pyplot
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from barchan.geometry import Domain
-from barchan.plot.fields import colour_scale, field, is_signed, node_values, value_range
+from barchan.plot.fields import colour_scale, field, is_signed, node_scalars, value_range
 from barchan.plot.raster import scene_of
 from barchan.plot.views import View
 from barchan.runtime.arrays import Floats
@@ -54,7 +54,7 @@ def comparison(domain: Domain, true: Floats, predicted: Floats) -> Figure:
     """The truth, the prediction on the same scale, and their difference. A volume is cut at the feature."""
     scene = scene_of(domain)
     truth, prediction, difference = (
-        node_values(domain, part) for part in (true, predicted, predicted - true)
+        node_scalars(domain, part) for part in (true, predicted, predicted - true)
     )
     figure = Figure((_WIDTH, 3), layout="constrained")
     if scene.kind == "curve":

@@ -1,17 +1,16 @@
-"""HTML for notebooks and the report. Whatever text enters it is escaped here."""
+"""Showing results to people. Whatever text enters the HTML of notebooks and the report is escaped here."""
 
 import base64
 import io
+import math
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from barchan.runtime.arrays import Floats
-
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from barchan.runtime.arrays import Floats
 
 Table = Sequence[Sequence[Any]]
 
@@ -20,8 +19,8 @@ _MOST_DISCS = 5_000
 
 
 def percent(fraction: float) -> str:
-    """A fraction to three digits, or a dash for NaN."""
-    return "\N{EN DASH}" if np.isnan(fraction) else f"{float(f'{100 * fraction:.3g}'):g}%"
+    """A fraction to three digits."""
+    return "n/a" if math.isnan(fraction) else f"{float(f'{100 * fraction:.3g}'):g}%"
 
 
 def table(rows: Table) -> str:
@@ -55,7 +54,9 @@ def card(title: str, subtitle: str, tables: Iterable[Table] = (), picture: str =
     )
 
 
-def sketch(points: Floats, masses: Floats, axes: tuple[Floats, ...] = (), rows_down: bool = False) -> str:
+def sketch(
+    points: "Floats", masses: "Floats", axes: tuple["Floats", ...] = (), rows_down: bool = False
+) -> str:
     """A small picture of masses at (n, d) points, seen along any axes beyond the second.
 
     `axes` are those of the grid, if the points are its nodes; `masses` are then densities.
@@ -75,7 +76,7 @@ def sketch(points: Floats, masses: Floats, axes: tuple[Floats, ...] = (), rows_d
             ax.pcolormesh(*axes[:2], seen.T, shading="nearest", cmap="magma")
             ax.set_aspect("equal")
     else:
-        heaviest = np.argsort(masses)[-_MOST_DISCS:]
+        heaviest = masses.argsort()[-_MOST_DISCS:]
         points, masses = points[heaviest], masses[heaviest]
         if points.shape[1] == 1:
             ax.vlines(points[:, 0], 0, masses, color="#b8452f")

@@ -2,8 +2,8 @@
 
 import typer
 
-from barchan.cli.surrogates import demo, fit, predict, score, suggest
+from barchan.cli.surrogates import calibrate, demo, fit, predict, score, suggest
 
 app = typer.Typer()
-for command in (demo.demo, fit.fit, predict.predict, score.score, suggest.suggest):
+for command in (demo.demo, fit.fit, predict.predict, score.score, suggest.suggest, calibrate.calibrate):
     app.command()(command)

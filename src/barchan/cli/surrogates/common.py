@@ -1,14 +1,16 @@
 """What the surrogate commands share: the model argument, `name=value` settings, and printing."""
 
 import math
-from collections.abc import Collection, Sequence
+import warnings
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from barchan.cli.options import print_json
-from barchan.runtime.errors import InputError
+from barchan.runtime.errors import ExtrapolationWarning, InputError
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -33,6 +35,21 @@ def load_surrogate(path: Path) -> "FieldModel":
 def by_field(result: Any) -> dict[str, Any]:
     """A model's result by field name, also if it was fitted in Python to a bare array."""
     return result if isinstance(result, dict) else {"field": result}
+
+
+def constants(model: "FieldModel") -> dict[str, float]:
+    """The parameters that never varied in training, which a user need not give."""
+    ranges = zip(model.parameter_names_, model.parameter_ranges_, strict=True)
+    return {name: low for name, (low, high) in ranges if low == high}
+
+
+@contextmanager
+def warning_once(model: "FieldModel", queries: "DataFrame") -> Iterator[None]:
+    """Say now if any query is outside the training range, rather than at each use of it."""
+    model.parameter_space_.to_unit(model.parameter_space_.rows(queries))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ExtrapolationWarning)
+        yield
 
 
 def parse_settings(words: Sequence[str], known: Collection[str] | None = None) -> dict[str, str]:
@@ -62,12 +79,6 @@ def parse_numbers(name: str, text: str, counts: Collection[int], form: str) -> l
     if len(values) not in counts or not all(map(math.isfinite, values)):
         raise InputError(f"Cannot read {name}={text}. Write {name}={form}, with points for decimals.")
     return values
-
-
-def percent(fraction: float) -> str:
-    if not math.isfinite(fraction):
-        return "n/a"
-    return f"{100 * fraction:.3g}%" if fraction < 1 else f"{fraction:.0%}"
 
 
 def print_rows(rows: Sequence[Sequence[str]]) -> None:

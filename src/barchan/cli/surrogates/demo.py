@@ -10,7 +10,8 @@ import typer
 
 import barchan as bc
 from barchan.cli.options import Jobs, Seed, check_writable, output_option
-from barchan.cli.surrogates.common import percent, print_rows
+from barchan.cli.surrogates.common import print_rows
+from barchan.runtime.display import percent
 from barchan.runtime.errors import ExtrapolationWarning, InputError
 
 _TESTS = 32

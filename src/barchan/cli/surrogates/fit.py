@@ -1,5 +1,6 @@
 """`barchan fit`."""
 
+import math
 import re
 import sys
 import time
@@ -12,7 +13,8 @@ import typer
 
 import barchan as bc
 from barchan.cli.options import Jobs, Json, Seed, check_writable, output_option, print_json, protect_inputs
-from barchan.cli.surrogates.common import percent, print_rows
+from barchan.cli.surrogates.common import print_rows
+from barchan.runtime.display import percent
 from barchan.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -134,7 +136,7 @@ def _print_study(study: "Study") -> None:
 def _print_validation(model: "FieldModel", method: Method) -> None:
     for summary in model.summaries_:
         print(f"{summary.name}: {summary.method}.")
-        if percent(summary.validation_error) == "n/a":
+        if math.isnan(summary.validation_error):
             print("  No validation error: holding runs out takes at least 3 of them.")
         else:
             beside = "" if method == Method.pod else f" (POD: {percent(summary.pod_error)})"

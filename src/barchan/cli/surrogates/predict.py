@@ -1,7 +1,5 @@
 """`barchan predict`."""
 
-import math
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,12 +11,14 @@ from barchan.cli.options import Json, output_option, print_json, protect_inputs
 from barchan.cli.surrogates.common import (
     Model,
     by_field,
+    constants,
     load_surrogate,
     parse_numbers,
     parse_settings,
     print_table,
+    warning_once,
 )
-from barchan.runtime.errors import ExtrapolationWarning, InputError
+from barchan.runtime.errors import InputError
 from barchan.runtime.progress import task
 
 if TYPE_CHECKING:
@@ -51,9 +51,9 @@ def predict(
 ) -> None:
     """Predict the fields at new parameters.
 
-    They are written on the original mesh, or taken --at chosen points.
-    Several queries make a series that ParaView plays, or a stack of arrays. Without --output, the result
-    is printed: the values at the points, or else each field's least, mean and greatest value.
+    They are written on the original mesh, or taken --at chosen points. Several queries make a series that
+    ParaView plays, or a stack of arrays. Without --output, the result is printed: the values at the
+    points, or else each field's least, mean and greatest value.
 
     \b
     Examples:
@@ -66,9 +66,7 @@ def predict(
     tables = [Path(word) for word in words if _is_table(word)]
     protect_inputs(output, [model_file, *tables, at or model_file])
     queries = _queries(model, tables, [word for word in words if not _is_table(word)], output)
-    model.parameter_space_.to_unit(queries.to_numpy())  # Says once for all queries if any is out of range.
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ExtrapolationWarning)
+    with warning_once(model, queries):
         if output and not at:
             written = _write_fields(model, queries, std, output, series=bool(tables) or len(queries) > 1)
         else:
@@ -84,7 +82,7 @@ def predict(
 
 
 def _is_table(word: str) -> bool:
-    return Path(word).suffix.lower() in bc.io.tables.TABLE_SUFFIXES
+    return Path(word).suffix[1:].isalpha()
 
 
 def _queries(model: "FieldModel", tables: list[Path], words: list[str], output: Path | None) -> "DataFrame":
@@ -110,12 +108,11 @@ def _queries(model: "FieldModel", tables: list[Path], words: list[str], output: 
         if count % 1 or not 1 <= count * len(queries) <= MOST_QUERIES:
             raise InputError(f"{name}={text} needs a whole count, for 1 to {MOST_QUERIES:,} queries in all.")
         queries = queries.merge(pd.DataFrame({name: np.linspace(first, last, int(count))}), how="cross")
-    missing = []
-    for name, (low, high) in zip(model.parameter_names_, model.parameter_ranges_, strict=True):
-        if name not in queries:
-            queries[name] = low
-            missing += [f"{name} ({low:g} to {high:g})"] * bool(low < high)
-    if missing:
+    queries = queries.assign(
+        **{name: value for name, value in constants(model).items() if name not in queries}
+    )
+    ranges = zip(model.parameter_names_, model.parameter_ranges_, strict=True)
+    if missing := [f"{name} ({low:g} to {high:g})" for name, (low, high) in ranges if name not in queries]:
         raise InputError(f"No value for {', '.join(missing)}. Give name=value, or a table with that column.")
     return queries[model.parameter_names_]
 
@@ -137,8 +134,10 @@ def _frames(model: "FieldModel", queries: "DataFrame", std: bool) -> Iterator[di
 
 
 def _write_fields(model: "FieldModel", queries: "DataFrame", std: bool, output: Path, series: bool) -> Path:
+    from barchan.io.writers.meshes import VTK_SUFFIXES
+
     frames = _frames(model, queries, std)
-    if series and (len(queries) > 1 or output.suffix.lower() not in bc.io.writers.meshes.VTK_SUFFIXES):
+    if series and (len(queries) > 1 or output.suffix.lower() not in VTK_SUFFIXES):
         return bc.io.write_series(output, model.domain, frames, queries)
     bc.io.write_field(output, model.domain, *frames)
     return output
@@ -160,22 +159,15 @@ def _statistics(model: "FieldModel", queries: "DataFrame", std: bool) -> "DataFr
     import numpy as np
     import pandas as pd
 
+    from barchan.plot.fields import node_scalars
+
     rows = []
     for fields in _frames(model, queries, std):
         row = {}
         for name, field in fields.items():
-            values = field.reshape(math.prod(model.domain.shape), -1)
-            name, values = (
-                (name, values[:, 0])
-                if values.shape[1] == 1
-                else (f"|{name}|", np.linalg.norm(values, axis=1))
-            )
-            live = ~np.isnan(values)
-            mean = np.average(values[live], weights=model.domain.volumes[live])
-            row |= {
-                f"{name} min": values[live].min(),
-                f"{name} mean": mean,
-                f"{name} max": values[live].max(),
-            }
+            values = np.ma.masked_invalid(node_scalars(model.domain, field))
+            mean = np.ma.average(values, weights=model.domain.volumes)
+            label = name if field.size == values.size else f"|{name}|"
+            row |= {f"{label} min": values.min(), f"{label} mean": mean, f"{label} max": values.max()}
         rows.append(row)
     return queries.join(pd.DataFrame(rows))

@@ -1,5 +1,6 @@
 """`barchan score`."""
 
+import math
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,12 +9,15 @@ import typer
 
 import barchan as bc
 from barchan.cli.options import Jobs, Json, check_writable, print_json, protect_inputs
-from barchan.cli.surrogates.common import Model, by_field, load_surrogate, percent, print_rows
-from barchan.runtime.errors import ExtrapolationWarning, InputError
+from barchan.cli.surrogates.common import Model, by_field, constants, load_surrogate, print_rows, warning_once
+from barchan.runtime.display import percent
+from barchan.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from barchan.io import Study
     from barchan.surrogate.base import FieldModel
+
+_ERRORS = {"relative_l2": "Relative L2 error", "pod_relative_l2": "  of POD", "wasserstein": "W2 error"}
 
 
 def score(
@@ -47,37 +51,30 @@ def score(
     if report:
         protect_inputs(report, [model_file, *study.files])
         check_writable(report)
-    params = study.params.to_numpy()
-    model.parameter_space_.to_unit(params)  # Says once for all that follows if a run is out of range.
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ExtrapolationWarning)
+    with warning_once(model, study.params):
         baseline = model if isinstance(model, bc.PODSurrogate) else model.baseline()
         scores = _scores(model, baseline, study, wasserstein)
         if report:
             from barchan.plot.report import write_report
 
             title = f"{model_file.name} on {source.name}"
-            write_report(report, model, params, study.fields, study.labels, title, baseline=baseline)
+            write_report(report, model, study.params, study.fields, study.labels, title, baseline=baseline)
     if as_json:
-        means = {key: sum(own[key] for own in scores.values()) / len(scores) for key in _HEADINGS}
-        print_json({**means, "snapshots": len(params), "labels": study.labels, "fields": scores})
+        keys = (*_ERRORS, "coverage")
+        means = {key: sum(own[key] for own in scores.values()) / len(scores) for key in keys}
+        print_json({**means, "snapshots": len(study.labels), "labels": study.labels, "fields": scores})
     else:
         _print_scores(scores, study.labels, compared=baseline is not model)
         if report:
             print(f"Wrote {report}.")
 
 
-_HEADINGS = ("relative_l2", "pod_relative_l2", "wasserstein", "coverage")
-
-
 def _read_runs(model: "FieldModel", source: Path, fields: Any, jobs: int) -> "Study":
-    ranges = zip(model.parameter_names_, model.parameter_ranges_, strict=True)
-    constants = {name: low for name, (low, high) in ranges if low == high}
     study = bc.io.read_study(
         source,
         fields,
         parameters=model.parameter_names_,
-        defaults=constants,
+        defaults=constants(model),
         domain=model.domain,
         n_jobs=jobs,
     )
@@ -85,6 +82,12 @@ def _read_runs(model: "FieldModel", source: Path, fields: Any, jobs: int) -> "St
         raise InputError(
             f"The files of {source} have several values of {name}, which is not a parameter of the model. "
             "List files of one step each."
+        )
+    trained = set(map(tuple, model.training_params_))
+    if seen := sum(tuple(row) in trained for row in study.params.to_numpy()):
+        warnings.warn(
+            f"The model was fitted to {seen} of these {len(study.params)} snapshots, so they flatter it.",
+            stacklevel=1,
         )
     return study
 
@@ -118,16 +121,15 @@ def _scores(model: "FieldModel", baseline: "FieldModel", study: "Study", wassers
 
 
 def _print_scores(scores: dict[str, Any], labels: list[str], compared: bool) -> None:
-    titles = {"relative_l2": "Relative L2 error", "pod_relative_l2": "  of POD", "wasserstein": "W2 error"}
     for name, own in scores.items():
         rows = [(f"{name}, {len(labels)} snapshots", "mean", "worst")]
-        for key, title in titles.items():
-            if (compared or key != "pod_relative_l2") and percent(own[key]) != "n/a":
+        for key, title in _ERRORS.items():
+            if (compared or key != "pod_relative_l2") and not math.isnan(own[key]):
                 rows.append((f"  {title}", percent(own[key]), percent(own["worst"][key])))
         print_rows(rows)
         worst = own["per_snapshot"]["relative_l2"].index(own["worst"]["relative_l2"])
         print(f"  The worst snapshot is {labels[worst]}.")
-        if percent(own["coverage"]) != "n/a":
+        if not math.isnan(own["coverage"]):
             print(
                 f"  The 90% error bars hold {percent(own['coverage'])} of the true values near the feature."
             )

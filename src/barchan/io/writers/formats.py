@@ -12,7 +12,7 @@ from barchan.geometry import ArrayLayout, Domain
 from barchan.io.points import node_table
 from barchan.io.tables import write_table
 from barchan.io.writers.arrays import Fields, write_lone, write_named
-from barchan.io.writers.labelled import swept_parameter, to_xarray
+from barchan.io.writers.labelled import to_xarray
 from barchan.io.writers.meshes import VTK_SUFFIXES, vtk_suffix, write_collection, write_vtk
 from barchan.runtime.arrays import Floats
 from barchan.runtime.atomic import atomic_path
@@ -21,6 +21,7 @@ from barchan.runtime.extras import require
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 _ARRAYS = (".npy", ".npz", ".nc", ".mat", ".h5", ".hdf5", ".tif", ".tiff")
+MOST_STACKED, MOST_TABULATED = 500_000_000, 50_000_000
 
 
 def default_suffix(domain: Domain) -> str:
@@ -47,7 +48,7 @@ def write_field(path: str | os.PathLike[str], domain: Domain, fields: Fields) ->
     """
     path, fields = _checked_path(path), _checked_fields(fields, domain)
     if path.suffix.lower() == ".pvd":
-        write_collection(path, domain, [fields], [0], vtk_suffix(domain))
+        write_collection(path, domain, [fields], pd.DataFrame(index=[0]), vtk_suffix(domain))
     elif path.suffix.lower() in VTK_SUFFIXES:
         write_vtk(path, domain, fields)
     else:
@@ -66,6 +67,7 @@ def write_series(path: str | os.PathLike[str], domain: Domain, frames: Iterable[
         A .pvd series takes them one at a time, so a generator keeps memory small.
     params : DataFrame or dict of columns
         A row a frame. ParaView's time is the parameter that rises, if only one varies; else the row's index.
+        Each step holds its row as field data.
 
     Returns
     -------
@@ -80,15 +82,17 @@ def write_series(path: str | os.PathLike[str], domain: Domain, frames: Iterable[
     frames = (_checked_fields(fields, domain) for fields in frames)
     suffix = path.suffix.lower()
     if suffix in (*VTK_SUFFIXES, ".pvd"):
-        sweep = swept_parameter(params)
         step_suffix = vtk_suffix(domain) if suffix in (".pvd", ".vtk") else suffix
         path = path if suffix == ".pvd" else path.with_suffix(".pvd")
-        write_collection(path, domain, frames, params[sweep] if sweep else range(len(params)), step_suffix)
+        write_collection(path, domain, frames, params, step_suffix)
         return path
     stacks: dict[str, Floats] = {}
     for row, fields in zip(range(len(params)), frames, strict=True):
         for name, values in fields.items():
-            stacks.setdefault(name, np.empty((len(params), *values.shape), values.dtype))[row] = values
+            if row == 0:
+                _check_size(path, len(params) * values.size)
+                stacks[name] = np.empty((len(params), *values.shape), values.dtype)
+            stacks[name][row] = values
     _write_plain(path, domain, stacks, params)
     return path
 
@@ -111,6 +115,15 @@ def _checked_path(path: str | os.PathLike[str]) -> Path:
             f"Cannot tell which format {path} should have. End it in one of {' '.join(suffixes)}."
         )
     return Path(path)
+
+
+def _check_size(path: Path, count: int) -> None:
+    limit = MOST_TABULATED if path.suffix.lower() in _TABLES else MOST_STACKED
+    if count > limit:
+        raise InputError(
+            f"{path} would hold {count:,} values of one field, over the limit of {limit:,}. "
+            "Write fewer snapshots, or a .pvd series."
+        )
 
 
 def _checked_fields(fields: Fields, domain: Domain) -> Fields:

@@ -6,10 +6,12 @@ from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 
 from barchan.geometry import ArrayLayout, Domain, Grid, GridLayout, MeshLayout
 from barchan.geometry.layout import axis_names
 from barchan.io.readers.cells import is_even
+from barchan.io.writers.labelled import swept_parameter
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.atomic import atomic_path
 from barchan.runtime.errors import InputError
@@ -168,17 +170,19 @@ def _image(grid: Any) -> Any:
 
 
 def write_collection(
-    path: Path, domain: Domain, frames: Iterable[Mapping[str, Floats]], times: Iterable[float], suffix: str
+    path: Path, domain: Domain, frames: Iterable[Mapping[str, Floats]], params: pd.DataFrame, suffix: str
 ) -> None:
     """Write a .pvd series, with one file a step in a folder beside it. None appears until all are written."""
     root = ElementTree.Element("VTKFile", type="Collection", version="0.1")
     steps = ElementTree.SubElement(root, "Collection")
-    dataset = _geometry(domain)
+    dataset, sweep = _geometry(domain), swept_parameter(params)
+    times = params[sweep] if sweep else range(len(params))
     with atomic_path(path) as draft:
         names = []
         for index, (fields, time) in enumerate(zip(frames, times, strict=True)):
             names.append(f"{path.stem}_{index:04d}{suffix}")
             _attach(dataset, domain, fields)
+            dataset.field_data.update({str(name): [value] for name, value in params.iloc[index].items()})
             _save(dataset, draft.with_name(names[-1]), domain)
             file = f"{path.stem}_steps/{names[-1]}"
             ElementTree.SubElement(steps, "DataSet", timestep=repr(float(time)), part="0", file=file)

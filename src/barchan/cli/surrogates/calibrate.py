@@ -1,0 +1,109 @@
+"""`barchan calibrate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import barchan as bc
+from barchan.cli.options import Json, print_json
+from barchan.cli.surrogates.common import Model, load_surrogate, parse_numbers, parse_settings, print_rows
+from barchan.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from barchan.runtime.arrays import Floats
+    from barchan.surrogate.base import FieldModel
+
+
+def calibrate(
+    model_file: Model,
+    sensors: Annotated[
+        Path, typer.Argument(metavar="SENSORS", help="A table with a row a sensor: x, y, z and its reading.")
+    ],
+    settings: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="The parameters that you know.")
+    ] = None,
+    field: Annotated[
+        str | None, typer.Option(help="The field that was measured, if the table holds several.")
+    ] = None,
+    noise: Annotated[
+        float | None, typer.Option(help="The readings' standard deviation.  [default: estimated]")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Find the parameters that explain sensor readings, and how sure they are.
+
+    The readings' column has the field's name, or is called `value`. A column named after a parameter,
+    such as `time`, gives its known value.
+
+    Example: barchan calibrate puff.barchan sensors.csv time=0.02 --noise 0.001
+    """
+    from barchan.io.points import table_points
+
+    model, table = load_surrogate(model_file), bc.io.read_table(sensors)
+    points, used = table_points(table, model.domain)
+    table = table.drop(columns=used)
+    name, readings = _readings(model, table, field)
+    fixed = _known_parameters(model, table, settings or [])
+    result = model.calibrate(points, readings, noise=noise, field=name, fixed=fixed)
+    found = zip(result.names, result.params, result.std, result.identified, strict=True)
+    estimates = {
+        name: {"value": value, "std": std, "identified": identified, "fixed": name in fixed}
+        for name, value, std, identified in found
+    }
+    if as_json:
+        print_json({"parameters": estimates, "covariance": result.covariance, "noise": result.noise})
+        return
+    source = "estimated" if noise is None else "given"
+    print(f"From {len(points)} readings, with noise {result.noise:.3g} ({source}):")
+    print_rows([(f"  {name}", *_in_words(**estimate)) for name, estimate in estimates.items()])
+
+
+def _readings(model: "FieldModel", table: "DataFrame", field: str | None) -> tuple[str | None, "Floats"]:
+    """The measured field's name, and its (k[, components]) readings."""
+    from barchan.io.points import component_columns
+    from barchan.io.tables import match_name, numbers
+
+    groups = component_columns(list(table.columns))
+    names = model.field_names_ or ["field"]
+    if field and not match_name(field, names):
+        raise InputError(f"The model has no field {field!r}. Its fields are {', '.join(names)}.")
+    names = [name for name in names if not field or name == match_name(field, names)]
+    columns = {name: match_name(name, groups) for name in names if match_name(name, groups)}
+    if not columns and len(names) == 1:
+        columns = {names[0]: match_name("value", groups) or match_name("reading", groups)}
+    if len(columns) > 1:
+        raise InputError(f"{table.attrs['source']} holds {', '.join(columns)}. Choose one with --field.")
+    name, column = next(iter(columns.items()), (None, None))
+    if column is None:
+        raise InputError(
+            f"{table.attrs['source']} has no readings. Call their column {' or '.join(map(repr, names))}."
+        )
+    readings = numbers(table, groups[column])
+    return (name if model.field_names_ else None), readings[:, 0] if readings.shape[1] == 1 else readings
+
+
+def _known_parameters(model: "FieldModel", table: "DataFrame", words: list[str]) -> dict[str, float]:
+    from barchan.io.tables import find_column, numbers
+
+    known = {}
+    for name in model.parameter_names_:
+        # T is a reading, even beside a parameter t.
+        if (column := find_column(table, name)) and column not in (model.field_names_ or ()):
+            values = numbers(table, [column])
+            if values.min() < values.max():
+                raise InputError(
+                    f"{table.attrs['source']} has readings at several values of {name}. Keep those at one."
+                )
+            known[name] = values[0, 0]
+    for name, text in parse_settings(words, model.parameter_names_).items():
+        (known[name],) = parse_numbers(name, text, (1,), "VALUE")
+    return known
+
+
+def _in_words(value: float, std: float, identified: bool, fixed: bool) -> tuple[str, str, str]:
+    if fixed:
+        return f"{value:g}", "", "known"
+    return f"{value:.5g}", f"+- {std:.2g}", "" if identified else "not determined by these readings"
