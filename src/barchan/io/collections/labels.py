@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from barchan.io.collections.roles import LABEL_NAMES, is_counter, is_id
-from barchan.io.columns import FILE_COLUMNS
+from barchan.io.studies.columns import FILE_COLUMNS
 from barchan.io.tables import cell_name, find_column, read_table
 from barchan.runtime.arrays import Integers
 from barchan.runtime.errors import InputError
