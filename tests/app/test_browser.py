@@ -187,7 +187,11 @@ def test_a_surface_turns(page, explore):
     for azimuth, fraction in ((0, 1), (180, 0)):
         type_value(page, "Turn", azimuth)
         eventually(
-            page, PIXELS, [colours(fraction) * np.array([lit, lit, lit, 1]), [0] * 4], 8, [[0.5, 0.5], [0, 0]]
+            page,
+            PIXELS,
+            [colours(fraction, "plasma") * np.array([lit, lit, lit, 1]), [0] * 4],
+            8,
+            [[0.5, 0.5], [0, 0]],
         )
 
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from barchan.app import particles
 from barchan.app.messages import Query, as_bytes, as_json, read
 from barchan.app.subjects import ModesSubject, Subject
-from barchan.plot.fields import DIVERGING, SEQUENTIAL, colour_scale, is_signed, magnitudes, value_range
+from barchan.plot.fields import PALETTES, colour_scale, is_signed, magnitudes, value_range
 from barchan.plot.raster import scene_of
 from barchan.plot.views import View
 from barchan.runtime.arrays import Floats
@@ -66,9 +66,7 @@ class Page:
             "notes": subject.notes,
             "hasStd": subject.has_std,
             "view": asdict(View(image=subject.image)),
-            "palettes": {
-                name: colormaps[name](range(256), bytes=True).ravel() for name in (SEQUENTIAL, DIVERGING)
-            },
+            "palettes": {name: colormaps[name](range(256), bytes=True).ravel() for name in PALETTES},
         }
         return as_json(facts | self._geometry())
 
@@ -120,7 +118,7 @@ class Page:
             in_sight = scalars[picture.nodes]
         low, high = value_range(scalars)
         trained = None if query.std else self.subject.usual_range(name, query.component)
-        facts = _colours((low, high), trained)
+        facts = self._colours((low, high), trained)
         facts["extrapolated"] = self.subject.extrapolated(row)
         arrays = [(in_sight - low) / (high - low or 1), *extras]
         return as_bytes([array.astype("<f4") for array in arrays], {"X-Facts": facts})
@@ -149,11 +147,10 @@ class Page:
             raise InputError("The page shows one row of parameters at a time.")
         return row
 
-
-def _colours(current: tuple[float, float], trained: tuple[float, float] | None) -> dict[str, Any]:
-    """The palette, and its limits for this frame and for the training data."""
-    # The training data choose the palette, so that it does not flip from frame to frame.
-    signed = trained is not None and is_signed(*trained)
-    palette, stretched = colour_scale(*current, signed)
-    usual = colour_scale(*(trained or current), signed)[1]
-    return {"range": current, "palette": palette, "stretched": stretched, "trained": usual}
+    def _colours(self, current: tuple[float, float], trained: tuple[float, float] | None) -> dict[str, Any]:
+        """The palette, and its limits for this frame and for the training data."""
+        # The training data choose the palette, so that it does not flip from frame to frame.
+        signed = trained is not None and is_signed(*trained)
+        palette, stretched = colour_scale(self.scene, *current, signed)
+        usual = colour_scale(self.scene, *(trained or current), signed)[1]
+        return {"range": current, "palette": palette, "stretched": stretched, "trained": usual}

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from barchan.geometry import Domain
-from barchan.plot.raster import Curve, Raster, scene_of
+from barchan.plot.raster import Curve, Raster, Scene, scene_of
 from barchan.plot.views import View
 from barchan.runtime.arrays import Floats, real_array
 from barchan.runtime.errors import InputError
@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.image import AxesImage
 
-SEQUENTIAL, DIVERGING = "magma", "RdBu_r"
+# A lit surface needs colours without black, which would hide its shape.
+PALETTES = SEQUENTIAL, DIVERGING, LIT = "magma", "RdBu_r", "plasma"
 
 
 def node_scalars(domain: Domain, values: ArrayLike) -> Floats:
@@ -47,13 +48,16 @@ def is_signed(low: float, high: float) -> bool:
     return min(-low, high) > 0.1 * max(-low, high)
 
 
-def colour_scale(low: float, high: float, signed: bool | None = None) -> tuple[str, tuple[float, float]]:
+def colour_scale(
+    scene: Scene | None, low: float, high: float, signed: bool | None = None
+) -> tuple[str, tuple[float, float]]:
     """The colour map and its limits for a range of values: a signed range is centred on zero."""
     if is_signed(low, high) if signed is None else signed:
         reach = max(-low, high) or 1.0
         return DIVERGING, (-reach, reach)
     constant = high - low <= 1e-8 * abs(high)  # Rounding noise is not worth a whole range of colours.
-    return SEQUENTIAL, (low, low + (abs(low) or 1.0) if constant else high)
+    palette = LIT if scene and scene.kind == "surface" else SEQUENTIAL
+    return palette, (low, low + (abs(low) or 1.0) if constant else high)
 
 
 def field(
@@ -109,7 +113,7 @@ def field(
         if limits is not None:
             ax.set_ylim(limits)
         return ax
-    default_cmap, default_limits = colour_scale(*(limits or value_range(scalars)))
+    default_cmap, default_limits = colour_scale(scene, *(limits or value_range(scalars)))
     picture = _draw_raster(ax, scene.raster(scene.aimed(view or View(), scalars)), scalars)
     picture.set(cmap=cmap or default_cmap, clim=limits or default_limits)
     if colorbar:

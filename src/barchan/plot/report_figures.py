@@ -82,8 +82,8 @@ def comparison(domain: Domain, true: Floats, predicted: Floats) -> Figure:
     figure.set_figheight(3 * (0.85 * _WIDTH / aspect + 0.5) if stacked else min(2.3 / aspect, 5) + 0.9)
     panels = figure.subplots(*((3, 1) if stacked else (1, 3)), sharex=True, sharey=True)
 
-    shared = colour_scale(*value_range(np.append(truth, prediction)), is_signed(*value_range(truth)))
-    apart_scale = colour_scale(*value_range(difference), signed=true.size == truth.size)
+    shared = colour_scale(scene, *value_range(np.append(truth, prediction)), is_signed(*value_range(truth)))
+    apart_scale = colour_scale(scene, *value_range(difference), signed=true.size == truth.size)
     contents = {
         "Truth": (true, shared),
         "Prediction": (predicted, shared),

@@ -63,7 +63,7 @@ function chooseField(field) {
   const labels = isVector(field) ? ["Magnitude", ...componentNames(field)] : [];
   offerChoice(byId("components"), "Component", labels, 0, (index) => choose({ component: index ? index - 1 : null }));
   const percent = (error) => `${Number((100 * error).toPrecision(2))}%`;
-  const facts = [model.model, field.method];
+  const facts = [field.method];
   if (runs.length) facts.push(`${runs.length} snapshots`);
   if (field.validation_error !== null) {
     const rival = model.model === "PODSurrogate" ? "" : ` (POD ${percent(field.pod_error)})`;

@@ -81,18 +81,33 @@ export class Curve {
     return (this.window.top - valueOf(frame, node)) / (this.window.top - this.window.bottom);
   }
 
+  /** The unbroken stretches of the line, each a list of places. */
+  #pieces(frame) {
+    const pieces = [[]];
+    this.places.forEach((across, node) => {
+      const down = this.#down(frame, node);
+      if (Number.isNaN(down) || this.breaks.has(node)) pieces.push([]);
+      if (!Number.isNaN(down)) pieces.at(-1).push([across, down]);
+    });
+    return pieces.filter((piece) => piece.length);
+  }
+
   draw(canvas, frame, [low, high]) {
     Object.assign(this.window, { bottom: between(low, high, -0.04), top: between(low, high, 1.04) });
     const context = sharpContext(canvas);
     const { clientWidth, clientHeight } = canvas;
-    let joined = false;
-    this.places.forEach((across, node) => {
-      const down = this.#down(frame, node);
-      context[joined && !this.breaks.has(node) ? "lineTo" : "moveTo"](across * clientWidth, down * clientHeight);
-      joined = !Number.isNaN(down);
-    });
-    Object.assign(context, { strokeStyle: getComputedStyle(canvas).color, lineWidth: 2.5, lineJoin: "round" });
-    context.stroke();
+    const { color } = getComputedStyle(canvas);
+    const zero = clientHeight * clamp(this.window.top / (this.window.top - this.window.bottom), 0, 1);
+    Object.assign(context, { strokeStyle: color, fillStyle: color, lineWidth: 2.5, lineJoin: "round" });
+    for (const piece of this.#pieces(frame)) {
+      context.beginPath();
+      for (const [across, down] of piece) context.lineTo(across * clientWidth, down * clientHeight);
+      context.globalAlpha = 1;
+      context.stroke();
+      for (const [across] of [piece.at(-1), piece[0]]) context.lineTo(across * clientWidth, zero);
+      context.globalAlpha = 0.13;
+      context.fill();
+    }
   }
 
   read(frame, across) {
