@@ -31,7 +31,7 @@ def vector_kernel(function: Function) -> Function:
 
 
 def finite_kernel(function: Function) -> Function:
-    """As `vector_kernel`, for code that meets no NaN or infinity, so that min and max vectorise too."""
+    """As `vector_kernel`, for code that meets no NaN or infinity, which frees the compiler further."""
     return _compile(function, fastmath=True)
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from barchan.runtime.arrays import Floats
-from barchan.runtime.jit import finite_kernel, inline, kernel
+from barchan.runtime.jit import finite_kernel, inline, kernel, step
 
 SQUARED_REACH = (math.pi / 2) ** 2
 # The cost beyond reach. It is finite, so that loops over costs vectorise.
@@ -16,7 +16,7 @@ _VERSINE = tuple((-1) ** k / math.factorial(2 * k + 2) for k in reversed(range(1
 _ATANH = tuple(1 / (2 * k + 1) for k in reversed(range(10)))
 
 
-@kernel
+@inline
 def _series(coefficients: tuple[float, ...], x: float) -> float:
     """A polynomial of ten terms, as two interleaved chains."""
     a, b, c, d, e, f, g, h, i, j = coefficients
@@ -48,22 +48,28 @@ def to_arc_costs(squared_lengths: Floats) -> None:
         squared_lengths[k] = arc_cost(min(squared_lengths[k], SQUARED_REACH))
 
 
+@step
+def decay(exponent: float) -> float:
+    """exp(-exponent), without the library's slow path where that underflows."""
+    return math.exp(-exponent) if exponent < 746 else 0.0
+
+
 @kernel
 def reported(potentials: Floats, kappa: float) -> Floats:
     """Potentials p as a `Solution` has them: kappa^2 (1 - exp(-p)), rounded down near 1 to stay feasible."""
     values = np.empty(len(potentials))
     for x, p in enumerate(potentials):
-        values[x] = kappa**2 * (-math.expm1(-p) if p < 1 else 1 - 1e-15 - math.exp(-p))
+        values[x] = kappa**2 * (-math.expm1(-p) if p < 1 else 1 - 1e-15 - decay(p))
     return values
 
 
-@kernel
+@step
 def entropy(log_ratio: float) -> float:
     """The function r log r - r + 1, from log r, with all its digits near r = 1."""
     x = log_ratio
     if abs(x) < 1e-2:
         return x * x * (1 / 2 + x * (1 / 3 + x * (1 / 8 + x * (1 / 30 + x * (1 / 144 + x / 840)))))
-    return (x - 1) * math.exp(x) + 1 if abs(x) > 0.5 else x + (x - 1) * math.expm1(x)
+    return (x - 1) * decay(-x) + 1 if abs(x) > 0.5 else x + (x - 1) * math.expm1(x)
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import kernel, step
-from barchan.solvers.cone import entropy, reported
+from barchan.solvers.cone import decay, entropy, reported
 from barchan.solvers.forest.sums import TOTAL_MASS, factors, outflow
 from barchan.solvers.forest.trees import NONE, Records, sums_of, true_height
 
@@ -51,7 +51,7 @@ def certify(
         side, mass = nodes[x].side, a[x] if x < n else b[x - n]
         cost += mass * entropy(side * (true_height(nodes, trees, x) + offset))
         potentials[x] = feasible[x] - side * offset
-        gap += _mismatch(marginals[x], mass * math.exp(-potentials[x]))
+        gap += _mismatch(marginals[x], mass * decay(potentials[x]))
     gap = max(gap, 0.0) / max(cost, _NEGLIGIBLE_COST * (totals[0] + totals[1]))
     potentials = reported(potentials, kappa)
     return rows[:arcs], columns[:arcs], flows[:arcs], potentials[:n], potentials[n:], kappa**2 * cost, gap

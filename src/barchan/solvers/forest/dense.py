@@ -14,6 +14,8 @@ from barchan.solvers.forest.start import bare_forest, plant_plan
 from barchan.solvers.forest.trees import attach, read_potentials
 
 _MOST_ROUNDS = 30
+# Rows are padded with unreachable columns to a multiple of this, so that vector loops have no remainder.
+_LANES = 16
 
 
 @kernel
@@ -22,17 +24,18 @@ def solve_dense(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, start:
     nodes, trees = bare_forest(a, b)
     sources, costs = _costs_within_reach(x, y, 1 / kappa**2)
     plant_plan(nodes, x, y, 1 / kappa**2, start)
-    level = np.zeros(len(b))
+    theirs = np.zeros(costs.shape[1])
     for row in range(0 if start.size else len(sources)):
-        nearest = best_column(costs, row, level, least_score(costs, row, level))
+        nearest = best_column(costs, row, theirs, least_score(costs, row, theirs))
         attach(nodes, sources[row], len(a) + nearest, costs[row, nearest])
     settle(nodes, trees)
     for _ in range(_MOST_ROUNDS):
-        if not sweep_matrix(nodes, trees, sources, costs, 8 * len(nodes)):
+        if not sweep_matrix(nodes, trees, len(a), sources, costs, theirs):
             break
         settle(nodes, trees)
     feasible = read_potentials(nodes, trees)
-    theirs = feasible[len(a) :]
+    for j in range(len(b)):
+        theirs[j] = feasible[len(a) + j]
     for row in range(len(sources)):
         feasible[sources[row]] = min(feasible[sources[row]], least_score(costs, row, theirs))
     return certify(nodes, trees, feasible, a, b, kappa)
@@ -44,10 +47,11 @@ def _costs_within_reach(x: Floats, y: Floats, scale: float) -> tuple[Integers, F
 
     They come in a scattered order: on a grid, arcs from neighbouring points would undo each other's pivots.
     """
-    (n, ndim), m = x.shape, len(y)
-    axes = np.empty((ndim, m))
+    (n, ndim), m = x.shape, -(-len(y) // _LANES) * _LANES
+    axes, padding = np.zeros((ndim, m)), np.empty(m)
     for j in range(m):
-        for axis in range(ndim):
+        padding[j] = 0.0 if j < len(y) else 2 * SQUARED_REACH
+        for axis in range(ndim if j < len(y) else 0):
             axes[axis, j] = y[j, axis]
     stride = int(0.382 * n) + 1
     while math.gcd(stride, n) > 1:
@@ -57,7 +61,7 @@ def _costs_within_reach(x: Floats, y: Floats, scale: float) -> tuple[Integers, F
         i = (i + stride) % n
         line, within = costs[count], False
         for j in range(m):
-            line[j] = 0.0
+            line[j] = padding[j]
         for axis in range(ndim):
             coordinate = x[i, axis]
             for j in range(m):

@@ -3,7 +3,8 @@
 import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
-from barchan.runtime.jit import finite_kernel, kernel, step
+from barchan.runtime.extrema import lesser
+from barchan.runtime.jit import kernel, step
 from barchan.solvers.forest.pivot import pivot
 from barchan.solvers.forest.trees import NONE, Records
 
@@ -31,34 +32,36 @@ def _least_violation(nodes: Records) -> float:
     return _TOLERANCE * moment / total
 
 
-@finite_kernel
+@step
 def least_score(costs: Floats, row: int, potentials: Floats) -> float:
     least = 1e300
     for j in range(len(potentials)):
-        least = min(least, costs[row, j] - potentials[j])
+        least = lesser(least, costs[row, j] - potentials[j])
     return least
 
 
 @step
 def best_column(costs: Floats, row: int, potentials: Floats, score: float) -> int:
-    """The first column with the row's `least_score`."""
-    j = 0
-    while costs[row, j] - potentials[j] > score:
-        j += 1
-    return j
+    """The last column with the row's `least_score`."""
+    best = 0
+    for j in range(len(potentials)):
+        best = max(best, j if costs[row, j] - potentials[j] <= score else 0)
+    return best
 
 
-@kernel
-def sweep_matrix(nodes: Records, trees: Records, sources: Integers, costs: Floats, budget: int) -> int:
-    """Pivot until no arc is violated or the budget is spent, and count the pivots.
+@step
+def sweep_matrix(
+    nodes: Records, trees: Records, n: int, sources: Integers, costs: Floats, potentials: Floats
+) -> int:
+    """Pivot until no arc is violated or rounding errors are due to be cleared, and count the pivots.
 
-    The rows of `costs` belong to `sources`, and its columns to the last nodes.
+    The rows of `costs` belong to `sources`. Its columns, and the scratch array `potentials`, belong to the
+    nodes from `n` on.
     """
-    count, width = costs.shape
-    potentials, least, row, first = np.empty(width), _least_violation(nodes), 0, len(nodes) - width
+    count, budget, least, row = len(sources), 8 * len(nodes), _least_violation(nodes), 0
     for pivots in range(budget):
-        for j in range(width):
-            potentials[j] = _guarded(nodes, trees, first + j)
+        for j in range(len(nodes) - n):
+            potentials[j] = _guarded(nodes, trees, n + j)
         worst, chosen, chosen_score = least, -1, 0.0
         for seen in range(count):
             if chosen >= 0 and seen >= _BLOCK:
@@ -71,7 +74,7 @@ def sweep_matrix(nodes: Records, trees: Records, sources: Integers, costs: Float
         if chosen < 0:
             return pivots
         j = best_column(costs, chosen, potentials, chosen_score)
-        pivot(nodes, trees, sources[chosen], first + j, costs[chosen, j])
+        pivot(nodes, trees, sources[chosen], n + j, costs[chosen, j])
     return budget
 
 
