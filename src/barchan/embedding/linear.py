@@ -40,7 +40,8 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
     grid : Grid or Mesh, optional
         The domain of array input; pixels by default.
     n_points : int, optional
-        The most points of a learned reference. By default six times a typical sample's, from 64 to 1,024.
+        The most points of a learned reference. By default six times a typical sample's, from 64 to 1,024;
+        but images with over 512 pixels that are not zero keep their own resolution.
     created : bool, default True
         Whether vectors keep the mass that is beyond the reference's reach in Hellinger-Kantorovich space.
     unit_mass : bool, default False
@@ -99,8 +100,7 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
             raise InputError(
                 f"space must be Wasserstein() or HellingerKantorovich(kappa), not {self.space!r}."
             )
-        if self.n_points is not None:
-            check_count(self.n_points, "n_points")
+        check_count(self.n_points, "n_points", optional=True)
         self.space_ = Wasserstein() if self.space is None else clone(self.space)
         self.domain_ = self.grid
         measures = self._measures(X, reset=True)
@@ -173,7 +173,7 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
     @property
     def _n_features_out(self) -> int:
         blocks = self.reference_.ndim + (not self.space_.balanced) + (self.creation_sites_ is not None)
-        return blocks * int(np.count_nonzero(self.reference_.masses))
+        return blocks * self.reference_.support_size
 
     def _vectors(self, measures: list[Measure]) -> Floats:
         embed = partial(to_vector, self.space_, self.reference_, self.creation_sites_ is not None)

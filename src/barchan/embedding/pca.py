@@ -138,8 +138,7 @@ class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEs
 
     def _fit(self, X: Any) -> Floats:
         samples = self._validated(X, reset=True)
-        if self.n_components is not None:
-            check_count(self.n_components, "n_components")
+        check_count(self.n_components, "n_components", optional=True)
         if len(samples) < (needed := max(self.n_components or 0, 2)):
             raise InputError(f"Finding these modes takes {needed} samples, but n_samples={len(samples)}.")
         self.embedding_ = LinearEmbedding(**self._shared_params(LinearEmbedding))

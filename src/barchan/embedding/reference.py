@@ -4,27 +4,28 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from barchan.geometry import Grid, Measure
-from barchan.geometry.measure import merge
-from barchan.geometry.quantise import quantise, resample
+from barchan.geometry.collection import common_grid, linear_mean
+from barchan.geometry.pooling import pooled
+from barchan.geometry.quantise import coarsen, nearest, quantise, rasterise, resample, trimmed
 from barchan.runtime.errors import InputError
 from barchan.spaces import Space
 from barchan.spaces.barycenter import mean_log
 
-# A reference need only be central, so a few steps on a sample of the data are enough.
+# A reference need only be central, so a few steps on a sample of the data, made small, are enough.
 _STEPS = 3
 _SAMPLE_POINTS = 40_000
 _FEWEST_SAMPLES = 16
-_DEFAULT_POINTS = (64, 1024)
+_FEWEST_POINTS, _MANY_POINTS = 64, 1024
+_POINTS_PER_SAMPLE_POINT = 6
 # The weight of the plain mean in an unbalanced reference, which so has mass wherever the data do.
 _COVER = 0.05
 
 
 def draw_sample(measures: list[Measure], rng: np.random.Generator) -> list[Measure]:
     """As many of the measures as it is worth learning a reference from."""
-    cost = min(np.count_nonzero(measures[0].masses), _DEFAULT_POINTS[1]) + _DEFAULT_POINTS[0]
+    cost = min(measures[0].support_size, _MANY_POINTS) + _FEWEST_POINTS
     chosen = rng.permutation(len(measures))[: max(_SAMPLE_POINTS // cost, _FEWEST_SAMPLES)]
     return [measures[index] for index in np.sort(chosen)]
 
@@ -32,32 +33,52 @@ def draw_sample(measures: list[Measure], rng: np.random.Generator) -> list[Measu
 def learn_reference(
     space: Space, sample: list[Measure], n_points: int | None, n_jobs: int | None, rng: np.random.Generator
 ) -> Measure:
-    """A few steps towards the barycentre, from the plain mean."""
-    grid = sample[0].domain
-    full_size = n_points is None and space.solver_for(sample[0], sample[-1]) == "grid"
-    if n_points is None:
-        typical = np.median([np.count_nonzero(measure.masses) for measure in sample])
-        n_points = int(np.clip(6 * typical, *_DEFAULT_POINTS))
-    compact: Callable[[Measure], Measure]
-    if isinstance(grid, Grid) and all(measure.is_field_on(grid) for measure in sample):
-        compact = partial(resample, grid=grid, n_points=n_points)
-        mean = Measure(grid.points, sum(map(space.masses, sample)) / len(sample), grid)
-    else:
-        compact = partial(quantise, n_points=n_points, rng=rng)
-        mean = merge([measure.with_masses(space.masses(measure) / len(sample)) for measure in sample])
-    if not mean.masses.any():
+    """A few steps towards the barycentre, from the plain mean. Images keep their resolution by default."""
+    if not any(measure.total for measure in sample):
         raise InputError("The samples have no mass, so there is no reference to learn.")
-    coarse = [compact(each) if np.count_nonzero(each.masses) > 4 * n_points else each for each in sample]
-    shares = np.full(len(sample), 1 / len(sample))
-    reference = mean = compact(mean)
+    typical = float(np.median([measure.support_size for measure in sample]))
+    budget = n_points or int(np.clip(_POINTS_PER_SAMPLE_POINT * typical, _FEWEST_POINTS, _MANY_POINTS))
+    if (grid := common_grid(sample)) is None:
+        compact = partial(quantise, n_points=budget, rng=rng)
+        sample = [compact(each) if each.support_size > 4 * budget else each for each in sample]
+        mean = compact(_mean(space, sample))
+        return compact(_approach(space, sample, mean, compact, n_jobs))
+    centre = _centre_of_fields(space, sample, grid, typical, min(budget, _MANY_POINTS), n_jobs)
+    if n_points is None and typical > _MANY_POINTS / 2:
+        return trimmed(rasterise(centre, grid))
+    return resample(centre, grid, budget)
+
+
+def _centre_of_fields(
+    space: Space, sample: list[Measure], grid: Grid, typical: float, n_points: int, n_jobs: int | None
+) -> Measure:
+    mean, block = _mean(space, sample), int(np.ceil((typical / _MANY_POINTS) ** (1 / grid.n_long_axes)))
+    if block > 1:
+        step = min(np.ptp(axis) / (len(axis) - 1) for axis in grid.axes if len(axis) > 1)
+        if space.kappa < block * step:  # hardly any mass would move from one block to the next
+            return mean
+        sample = coarsen(sample, grid, block)
+    return _approach(space, sample, mean, partial(resample, grid=grid, n_points=n_points), n_jobs)
+
+
+def _mean(space: Space, sample: list[Measure]) -> Measure:
+    return linear_mean([measure.with_masses(space.masses(measure)) for measure in sample])
+
+
+def _approach(
+    space: Space,
+    sample: list[Measure],
+    mean: Measure,
+    compact: Callable[[Measure], Measure],
+    n_jobs: int | None,
+) -> Measure:
+    centre, shares = mean, np.full(len(sample), 1 / len(sample))
     for _ in range(_STEPS):
-        centre = space.exp(reference, mean_log(space, reference, coarse, shares, n_jobs)[1])
+        start = compact(centre)
+        centre = space.exp(start, mean_log(space, start, sample, shares, n_jobs)[1])
         if not space.balanced:
-            centre = merge(
-                [centre.with_masses((1 - _COVER) * centre.masses), mean.with_masses(_COVER * mean.masses)]
-            )
-        reference = compact(centre)
-    return Measure.from_field(centre.to_field(), grid) if full_size else reference
+            centre = linear_mean([centre, mean], np.array([1 - _COVER, _COVER]))
+    return centre
 
 
 def creation_sites(space: Space, reference: Measure, sample: list[Measure]) -> Measure:
@@ -65,12 +86,9 @@ def creation_sites(space: Space, reference: Measure, sample: list[Measure]) -> M
 
     A vector says how much mass is created near each point but not where, so `inverse_transform` puts it here.
     """
-    sites = reference.select(np.flatnonzero(reference.masses))
-    pool = merge([measure.select(np.flatnonzero(measure.masses)) for measure in sample])
-    distances, owners = KDTree(sites.points).query(pool.points)
-    created = np.where(distances >= space.kappa * np.pi / 2, pool.masses, 0.0)
-    totals = np.bincount(owners, created, len(sites))[:, None]
-    moments = np.zeros_like(sites.points)
-    np.add.at(moments, owners, created[:, None] * (pool.points - sites.points[owners]))
-    shifts = np.divide(moments, totals, out=moments, where=totals > 0)
-    return Measure(sites.points + shifts, totals[:, 0] / len(sample), sites.domain, sites.footprints)
+    sites, pool = reference.support(), linear_mean(sample).support()
+    owners = nearest(sites.points, pool.points)
+    offsets = pool.points - sites.points[owners]
+    created = np.where(np.linalg.norm(offsets, axis=1) >= space.kappa * np.pi / 2, pool.masses, 0.0)
+    totals, shifts = pooled(owners, created, offsets, len(sites))
+    return Measure(sites.points + shifts, totals, sites.domain, sites.footprints)

@@ -1,4 +1,4 @@
-"""Turning the collections that users pass, measures or a stack of fields, into a list of measures."""
+"""Collections of measures: making one from what users pass, and what its members have in common."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,7 +7,8 @@ import numpy as np
 
 from barchan.geometry.domain import Domain
 from barchan.geometry.grid import Grid
-from barchan.geometry.measure import Measure, checked_masses
+from barchan.geometry.measure import Measure, checked_masses, merge
+from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
 
 
@@ -42,7 +43,10 @@ def as_measures(samples: Any, domain: Domain | None = None, name: str = "measure
     samples = as_samples(samples, name)
     if isinstance(samples, list):
         return samples
-    stack = checked_masses(samples, name)
+    stack = np.asarray(samples)
+    # Checked as it is, since a float64 copy of a stack of 8-bit images is eight times their size.
+    if stack.dtype.kind not in "buif" or not 0 <= stack.min(initial=0) <= stack.max(initial=0) < np.inf:
+        stack = checked_masses(stack, name)
     if stack.ndim < 2 or not len(stack):
         raise InputError(f"{name} must hold at least one Measure or image, but has shape {stack.shape}.")
     shape = stack.shape[1:]
@@ -56,3 +60,18 @@ def as_measures(samples: Any, domain: Domain | None = None, name: str = "measure
     if shape not in (domain.shape, domain.volumes.shape):
         raise InputError(f"The samples in {name} have shape {shape}, but the grid has shape {domain.shape}.")
     return [Measure(domain.points, field.ravel() * domain.volumes, domain) for field in stack]
+
+
+def common_grid(measures: list[Measure]) -> Grid | None:
+    """The grid on which all the measures are fields, if there is one."""
+    grid = measures[0].domain
+    return grid if isinstance(grid, Grid) and all(each.is_field_on(grid) for each in measures) else None
+
+
+def linear_mean(measures: list[Measure], shares: Floats | None = None) -> Measure:
+    """The plain mean, in which nothing moves: a field if the measures are, else all their particles."""
+    shares = np.full(len(measures), 1 / len(measures)) if shares is None else shares
+    first, weighted = measures[0], zip(shares, measures, strict=True)
+    if all(each.is_field_on(first.domain) for each in measures):
+        return first.with_masses(sum(share * each.masses for share, each in weighted))
+    return merge([each.with_masses(share * each.masses).support() for share, each in weighted])

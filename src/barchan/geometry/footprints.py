@@ -10,6 +10,7 @@ import numpy as np
 from barchan.geometry.domain import Domain
 from barchan.geometry.grid import Grid
 from barchan.geometry.mesh import Mesh
+from barchan.geometry.pooling import pooled
 from barchan.runtime.arrays import Floats, Integers
 
 OFFSET, WIDTH, RAMP = range(3)
@@ -41,7 +42,7 @@ def divide(whole: Floats, owners: Integers, shares: Floats, far_points: Floats, 
     """
 
     def mean(values: Floats) -> Floats:
-        return np.stack([np.bincount(owners, shares * column)[owners] for column in values.T], axis=1)
+        return pooled(owners, shares, values)[1][owners]
 
     centres = far_points + far[:, OFFSET]
     centres -= mean(centres)

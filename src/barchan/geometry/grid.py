@@ -81,6 +81,11 @@ class Grid:
         return len(self.axes)
 
     @property
+    def n_long_axes(self) -> int:
+        """The number of axes with more than one node, and at least 1."""
+        return max(sum(size > 1 for size in self.shape), 1)
+
+    @property
     def is_image(self) -> bool:
         """Whether this is the grid of an image's rows and columns, which is drawn with its rows downwards."""
         return self.ndim == 2 and all(np.array_equal(axis, np.arange(len(axis))) for axis in self.axes)

@@ -120,11 +120,10 @@ class Measure(Displayed):
             raise InputError("This measure did not come from a field. Give to_field a Grid or a Mesh.")
         if domain.ndim != self.ndim:
             raise InputError(f"The measure is in {self.ndim}-D, but the domain is in {domain.ndim}-D.")
-        if self.is_field_on(domain):
-            masses = self.masses
-        else:
-            live = np.flatnonzero(self.masses)
-            masses = deposit(self.points[live], self.masses[live], self.boxes(live), domain)
+        masses = self.masses
+        if not self.is_field_on(domain):
+            live = np.flatnonzero(masses)
+            masses = deposit(self.points[live], masses[live], self.boxes(live), domain)
         return (masses / domain.volumes).reshape(domain.shape)
 
     def moved(self, shifts: ArrayLike, masses: ArrayLike | None = None) -> "Measure":
@@ -159,6 +158,15 @@ class Measure(Displayed):
         """The particles at these indices."""
         footprints = self.boxes(indices) if self.has_extent else None
         return Measure(self.points[indices], self.masses[indices], self.domain, footprints)
+
+    def support(self) -> "Measure":
+        """The particles that have mass."""
+        return self.select(np.flatnonzero(self.masses))
+
+    @property
+    def support_size(self) -> int:
+        """The number of particles that have mass."""
+        return int(np.count_nonzero(self.masses))
 
     def is_field_on(self, domain: Domain | None) -> bool:
         """Whether the points are this domain's nodes, in order, each standing for its own cell."""

@@ -1,54 +1,94 @@
-"""Summarising a measure by fewer particles."""
+"""Summarising a measure by fewer particles: free ones, or the cells of a grid."""
 
 import numpy as np
 
 from barchan.geometry.footprints import OFFSET, RAMP, WIDTH
 from barchan.geometry.grid import Grid
 from barchan.geometry.measure import Measure
+from barchan.geometry.pooling import pooled
+from barchan.runtime.arrays import Floats, Integers
 
 _LLOYD_STEPS = 8
+_MOST_TREE_DIMENSIONS = 8
 _NEGLIGIBLE_MASS = 1e-4
 _FINEST_ZOOM = 4
 
 
-def quantise(measure: Measure, n_points: int, rng: np.random.Generator) -> Measure:
-    """At most `n_points` particles with the same total and centre of mass, by weighted k-means."""
+def nearest(sites: Floats, points: Floats) -> Integers:
+    """(n,) the index of the site that is nearest to each of n points."""
+    if sites.shape[1] > _MOST_TREE_DIMENSIONS:
+        from sklearn.metrics import pairwise_distances_argmin
+
+        return pairwise_distances_argmin(points - sites[0], sites - sites[0])
     from scipy.spatial import KDTree
 
-    measure = measure.select(np.flatnonzero(measure.masses))
+    return KDTree(sites).query(points)[1]
+
+
+def quantise(measure: Measure, n_points: int, rng: np.random.Generator) -> Measure:
+    """At most `n_points` particles with the same total and centre of mass, by weighted k-means."""
+    measure = measure.support()
     if len(measure) <= n_points:
         return measure
-    points, masses = measure.points, measure.masses
+    points, masses, boxes = measure.points, measure.masses, measure.footprints
     # Seeding by the root of the mass, without replacement, gives the tails their share of particles.
     centres = points[np.argsort(rng.exponential(size=len(masses)) / np.sqrt(masses))[:n_points]]
     for _ in range(_LLOYD_STEPS):
-        owners = np.unique(KDTree(centres).query(points)[1], return_inverse=True)[1]
-        totals = np.bincount(owners, masses)
-        shares = masses / totals[owners]
-        centres = np.stack([np.bincount(owners, shares * column) for column in points.T], axis=1)
-    if measure.footprints is None:
+        owners = np.unique(nearest(centres, points), return_inverse=True)[1]
+        totals, centres = pooled(owners, masses, points)
+    if boxes is None:
         return Measure(centres, totals, measure.domain)
-    boxes = measure.footprints
     squares = 12 * (points + boxes[:, OFFSET] - centres[owners]) ** 2 + boxes[:, WIDTH] ** 2
     footprints = np.zeros((len(centres), 3, measure.ndim))
-    np.add.at(footprints[:, WIDTH], owners, shares[:, None] * squares)
-    footprints[:, WIDTH] = footprints[:, RAMP] = np.sqrt(footprints[:, WIDTH])
+    footprints[:, WIDTH] = footprints[:, RAMP] = np.sqrt(pooled(owners, masses, squares)[1])
     return Measure(centres, totals, measure.domain, footprints)
+
+
+def rasterise(measure: Measure, grid: Grid) -> Measure:
+    """The measure as a field on `grid`."""
+    return Measure.from_field(measure.to_field(grid), grid)
+
+
+def trimmed(measure: Measure) -> Measure:
+    """The measure with a negligible part of its mass, the lightest points', shared among the rest."""
+    rising = np.sort(measure.masses)
+    lightest = rising[np.searchsorted(np.cumsum(rising), _NEGLIGIBLE_MASS * measure.total)]
+    kept = np.where(measure.masses >= lightest, measure.masses, 0.0)
+    return measure.with_masses(kept * (measure.total / (kept.sum() or 1.0)))
 
 
 def resample(measure: Measure, grid: Grid, n_points: int) -> Measure:
     """The measure on at most `n_points` cells of a finer or coarser copy of `grid`."""
-    ndim = max(sum(size > 1 for size in grid.shape), 1)
-    zoom = min((n_points / len(_heavy_cells(measure, grid))) ** (1 / ndim), _FINEST_ZOOM)
-    while len(cells := _heavy_cells(measure, _zoomed(grid, zoom))) > n_points:
-        zoom *= 0.97 * (n_points / len(cells)) ** (1 / ndim)
+    ndim = grid.n_long_axes
+
+    def cells_at(zoom: float) -> Measure:
+        return trimmed(rasterise(measure, _zoomed(grid, zoom)))
+
+    # The count is taken on a coarse copy, since a large image costs much to draw at full size.
+    zoom = min((n_points / len(grid.volumes)) ** (1 / ndim), 1)
+    zoom = min(zoom * (n_points / max(cells_at(zoom).support_size, 1)) ** (1 / ndim), _FINEST_ZOOM)
+    while (cells := cells_at(zoom)).support_size < n_points / 2 and zoom < _FINEST_ZOOM:
+        zoom = min(zoom * 2 ** (1 / ndim), _FINEST_ZOOM)
+    while cells.support_size > n_points:
+        zoom *= 0.97 * (n_points / cells.support_size) ** (1 / ndim)
+        cells = cells_at(zoom)
     # A whole number of cells in a cell cannot beat against the grid, which is worth some of the points.
     whole = np.floor(zoom) if zoom >= 1 else 1 / np.ceil(1 / zoom)
-    if (whole / zoom) ** ndim > 0.4 and len(
-        aligned := _heavy_cells(measure, _zoomed(grid, whole))
-    ) <= n_points:
+    if (whole / zoom) ** ndim > 0.4 and (aligned := cells_at(whole)).support_size <= n_points:
         cells = aligned
-    return Measure(cells.points, cells.masses * (measure.total / cells.total), grid, cells.footprints)
+    cells = cells.support()
+    return Measure(cells.points, cells.masses, grid, cells.footprints)
+
+
+def coarsen(fields: list[Measure], grid: Grid, block: int) -> list[Measure]:
+    """Fields on `grid` summed over blocks of cells, `block` a side."""
+    starts = [np.arange(0, size, block) for size in grid.shape]
+    walls = (edges[[*first, -1]] for edges, first in zip(grid.edges, starts, strict=True))
+    coarse = Grid(*((wall[1:] + wall[:-1]) / 2 for wall in walls))
+    summed = [field.masses.reshape(grid.shape) for field in fields]
+    for axis, first in enumerate(starts):
+        summed = [np.add.reduceat(masses, first, axis) for masses in summed]
+    return [Measure(coarse.points, masses.ravel(), coarse) for masses in summed]
 
 
 def _zoomed(grid: Grid, zoom: float) -> Grid:
@@ -57,11 +97,3 @@ def _zoomed(grid: Grid, zoom: float) -> Grid:
         count = max(round(size * zoom), 1) if size > 1 else 1
         axes.append(np.interp((np.arange(count) + 0.5) * size / count, np.arange(size + 1), edges))
     return Grid(*axes)
-
-
-def _heavy_cells(measure: Measure, grid: Grid) -> Measure:
-    """The cells that hold all but a negligible part of the mass."""
-    field = Measure.from_field(measure.to_field(grid), grid)
-    order = np.argsort(field.masses, kind="stable")
-    lightest = order[np.searchsorted(np.cumsum(field.masses[order]), _NEGLIGIBLE_MASS * field.total)]
-    return field.select(np.flatnonzero(field.masses >= field.masses[lightest]))

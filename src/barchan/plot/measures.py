@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from barchan.geometry import Domain, Grid, Measure
-from barchan.plot.fields import field
-from barchan.plot.views import View
+from barchan.plot.fields import SEQUENTIAL, field
 from barchan.runtime.arrays import Floats, finite_array
 
 if TYPE_CHECKING:
@@ -47,10 +46,10 @@ def sample(
     ax = ax or new_axes()
     domain, values = drawable(sample, domain)
     peak = (limits[1] if limits else values.max(initial=0)) or 1.0
-    if domain is not None:
-        field(
-            domain, values, ax, view=View(image=is_pixels(domain)), limits=limits or (0, peak), colorbar=False
-        )
+    if is_pixels(domain):
+        ax.imshow(values, SEQUENTIAL, clim=limits or (0, peak))
+    elif domain is not None:
+        field(domain, values, ax, limits=limits or (0, peak), colorbar=False)
     elif isinstance(sample, Measure) and sample.ndim == 1:
         ax.vlines(sample.points[:, 0], 0, values)
     elif isinstance(sample, Measure):

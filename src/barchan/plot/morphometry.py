@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from barchan.geometry import Domain, Measure
-from barchan.geometry.collection import as_measures
-from barchan.geometry.measure import merge
+from barchan.geometry.collection import as_measures, linear_mean
+from barchan.geometry.pooling import pooled
 from barchan.plot.measures import is_pixels, new_axes, peaks, sample, samples
 from barchan.runtime.arrays import Floats, finite_array
 from barchan.runtime.errors import InputError
@@ -101,10 +101,8 @@ def barycenters(
 
     measures = as_measures(measures, domain)
     shares = checked_weights(weights, len(measures))
-    mean = merge(
-        [each.with_masses(share * each.masses) for each, share in zip(measures, shares, strict=True)]
-    )
-    centres = [mean, *(space.barycenter(measures, shares, n_jobs=n_jobs) for space in spaces)]
+    centres = [linear_mean(measures, shares)]
+    centres += [space.barycenter(measures, shares, n_jobs=n_jobs) for space in spaces]
     axes = new_axes(1, len(centres), figsize=(1.5 * _PANEL * len(centres), 1.7 * _PANEL), squeeze=False)[0]
     titles = ["mean", *("W2" if space.balanced else f"HK, κ = {space.kappa:g}" for space in spaces)]
     for centre, ax, title in zip(centres, axes, titles, strict=True):
@@ -189,9 +187,6 @@ def _pooled(reference: Measure, tangent: "Tangent", side: float) -> tuple[Floats
     live = reference.masses > 0
     points, masses = reference.points[live, :2], reference.masses[live]
     boxes = np.unique((points - points.min(axis=0)) // side, axis=0, return_inverse=True)[1].ravel()
-    totals = np.bincount(boxes, masses)
-
-    def means(values: Floats) -> Floats:
-        return np.stack([np.bincount(boxes, masses * column) / totals for column in values.T], axis=1)
-
-    return means(points), means(tangent.velocity[live, :2]), means(tangent.growth[live, None])[:, 0], totals
+    totals, means = pooled(boxes, masses, np.c_[points, tangent.velocity[live, :2], tangent.growth[live]])
+    places, velocity = np.split(means[:, :-1], 2, axis=1)
+    return places, velocity, means[:, -1], totals

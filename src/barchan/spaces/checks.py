@@ -18,8 +18,10 @@ def check_length(value: Any, name: str) -> None:
         raise InputError(f"{name} must be a positive, finite length in the points' units, not {value!r}.")
 
 
-def check_count(value: Any, name: str) -> None:
-    """Refuse anything but a whole number from 1 up."""
+def check_count(value: Any, name: str, optional: bool = False) -> None:
+    """Refuse anything but a whole number from 1 up, or None if it is optional."""
+    if value is None and optional:
+        return
     if not isinstance(value, Integral) or int(value) < 1:
         raise InputError(f"{name} must be a whole number, at least 1, not {value!r}.")
 

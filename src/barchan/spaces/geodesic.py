@@ -8,6 +8,7 @@ import numpy as np
 from barchan.geometry import Measure
 from barchan.geometry.footprints import RAMP, WIDTH, divide
 from barchan.geometry.measure import merge
+from barchan.geometry.pooling import pooled
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
 from barchan.spaces.logarithm import carried_masses
@@ -52,7 +53,7 @@ class Geodesic:
             self._footprints = (
                 divide(first, rows, leaving, stop.points, last),
                 divide(last, columns, arriving, self._start.points, first),
-                _roughness(mu, rows, leaving[:, None] * (stop.points - self._start.points))[rows],
+                _roughness(mu, rows, leaving, stop.points - self._start.points)[rows],
             )
 
     def __call__(self, t: float) -> Measure:
@@ -78,10 +79,9 @@ class Geodesic:
         return footprints
 
 
-def _roughness(mu: Measure, rows: Integers, weighted_shifts: Floats) -> Floats:
+def _roughness(mu: Measure, rows: Integers, shares: Floats, shifts: Floats) -> Floats:
     """(n, d) the ramps that hide the jitter of a plan between cells; none where it is a plain stretch."""
-    shifts = np.stack([np.bincount(rows, column, len(mu)) for column in weighted_shifts.T], axis=1)
-    moved = mu.moved(shifts).boxes()
+    moved = mu.moved(pooled(rows, shares, shifts, len(mu))[1]).boxes()
     return np.minimum(2 * moved[:, RAMP], _WIDEST_RAMP * mu.boxes()[:, WIDTH])
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from abc import ABC, abstractmethod
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
 from barchan.solvers.solution import Solution
 from barchan.spaces.barycenter import free_support_barycenter
+from barchan.spaces.checks import check_count, checked_weights
 from barchan.spaces.geodesic import Geodesic
 from barchan.spaces.logarithm import initial_motion
 from barchan.spaces.pairwise import distance_matrix
@@ -205,7 +207,8 @@ class Space(ABC):
         weights : array of shape (k,), optional
             Non-negative, and scaled to sum to 1; equal by default.
         n_points : int, optional
-            The most points to use. By default twice those of the largest measure, and at least 1,000.
+            The most points to use. By default images get about one for each pixel, and other measures twice
+            as many as the largest has, and at least 1,000.
         tol : float, default 1e-4
             Stop when a step lowers the mean squared distance by less than this fraction.
         max_iter : int, default 200
@@ -221,10 +224,13 @@ class Space(ABC):
         >>> bc.Wasserstein().barycenter(corners, [2, 1, 1]).points.tolist()
         [[1.0, 2.0]]
         """
-        rng = np.random.default_rng(random_state)
-        return free_support_barycenter(
-            self, self.collect(measures), weights, n_points, tol, max_iter, n_jobs, rng
-        )
+        measures, rng = self.collect(measures), np.random.default_rng(random_state)
+        shares = checked_weights(weights, len(measures))
+        check_count(n_points, "n_points", optional=True)
+        check_count(max_iter, "max_iter")
+        if not (isinstance(tol, Real) and 0 < float(tol) < 1):
+            raise InputError(f"tol is a fraction, so it must lie between 0 and 1, not at {tol!r}.")
+        return free_support_barycenter(self, measures, shares, n_points, tol, max_iter, n_jobs, rng)
 
     def collect(self, samples: Any, domain: Any = None, name: str = "measures") -> list[Measure]:
         """A collection as a list of Measures, naming any that this space cannot take."""

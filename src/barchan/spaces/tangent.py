@@ -1,6 +1,8 @@
 """Tangent vectors: how a measure starts to move, grow and appear."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,6 +10,9 @@ from numpy.typing import ArrayLike
 from barchan.geometry.measure import Measure, merge
 from barchan.runtime.arrays import Floats, finite_array
 from barchan.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(init=False, eq=False)
@@ -58,34 +63,16 @@ class Tangent:
 
     def created_overlap(self, other: "Tangent") -> float:
         """The sum over shared points of the products of the square roots of created mass."""
-        return float(np.dot(*self._aligned(other)[1:]))
-
-    def _aligned(self, other: "Tangent") -> tuple[Measure, Floats, Floats]:
-        """The distinct sites of both tangents, and each one's roots on them."""
-        if not len(self._roots) + len(other._roots):
-            return self._sites, self._roots, other._roots
-        sites, split = merge([self._sites, other._sites]), len(self._roots)
-        _, distinct, where = np.unique(sites.points, axis=0, return_index=True, return_inverse=True)
-
-        def merged(where: np.ndarray, roots: Floats) -> Floats:
-            masses = np.bincount(where, roots * np.abs(roots), len(distinct))
-            return np.sign(masses) * np.sqrt(np.abs(masses))
-
-        where = where.ravel()
-        return sites.select(distinct), merged(where[:split], self._roots), merged(where[split:], other._roots)
+        if not (len(self._roots) and len(other._roots)):
+            return 0.0
+        roots = _root_table([self, other])[1]
+        return float((roots @ roots.T)[0, 1])
 
     def __add__(self, other: "Tangent") -> "Tangent":
-        if other.velocity.shape != self.velocity.shape:
-            raise InputError("Only tangents at the same measure can be added.")
-        total = Tangent(self.velocity + other.velocity, self.growth + other.growth)
-        total._sites, ours, theirs = self._aligned(other)
-        total._roots = ours + theirs
-        return total
+        return combine([self, other], [1, 1])
 
     def __mul__(self, factor: float) -> "Tangent":
-        scaled = Tangent(factor * self.velocity, factor * self.growth)
-        scaled._sites, scaled._roots = self._sites, factor * self._roots
-        return scaled
+        return combine([self], [factor])
 
     __rmul__ = __mul__
 
@@ -96,4 +83,33 @@ class Tangent:
         return self * -1.0
 
     def __sub__(self, other: "Tangent") -> "Tangent":
-        return self + -other
+        return combine([self, other], [1, -1])
+
+
+def combine(tangents: Sequence[Tangent], factors: Sequence[float] | Floats) -> Tangent:
+    """The sum of tangents at one measure, each times its factor."""
+    if len({tangent.velocity.shape for tangent in tangents}) > 1:
+        raise InputError("Only tangents at the same measure can be added.")
+    terms = list(zip(factors, tangents, strict=True))
+    total = Tangent(
+        sum(factor * tangent.velocity for factor, tangent in terms),
+        sum(factor * tangent.growth for factor, tangent in terms),
+    )
+    if any(len(tangent._roots) for tangent in tangents):
+        total._sites, roots = _root_table(tangents)
+        total._roots = roots.T @ np.asarray(factors, float)
+    return total
+
+
+def _root_table(tangents: Sequence[Tangent]) -> tuple[Measure, "csr_array"]:
+    """The distinct sites of created mass, and a row of roots on them for each tangent."""
+    from scipy.sparse import csr_array
+
+    sites = merge([tangent._sites for tangent in tangents])
+    _, distinct, columns = np.unique(sites.points, axis=0, return_index=True, return_inverse=True)
+    rows = np.repeat(np.arange(len(tangents)), [len(tangent._roots) for tangent in tangents])
+    roots = np.concatenate([tangent._roots for tangent in tangents])
+    # Where one tangent repeats a site, it is the masses that add.
+    table = csr_array((roots * np.abs(roots), (rows, columns.ravel())), (len(tangents), len(distinct)))
+    table.data = np.sign(table.data) * np.sqrt(np.abs(table.data))
+    return sites.select(distinct), table
