@@ -7,7 +7,7 @@ import numpy as np
 
 from barchan.geometry.domain import Domain
 from barchan.geometry.grid import Grid
-from barchan.geometry.measure import Measure, checked_masses, merge
+from barchan.geometry.measure import Measure, checked_masses, merge, on_nodes
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
 
@@ -59,7 +59,7 @@ def as_measures(samples: Any, domain: Domain | None = None, name: str = "measure
         domain = Grid.of_pixels(shape)
     if shape not in (domain.shape, domain.volumes.shape):
         raise InputError(f"The samples in {name} have shape {shape}, but the grid has shape {domain.shape}.")
-    return [Measure(domain.points, field.ravel() * domain.volumes, domain) for field in stack]
+    return [on_nodes(domain, field.ravel() * domain.volumes) for field in stack]
 
 
 def common_grid(measures: list[Measure]) -> Grid | None:

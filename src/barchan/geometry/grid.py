@@ -1,7 +1,7 @@
 """Rectilinear grids."""
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -100,6 +100,9 @@ class Grid:
         """(n,) length, area or volume of each node's cell."""
         widths = [np.abs(np.gradient(axis)) if len(axis) > 1 else np.ones(1) for axis in self.axes]
         return reduce(np.multiply.outer, widths).ravel()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Grid, layout=self.layout), self.axes
 
     def __repr__(self) -> str:
         spans = " x ".join(f"[{axis[0]:.4g}, {axis[-1]:.4g}]" for axis in self.axes)

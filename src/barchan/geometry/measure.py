@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -203,12 +204,11 @@ class Measure(Displayed):
         """The number of coordinates of a point."""
         return self.points.shape[1]
 
-    def __setstate__(self, state: dict[str, object]) -> None:
-        # A worker process may be sent read-only arrays, for which every kernel would compile anew.
-        for name, value in state.items():
-            vars(self)[name] = (
-                np.require(value, requirements="WE") if isinstance(value, np.ndarray) else value
-            )
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Building it anew copies the read-only arrays that a worker may be sent, which kernels would not take.
+        if self.domain is not None and self.points is self.domain.points:
+            return on_nodes, (self.domain, self.masses, self.footprints)
+        return Measure, (self.points, self.masses, self.domain, self.footprints)
 
     def __len__(self) -> int:
         return len(self.masses)
@@ -225,6 +225,11 @@ class Measure(Displayed):
         if isinstance(grid, Grid) and self.has_extent:
             return sketch(grid.points, self.to_field(), grid.axes, grid.is_image)
         return sketch(self.points, self.masses)
+
+
+def on_nodes(domain: Domain, masses: Floats, footprints: Floats | None = None) -> Measure:
+    """Masses at the nodes of a domain, whose array of points they share."""
+    return Measure(domain.points, masses, domain, footprints)
 
 
 def merge(measures: Sequence[Measure]) -> Measure:

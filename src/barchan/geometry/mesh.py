@@ -1,7 +1,7 @@
 """Unstructured meshes."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -71,6 +71,9 @@ class Mesh:
         from scipy.spatial import KDTree
 
         return KDTree(self.points).query(self.points, [min(2 * self.ndim + 1, len(self.points))])[0][:, 0]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Mesh, layout=self.layout), (self.points, self.volumes)
 
     def __repr__(self) -> str:
         return f"<Mesh of {len(self.points)} nodes in {self.ndim}-D>"

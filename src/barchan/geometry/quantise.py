@@ -4,7 +4,7 @@ import numpy as np
 
 from barchan.geometry.footprints import OFFSET, RAMP, WIDTH
 from barchan.geometry.grid import Grid
-from barchan.geometry.measure import Measure
+from barchan.geometry.measure import Measure, on_nodes
 from barchan.geometry.pooling import pooled
 from barchan.runtime.arrays import Floats, Integers
 
@@ -88,7 +88,7 @@ def coarsen(fields: list[Measure], grid: Grid, block: int) -> list[Measure]:
     summed = [field.masses.reshape(grid.shape) for field in fields]
     for axis, first in enumerate(starts):
         summed = [np.add.reduceat(masses, first, axis) for masses in summed]
-    return [Measure(coarse.points, masses.ravel(), coarse) for masses in summed]
+    return [on_nodes(coarse, masses.ravel()) for masses in summed]
 
 
 def _zoomed(grid: Grid, zoom: float) -> Grid:
