@@ -75,6 +75,13 @@ def test_a_strip_and_a_gif_that_plays_forwards_and_back(pair):
         assert gif.n_frames == 4
 
 
+@pytest.mark.parametrize("geometry", ["", "--kappa 1000 --unit-mass"])
+def test_pictures_keep_the_brightness_of_the_inputs(geometry):
+    Image.fromarray(block(8, 10) // 5).save("dim.png")
+    run(f"barycenter a.png dim.png {geometry} -o middle.png")
+    np.testing.assert_array_equal(Image.open("middle.png"), block(5, 6) // 5 * 3)
+
+
 def test_barycenters_by_label():
     run("barycenter points.csv --labels labels.csv --by-label --points 16 -o centres.csv")
     tall, wide = (np.ptp(each.points, axis=0) for each in bc.io.read_collection("centres.csv").samples)
@@ -128,6 +135,8 @@ def test_classify_reports_saves_and_labels_new_samples():
     Image.fromarray(block(4, 4, 7, 3)).save("new.png")
     run("classify new.png --model best.barchan -o new.csv")
     assert pd.read_csv("new.csv")["predicted"].tolist() == ["tall"]
+    Image.fromarray(block(4, 4)[:12]).save("cropped.png")
+    assert "(12, 16)" in run("classify cropped.png --model best.barchan", status=1)
     text = run("classify points.csv --labels labels.csv --kappa inf --classifiers svm --pos-label tall")
     assert "for class tall" in text
     assert "TPR 1.000, FPR 0.000" in text
@@ -147,6 +156,10 @@ def test_classify_reports_saves_and_labels_new_samples():
         ("barycenter points.csv -o centre.npy", "End it in"),
         ("embed points.csv --labels labels.csv -o labels.csv", "labels.csv is an input"),
         ("embed bars --reference bars", "A reference is one sample"),
+        ("embed points.csv --reference a.png", "Give a reference like them"),
+        ("modes bars -o same.png --scores same.png", "Two results"),
+        ("generate bars -o bars", "not empty"),
+        ("embed bars -o a.png/vectors.csv", "not a writable folder"),
         ("classify points.csv", "no labels"),
         ("classify bars --kappa small", "--kappa takes numbers"),
         ("classify bars --test-fraction 1", "No samples are left"),

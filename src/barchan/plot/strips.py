@@ -16,7 +16,7 @@ _PANEL = 1.6  # inches
 _MILLISECONDS_A_FRAME = 80
 
 
-def strip(rows: Any, titles: Sequence[str] = ()) -> "Figure":
+def strip(rows: Any, titles: Sequence[str] = (), limits: tuple[float, float] | None = None) -> "Figure":
     """Draw samples side by side, with one colour scale and one window.
 
     Parameters
@@ -25,6 +25,8 @@ def strip(rows: Any, titles: Sequence[str] = ()) -> "Figure":
         A key that is text names its row.
     titles : list of str, optional
         One for each column.
+    limits : (low, high), optional
+        The range of the colours; by default from zero to the greatest value.
 
     Examples
     --------
@@ -38,7 +40,7 @@ def strip(rows: Any, titles: Sequence[str] = ()) -> "Figure":
         len(named), width, figsize=(_PANEL * width + 0.3, _PANEL * len(named) + 0.3), squeeze=False
     )
     used = np.arange(width) < np.array([[len(row)] for row in named.values()])
-    samples([sample for row in named.values() for sample in row], list(axes[used]))
+    samples([sample for row in named.values() for sample in row], list(axes[used]), limits=limits)
     for ax in axes[~used]:
         ax.set_axis_off()
     for name, ax in zip(named, axes[:, 0], strict=True):
@@ -48,7 +50,9 @@ def strip(rows: Any, titles: Sequence[str] = ()) -> "Figure":
     return axes[0, 0].figure
 
 
-def save_animation(path: str | os.PathLike[str], rows: Any) -> None:
+def save_animation(
+    path: str | os.PathLike[str], rows: Any, limits: tuple[float, float] | None = None
+) -> None:
     """Write a GIF that plays the rows of a `strip` side by side, forwards and back.
 
     Examples
@@ -66,7 +70,7 @@ def save_animation(path: str | os.PathLike[str], rows: Any) -> None:
     axes = np.array(
         [[figure.add_subplot(places[index]) for _ in row] for index, row in enumerate(named.values())]
     )
-    samples([sample for row in named.values() for sample in row], list(axes.flat))
+    samples([sample for row in named.values() for sample in row], list(axes.flat), limits=limits)
     canvas, frames = FigureCanvasAgg(figure), []
     for shown in range(axes.shape[1]):
         for (row, step), ax in np.ndenumerate(axes):

@@ -27,6 +27,8 @@ def contents(collection):
         (",weight,y,x,id\n0,2,1,0.5,7\n1,4,3,2,3\n2,6,1.5,1,7\n", {}),
         ("cell,u,v,mass,note\n7,0.5,1,2,a\n3,2,3,4,\n7,1,1.5,6,b\n", {}),
         ("id,event,x,y,mass\n0,7,0.5,1,2\n1,3,2,3,4\n2,7,1,1.5,6\n", {}),
+        ("Jet ID,y,phi [rad],pT (GeV)\n7.0,0.5,1,2\n3.0,2,3,4\n7.0,1,1.5,6\n", {}),
+        (",jet,y,phi,part_pt\n0,7,0.5,1,2\n0,3,2,3,4\n1,7,1,1.5,6\n", {}),
         ("7,0.5,1,2\n3,2,3,4\n7,1,1.5,6\n", {"mass": "column 4"}),
         (
             "q,b,a,k,t\n2,1,0.5,7,9\n4,3,2,3,9\n6,1.5,1,7,9\n",
@@ -58,6 +60,9 @@ def test_a_file_with_no_id_is_one_cloud_and_columns_match_by_name(tmp_path):
         (TABLE.replace(",4\n", ",0\n"), "Empty.*sample 3"),
         (TABLE.replace("phi", "mass"), "mass or pt"),
         (TABLE.replace("phi,pt", "x,charge"), "which columns are coordinates"),
+        ("jet,y,phi,charge,pt\n7,0.5,1,1,2\n7,1,1.5,-1,6\n", "which columns are coordinates"),
+        ("event,jet,y,phi\n0,0,1,1\n0,1,2,2\n1,0,3,3\n", "id could be event or jet"),
+        ("px,py,intensity\n1,1,9\n1,2,8\n2,1,7\n", "'px' could be the sample's id or a coordinate"),
         (TABLE.partition("\n")[2], "which columns are coordinates"),
     ],
 )
@@ -75,10 +80,22 @@ def test_a_doubt_or_a_bad_cell_is_named(tmp_path, text, message):
         ",label\n3,b\n7,a\n",
         "3,b\n7,a\n",
         "label\na\nb\n",
+        "Jet ID,label\n3.0,b\n7.0,a\n",
     ],
 )
 def test_labels_find_their_samples(tmp_path, labels):
     assert read(tmp_path, TABLE, labels).labels.tolist() == ["a", "b"]
+
+
+def test_a_list_of_labels_needs_no_header(tmp_path):
+    assert read(tmp_path, f"{TABLE}9,0,0,1\n", "qcd\nW\nqcd\n").labels.tolist() == ["qcd", "W", "qcd"]
+
+
+def test_tables_must_agree_on_having_masses(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,mass\n0,1,2\n")
+    (tmp_path / "b.csv").write_text("x,y\n0,1\n")
+    with pytest.raises(bc.InputError, match=r"b\.csv has .*equal masses"):
+        read_collection(tmp_path)
 
 
 def test_a_slip_of_letter_case_makes_no_new_class(tmp_path):
@@ -99,6 +116,7 @@ def test_labels_may_be_a_column_or_name_files_in_another_way(tmp_path):
     [
         ("jet,label\n7,a\n8,b\n", "No label for sample 3"),
         ("jet,label\n7,a\n3,\n", "No label for sample 3"),
+        ("jet,label\n7,a\n3,NA\n", "No label for sample 3"),
         ("jet,label\n7,a\n3,b\n7,b\n", "row 4.*7 has two labels"),
         ("label\na\nb\nc\n", "3 labels.* 2 samples"),
         ("jet,colour,size\n7,a,b\n3,c,d\n", "Call the one that holds the labels"),

@@ -44,6 +44,7 @@ def on_clear(level):
         ("deep.tif", tiff(BYTES.astype(">u2") * np.uint16(257))),
         ("double.tiff", tiff(SHAPE)),
         ("lzw.tif", pillow(BYTES.astype(np.uint16) * 257, compression="tiff_lzw")),
+        ("palette.tif", pillow(BYTES, "P")),
         ("colour.tif", tiff(np.dstack([BYTES] * 3).astype(np.uint16) * 257, photometric="rgb")),
         ("planes.tif", tiff(np.stack([BYTES] * 3), photometric="rgb", planarconfig="separate")),
         ("channels.tif", tiff(np.stack([BYTES] * 2), imagej=True, metadata={"axes": "CYX"})),

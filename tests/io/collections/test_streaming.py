@@ -40,13 +40,25 @@ def test_a_stream_gives_what_the_whole_table_gives(tmp_path, table):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.parquet", "out.npy", "out.parquet"]
 
 
-def test_shards_stream_as_one_table(tmp_path, table):
+@pytest.mark.parametrize("each_from_zero", [False, True])
+def test_shards_stream_as_one_table(tmp_path, table, each_from_zero):
     for label, shard in table.groupby("label"):
+        shard["id"] = pd.factorize(shard["id"])[0] if each_from_zero else shard["id"]
         (tmp_path / f"class {label}").mkdir()
         shard.drop(columns="label").to_parquet(tmp_path / f"class {label}" / "part.parquet")
     stream, whole = open_collection(tmp_path), read_collection(tmp_path)
     assert isinstance(stream, streaming.PointStream)
     assert (stream.names.tolist(), stream.labels.tolist()) == (whole.names.tolist(), whole.labels.tolist())
+    taken = stream.take(np.array([3, 29]))
+    assert [each.total for each in taken.samples] == whole.totals[[3, 29]].tolist()
+
+
+def test_a_sample_that_two_shards_share_is_refused(tmp_path, table):
+    table = table[::-1]
+    table[:-9].to_parquet(tmp_path / "0.parquet")
+    pd.concat([table[-9:], table[:1].assign(id="last")]).to_parquet(tmp_path / "1.parquet")
+    with pytest.raises(bc.InputError, match=r"ends 0\.parquet and begins 1\.parquet"):
+        open_collection(tmp_path)
 
 
 def test_scattered_rows_are_gathered_or_refused_but_never_split(tmp_path, table, monkeypatch):

@@ -148,8 +148,13 @@ def _label(
     table = pd.DataFrame(key_columns(collection.names, collection.labels, collection.columns))
     table = table.assign(predicted=classes[margins.argmax(1)], margin=margins.max(1))
     # Folders may be called anything, so only labels that the model knows are taken for the truth.
-    truth = [] if collection.labels is None else collection.labels.tolist()
-    rates = classifier.rates(margins, truth) if len(set(truth)) > 1 and set(truth) <= set(classes) else {}
+    known = {str(label): label for label in classes.tolist()}
+    given = [] if collection.labels is None else list(map(str, collection.labels.tolist()))
+    rates = {}
+    if strangers := sorted(set(given) - set(known)):
+        note(f"No figures, because the label {strangers[0]!r} is not one of the model's: {', '.join(known)}.")
+    elif len(set(given)) > 1:
+        rates = classifier.rates(margins, [known[label] for label in given])
     if as_json:
         print_json({"samples": table.to_dict("records")} | rates)
     if output or not as_json:

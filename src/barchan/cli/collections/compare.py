@@ -108,19 +108,21 @@ def interpolate(
     shared.check_sample_output(output, collection, steps, also=[".gif"])
     if blend:
         check_suffix(output, (*shared.FIGURES, ".gif"))
-    first, last = _measures(collection, unit_mass)
+    first, last = collection.measures
     times = [step / (steps - 1) for step in range(steps)]
-    path = space.geodesic(first, last)
-    # Wasserstein works at unit mass, so give the frames their brightness back.
-    frames = [
-        _scaled(path(t), (1 - t) * first.total + t * last.total if space.balanced else 1) for t in times
-    ]
+    path = space.geodesic(*_measures(collection, unit_mass))
+    frames = [path(t) for t in times]
+    if unit_mass or space.balanced:  # Give the frames their brightness back.
+        frames = [
+            _scaled(each, (1 - t) * first.total + t * last.total)
+            for each, t in zip(frames, times, strict=True)
+        ]
     rows = {"transport" if blend else "": frames}
     if blend:
         rows["linear blend"] = [merge([_scaled(first, 1 - t), _scaled(last, t)]) for t in times]
     note(f"Solver: {path.transport.solver}")
     if is_animation:
-        save_animation(output, rows)
+        save_animation(output, rows, collection.limits)
         note(f"Wrote {output}.")
     else:
         shared.write_samples_or_strip(output, frames, collection, rows, [f"t = {t:.2g}" for t in times])
@@ -150,12 +152,12 @@ def barycenter(
     shares = np.array(shared.number_list(weights, "--weights")) if weights else np.ones(len(collection))
     if len(shares) != len(collection):
         raise InputError(f"--weights has {len(shares)} numbers for {len(collection)} samples. Give one each.")
-    centres = []
+    centres, totals = [], collection.totals
     for members in (np.flatnonzero(labels == group) for group in groups):
         measures = _measures(collection.take(members), unit_mass)
         centre = space.barycenter(measures, shares[members], n_points=points, n_jobs=jobs, random_state=seed)
-        mass = np.average([measure.total for measure in measures], weights=shares[members])
-        centres.append(_scaled(centre, mass if space.balanced else 1))
+        mass = np.average(totals[members], weights=shares[members])
+        centres.append(_scaled(centre, mass if unit_mass or space.balanced else 1))
     if by_label:
         note(f"In order: {', '.join(map(str, groups))}.")
     shared.write_samples_or_strip(output, centres, collection, centres, list(map(str, groups)))

@@ -91,7 +91,7 @@ def write_samples_or_strip(
         write_samples(path, measures, like)
         note(f"Wrote {path}.")
     else:
-        write_figure(path, strip(rows, titles))
+        write_figure(path, strip(rows, titles, like.limits))
 
 
 def write_figure(path: Path, figure: Any) -> None:

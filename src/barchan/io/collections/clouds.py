@@ -18,7 +18,7 @@ def sample_ids(table: pd.DataFrame, id_column: str) -> pd.Series:
     if ids.hasnans:
         row = ids.index[ids.isna()][0]
         raise InputError(f"{cell_name(table, row, id_column)} is empty. Give every point its sample's id.")
-    return ids
+    return ids.astype(int) if ids.dtype.kind == "f" and not (ids % 1).any() else ids
 
 
 def read_clouds(table: pd.DataFrame, columns: Columns) -> tuple[np.ndarray, list[Measure], np.ndarray]:

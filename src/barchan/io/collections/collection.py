@@ -55,6 +55,11 @@ class Collection:
             return np.array([measure.total for measure in self.samples])
         return self.samples.reshape(len(self), -1).sum(1)
 
+    @property
+    def limits(self) -> tuple[float, float] | None:
+        """The range of brightness of 2-D images, on which results are drawn so that the two compare."""
+        return None if isinstance(self.samples, list) or self.samples.ndim != 3 else (0, self.samples.max())
+
     def take(self, indices: Integers) -> "Collection":
         """The samples at these positions."""
         samples = self.samples

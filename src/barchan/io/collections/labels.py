@@ -15,6 +15,8 @@ from barchan.runtime.arrays import Integers
 from barchan.runtime.errors import InputError
 
 _IMAGE_COLUMNS = ("image", "image_id", "index")
+# How R, NumPy, databases and spreadsheets write a missing value.
+_MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 # What a table may add to a sample's name or leave out: nothing, the folders, the suffix, or both.
 _OMISSIONS = (r"^\./", r"^.*/", r"\.[a-z]\w{2,3}$", r"^.*/|\.[a-z]\w{2,3}$")
 
@@ -64,11 +66,12 @@ def find_names(names: np.ndarray, known: np.ndarray) -> Integers:
 
 
 def one_spelling(labels: pd.Series) -> pd.Series:
-    """Labels with QCD and qcd both spelt in the more common way. Single letters keep their case."""
-    counts = labels.value_counts()
-    words = [label for label in counts.index if isinstance(label, str) and len(label) > 1]
-    usual = {_folded(word): word for word in reversed(words)}
-    return labels.replace({word: usual[_folded(word)] for word in words if word != usual[_folded(word)]})
+    """Labels with QCD and qcd spelt in the more common way, and NA empty. Single letters keep their case."""
+    words = [label for label in labels.value_counts().index if isinstance(label, str) and len(label) > 1]
+    usual = {_folded(word).rstrip("."): unicodedata.normalize("NFC", word) for word in reversed(words)}
+    spelt = {word: None if word in _MISSING else usual[_folded(word).rstrip(".")] for word in words}
+    changes = {word: new for word, new in spelt.items() if new != word}
+    return labels.astype(object).replace(changes) if changes else labels
 
 
 def _folded(text: object) -> str:

@@ -119,6 +119,7 @@ def _whole_samples(file: Path, id_column: str) -> Iterator[pd.DataFrame]:
         table = table.rename(columns={require_column(table, id_column): id_column})
         table = table if rest is None else pd.concat([rest, table])
         ids = sample_ids(table, id_column)
+        table[id_column] = ids
         unfinished = (ids == ids.iloc[-1]).to_numpy()
         rest = table[unfinished]
         if not unfinished.all():

@@ -49,7 +49,7 @@ def write_samples(path: AnyPath, measures: Sequence[Measure], like: Collection) 
     ----------
     path : str or path
         A .csv or .parquet table of points. For images also a .npy or .tif stack, which holds the densities,
-        a new folder of PNG files, or a single picture; pictures are scaled to the brightest pixel.
+        a new folder of PNG files, or a single picture; there the brightest pixel of `like` is white.
     measures : list of Measures
     like : Collection
         Gives the pixels, the colour of the background, or the names of the columns.
@@ -63,7 +63,7 @@ def write_samples(path: AnyPath, measures: Sequence[Measure], like: Collection) 
     stack = np.array([measure.to_field(like.grid) for measure in measures])
     if suffix in ("", *_PICTURE_SUFFIXES):
         numbered = [path / f"{index:0{len(str(len(stack) - 1))}}.png" for index in range(len(stack))]
-        _write_pictures([path] if suffix else numbered, stack, light=2 * like.inverted > len(like))
+        _write_pictures([path] if suffix else numbered, stack, like)
         return
     stack = stack[0] if len(stack) == 1 else stack
     with atomic_path(path) as draft, draft.open("wb") as file:
@@ -73,8 +73,9 @@ def write_samples(path: AnyPath, measures: Sequence[Measure], like: Collection) 
             require("tifffile", "images").imwrite(file, stack.astype(np.float32), photometric="minisblack")
 
 
-def _write_pictures(paths: list[Path], stack: Floats, light: bool) -> None:
-    levels = np.rint(255 / (stack.max() or 1) * stack).astype(np.uint8)
+def _write_pictures(paths: list[Path], stack: Floats, like: Collection) -> None:
+    levels = np.rint(np.interp(stack, like.limits or (0, 1), (0, 255))).astype(np.uint8)
+    light = 2 * like.inverted > len(like)
     for path, pixels in zip(paths, 255 - levels if light else levels, strict=True):
         with atomic_path(path) as draft:
             Image.fromarray(pixels).save(draft)
