@@ -2,18 +2,21 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 
 from barchan.geometry import Measure
 from barchan.runtime.arrays import Floats
-from barchan.runtime.errors import InputError
+from barchan.runtime.errors import ConvergenceError, InputError
 from barchan.solvers.entropic import solve_entropic
 from barchan.solvers.simplex import solve_balanced
 from barchan.solvers.solution import Solution
 from barchan.spaces.checks import check_length
+from barchan.spaces.large_images import are_large, is_image, solve_images
 from barchan.spaces.space import Space
+from barchan.spaces.transport import Transport
 from barchan.storage import storable
 
-_SOLVERS = ("auto", "exact")
+_SOLVERS = ("auto", "exact", "grid")
 
 
 @storable
@@ -25,8 +28,12 @@ class Wasserstein(Space):
     ----------
     blur : float, optional
         A length in your units over which to smooth the plan by entropy. By default there is none.
-    solver : {"auto", "exact"}, default "auto"
-        Which solver to run when there is no blur.
+    solver : {"auto", "exact", "grid"}, default "auto"
+        Which solver to run when there is no blur. "grid" takes near-linear time, and runs for every pair of
+        fields on 2-D or 3-D grids; other pairs are solved exactly. "auto" keeps it for pairs with more than
+        10,000 non-zero nodes between them, and solves exactly what it cannot certify.
+    tol : float, default 0.01
+        The most by which the grid solver's distance may exceed the exact one, as a fraction of it.
 
     Examples
     --------
@@ -36,11 +43,14 @@ class Wasserstein(Space):
 
     blur: float | None = None
     solver: str = "auto"
+    tol: float = 0.01
 
     def __post_init__(self) -> None:
         self.kappa = math.inf
         if self.solver not in _SOLVERS:
             raise InputError(f"solver must be one of {', '.join(_SOLVERS)}, not {self.solver!r}.")
+        if not (isinstance(self.tol, Real) and 0 < self.tol < 1):
+            raise InputError(f"tol must be a fraction between 0 and 1, such as 0.01, not {self.tol!r}.")
         if self.blur is not None:
             check_length(self.blur, "blur")
             if self.solver != "auto":
@@ -56,9 +66,23 @@ class Wasserstein(Space):
         return measure.masses / total
 
     def solver_for(self, mu: Measure, nu: Measure) -> str:
-        return "entropic" if self.blur else "exact"
+        if self.blur:
+            return "entropic"
+        if self.solver == "exact" or not (is_image(mu) and is_image(nu)):
+            return "exact"
+        return "grid" if self.solver == "grid" or are_large(mu, nu) else "exact"
+
+    def transport(self, mu: Measure, nu: Measure) -> Transport:
+        try:
+            return super().transport(mu, nu)
+        except ConvergenceError:
+            if self.solver != "auto" or self.solver_for(mu, nu) != "grid":
+                raise
+        return Transport(self._solve(mu, nu, "exact"), "exact")
 
     def _solve(self, mu: Measure, nu: Measure, solver: str) -> Solution:
+        if solver == "grid":
+            return solve_images(mu, self.masses(mu), nu, self.masses(nu), float(self.tol))
         problem = mu.points, self.masses(mu), nu.points, self.masses(nu)
         return solve_entropic(*problem, float(self.blur)) if self.blur else solve_balanced(*problem)
 
