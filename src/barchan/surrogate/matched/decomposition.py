@@ -1,0 +1,146 @@
+"""Decomposing densities into equal Gaussians (section 3.2)."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import OptimizeResult, minimize, minimize_scalar
+from threadpoolctl import threadpool_limits
+
+from barchan.geometry import Domain
+from barchan.runtime.arrays import Floats, Integers, checked_count
+from barchan.runtime.errors import InputError
+from barchan.runtime.parallel import parallel_map
+from barchan.surrogate.matched.gaussians import Gaussians
+from barchan.surrogate.matched.normalization import flatten, normalize
+
+_JITTER = 0.3  # sigmas
+_LEAST_PROGRESS = 1e-3
+
+Objective = Callable[[Floats], tuple[float, Floats]]
+
+
+def apportion(masses: Floats, n_particles: int) -> Integers:
+    """Share out whole particles in proportion to `masses`, by largest remainders (eqs. 16, 17).
+
+    Examples
+    --------
+    >>> from barchan.surrogate.matched import apportion
+    >>> apportion(np.array([0.47, 0.16, 0.37]), 5).tolist()
+    [2, 1, 2]
+    """
+    quotas = masses / masses.sum() * n_particles
+    counts = quotas.astype(np.int64)
+    counts[np.argsort(counts - quotas, kind="stable")[: n_particles - counts.sum()]] += 1
+    return counts
+
+
+def quantized_start(
+    density: ArrayLike, domain: Domain, n_particles: int, sigma: float, random_state: int = 0
+) -> Floats:
+    """First positions (N, d): particles apportioned to the centroids of cubes of side `sigma`, then jittered."""
+    masses = flatten(density, domain)[0] * domain.volumes
+    cubes = ((domain.points - domain.points[masses.argmax()]) / sigma + 0.50001).astype(np.float32) // 1
+    cubes = (cubes - cubes.min(axis=0)).astype(np.int64)
+    cube = np.unique(np.ravel_multi_index(cubes.T, cubes.max(axis=0) + 1), return_inverse=True)[1]
+    # Noise cancels in a cube's mass, but must not throw its centroid out of the cube.
+    counts = apportion(np.maximum(np.bincount(cube, masses), 0), n_particles)
+    weights = np.maximum(masses, 0)
+    moments = np.column_stack([np.bincount(cube, weights * axis) for axis in domain.points.T])
+    sites = np.repeat(moments, counts, axis=0) / np.repeat(np.bincount(cube, weights), counts)[:, None]
+    return sites + _JITTER * sigma * np.random.default_rng(random_state).standard_normal(sites.shape)
+
+
+def decompose(
+    fields: ArrayLike,
+    domain: Domain,
+    n_particles: int,
+    sigma: float,
+    *,
+    optimizer: str = "lbfgs",
+    tol: float = 1e-3,
+    max_iter: int = 200,
+    n_jobs: int | None = -1,
+    random_state: int = 0,
+) -> Floats:
+    """Place equal Gaussians so that their sum is nearest, in L2, to each field scaled to unit mass (eq. 14).
+
+    Parameters
+    ----------
+    fields : array of shape ([P,] *domain.shape)
+    domain : Grid or Mesh
+    n_particles : int
+    sigma : float
+        The particles' standard deviation, such as `particle_width` gives.
+    optimizer : {"lbfgs", "descent"}
+        L-BFGS, or the paper's steepest descent with the optimal step (eqs. 20, 21).
+    tol, max_iter : float, int
+        Stop at this relative L2 error, after this many steps, or when the error stops falling.
+        Most fields are no exact sum of the particles: `Gaussians.render` shows what was reached.
+    n_jobs, random_state : int
+
+    Returns
+    -------
+    array of shape ([P,] N, d)
+        The centres, in the units of the coordinates.
+
+    Examples
+    --------
+    >>> from barchan.surrogate.matched import decompose
+    >>> x = np.linspace(0, 1, 101)
+    >>> bumps = np.exp(-0.5 * ((x - 0.3) / 0.05) ** 2) + np.exp(-0.5 * ((x - 0.7) / 0.05) ** 2)
+    >>> decompose(bumps, bc.Grid(x), n_particles=2, sigma=0.05).round(2).tolist()
+    [[0.3], [0.7]]
+    """
+    if optimizer not in _OPTIMIZERS:
+        raise InputError(f"optimizer must be 'lbfgs' or 'descent', not {optimizer!r}.")
+    checked_count(n_particles, "n_particles", 1)
+    gaussians = Gaussians(domain, sigma)
+    densities, totals = normalize(fields, domain)
+    if not totals.all():
+        raise InputError(f"Snapshot {totals.argmin()} has no mass, so it has no particles. Leave it out.")
+
+    def place(density: Floats) -> Floats:
+        start = quantized_start(density, domain, n_particles, sigma, random_state)
+        goal = 0.5 * tol**2 * np.square(density).ravel() @ domain.volumes
+
+        def objective(steps: Floats) -> tuple[float, Floats]:
+            """The misfit, 1 at the goal, of the start moved by `steps` sigmas: free of the user's units."""
+            misfit, gradient = gaussians.misfit(start + sigma * steps.reshape(start.shape), density)
+            return misfit / goal, gradient.ravel() * (sigma / goal)
+
+        steps = _OPTIMIZERS[optimizer](objective, np.zeros(start.size), max_iter)
+        return start + sigma * steps.reshape(start.shape)
+
+    # The optimiser's products are small, and BLAS threads would only wait for each other.
+    with threadpool_limits(1):
+        clouds = parallel_map(place, list(densities.reshape(-1, *domain.shape)), n_jobs, "Decomposing")
+    return np.array(clouds) if densities.shape != domain.shape else clouds[0]
+
+
+def _lbfgs(objective: Objective, point: Floats, max_iter: int) -> Floats:
+    def stop_at_goal(intermediate_result: OptimizeResult) -> None:
+        if intermediate_result.fun <= 1:
+            raise StopIteration
+
+    options = {"maxiter": max_iter, "ftol": _LEAST_PROGRESS, "gtol": 0}
+    return minimize(objective, point, method="L-BFGS-B", jac=True, callback=stop_at_goal, options=options).x
+
+
+def _descent(objective: Objective, point: Floats, max_iter: int) -> Floats:
+    def along(length: float) -> float:
+        return objective(point - length * direction)[0]
+
+    for _ in range(max_iter):
+        value, gradient = objective(point)
+        if value <= 1 or not gradient.any():
+            break
+        direction = gradient / abs(gradient).max()
+        step = minimize_scalar(along, bounds=(0, 2), options={"xatol": 1e-4})
+        if step.fun > (1 - _LEAST_PROGRESS) * value:
+            break
+        point = point - step.x * direction
+    return point
+
+
+_OPTIMIZERS = {"lbfgs": _lbfgs, "descent": _descent}

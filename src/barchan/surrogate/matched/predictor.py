@@ -1,0 +1,50 @@
+"""The online stage: from parameters to particles to a field (eqs. 28, 29)."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from barchan.geometry import Domain, Mesh
+from barchan.runtime.arrays import Floats, Integers
+from barchan.storage import storable
+from barchan.surrogate.matched.gaussians import Gaussians
+from barchan.surrogate.matched.matching import Matching
+from barchan.surrogate.matched.recipes import Refitted
+from barchan.surrogate.matched.reduction import Reduction
+from barchan.surrogate.matched.separated import Expansion
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class MatchedField:
+    """A field as `level` plus Gaussians of width `sigma`, with regressions of its total, centre and POD scores."""
+
+    domain: Domain
+    level: float
+    sigma: float
+    matching: Matching
+    reduction: Reduction
+    totals: Expansion | Refitted
+    centers: Expansion | Refitted
+    scores: Expansion | Refitted
+
+    @cached_property
+    def _gaussians(self) -> Gaussians:
+        return Gaussians(self.domain, self.sigma)
+
+    def particles(self, params: Floats) -> Floats:
+        """The particles' centres (M, N, d) at `params` (M, Q) of the unit cube."""
+        return self.reduction.restore(self.centers(params), self.scores(params))
+
+    def __call__(self, params: Floats) -> Floats:
+        fields = np.empty((len(params), len(self.domain.volumes), 1))
+        totals, clouds = self.totals(params), self.particles(params)
+        for index in range(len(params)):
+            field = self._gaussians.render(clouds[index], max(totals[index, 0], 0.0))
+            np.add(field.ravel(), self.level, out=fields[index, :, 0])
+        return fields
+
+    def at(self, nodes: Integers) -> "MatchedField":
+        """The same model on some of the nodes."""
+        return replace(self, domain=Mesh(self.domain.points[nodes], self.domain.volumes[nodes]))

@@ -1,0 +1,100 @@
+"""The width of the particles, from the sharpest curvature in the data (eq. 15)."""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
+from barchan.geometry import Domain, Grid
+from barchan.runtime.arrays import Floats, Integers
+from barchan.runtime.errors import InputError
+from barchan.surrogate.matched.normalization import flatten
+
+_FEATURE_LEVEL = 0.1
+_SIGNAL_TO_NOISE = 12.0
+_STENCIL_VALUES = 20_000
+_LARGEST_STENCIL = 2_000
+# Gaussians this wide, relative to their spacing, add up to a plateau with ripples of a few percent.
+_OVERLAP = 0.55
+
+
+def particle_width(fields: ArrayLike, domain: Domain, n_particles: int | None = None) -> float:
+    """The standard deviation sqrt(|value / curvature|) where a field curves most; the least over the fields.
+
+    Curvature is the Hessian's eigenvalue of largest magnitude, from quadratics fitted around the nodes
+    that reach a tenth of the peak. Their stencils start at three nodes a side and grow until the
+    curvature stands out from the noise. At a jump the rule gives the mesh spacing, so the width is
+    also kept large enough for the nodes to resolve it and for `n_particles` to cover every field.
+
+    Parameters
+    ----------
+    fields : array of shape ([P,] *domain.shape)
+    domain : Grid or Mesh
+    n_particles : int, optional
+
+    Returns
+    -------
+    float
+        Sigma, in the units of the coordinates.
+
+    Examples
+    --------
+    >>> from barchan.surrogate.matched import particle_width
+    >>> x = np.linspace(0, 1, 201)
+    >>> round(particle_width(np.exp(-0.5 * ((x - 0.4) / 0.05) ** 2), bc.Grid(x)), 3)
+    0.05
+    """
+    rows = [row / row.max() for row in flatten(fields, domain) if row.max() > 0]
+    if not rows:
+        raise InputError("The fields have no positive value, so they have no width.")
+    # On a grid, neighbours by index span every axis however unequal the spacings are.
+    tree = KDTree(Grid.of_pixels(domain.shape).points if isinstance(domain, Grid) else domain.points)
+    volumes = domain.volumes
+    sharpest = min(_sharpest_width(row, domain.points, tree) for row in rows)
+    cell = np.median([np.average(volumes, weights=row**2) for row in rows])
+    extent = max((row @ volumes) ** 2 / (row**2 @ volumes) for row in rows)
+    share = max(cell, extent / n_particles if n_particles else 0)
+    # A flat field has no curvature, and takes the widest particles that are of any use.
+    return float(max(min(sharpest, extent ** (1 / domain.ndim) / 3), _OVERLAP * share ** (1 / domain.ndim)))
+
+
+def _sharpest_width(field: Floats, points: Floats, tree: KDTree) -> float:
+    feature, ndim = np.flatnonzero(field >= _FEATURE_LEVEL), points.shape[1]
+
+    def fit(size: int) -> tuple[Floats, Floats, Floats, float]:
+        centers = feature[:: -(-len(feature) * size // _STENCIL_VALUES)]
+        stencils = tree.query(tree.data[centers], min(size, len(field)))[1]
+        return _fit_quadratics(field, points, stencils.reshape(len(centers), -1))
+
+    side = 3
+    values, curvatures, gains, noise = fit(side**ndim)
+    if ndim == 1:  # Three points on a line leave no residual to show the noise.
+        noise = fit(5)[3]
+    while True:
+        best, side = curvatures.argmax(), 2 * side - 1
+        if curvatures[best] >= _SIGNAL_TO_NOISE * noise * gains[best] or side**ndim > _LARGEST_STENCIL:
+            return np.sqrt(abs(values[best]) / curvatures[best]) if curvatures[best] else np.inf
+        values, curvatures, gains, _ = fit(side**ndim)
+
+
+def _fit_quadratics(
+    field: Floats, points: Floats, stencils: Integers
+) -> tuple[Floats, Floats, Floats, float]:
+    """For each stencil the value, the curvature and its error under unit noise; and the typical residual."""
+    offsets = points[stencils] - points[stencils[:, :1]]
+    reach = abs(offsets).max(axis=(1, 2)) + 1e-300
+    offsets /= reach[:, None, None]
+    ndim = points.shape[1]
+    first, second = np.transpose(list(combinations_with_replacement(range(ndim), 2)))
+    terms = np.dstack([np.ones(stencils.shape), offsets, offsets[..., first] * offsets[..., second]])
+    inverse = np.linalg.inv(terms.mT @ terms + 1e-9 * np.eye(terms.shape[2]))
+    values = field[stencils][..., None]
+    coefficients = inverse @ (terms.mT @ values)
+    hessians = np.zeros((len(stencils), ndim, ndim))
+    hessians[:, first, second] = coefficients[:, 1 + ndim :, 0]
+    curvatures = abs(np.linalg.eigvalsh(hessians + hessians.mT)).max(axis=1)
+    gains = 2 * np.sqrt(np.diagonal(inverse, axis1=1, axis2=2)[:, 1 + ndim :].max(axis=1))
+    squares = np.square(values - terms @ coefficients).sum(axis=(1, 2))
+    scatter = np.sqrt(np.median(squares) / max(terms.shape[1] - terms.shape[2], 1))
+    return coefficients[:, 0, 0], curvatures / reach**2, gains / reach**2, scatter
