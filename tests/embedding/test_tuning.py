@@ -63,6 +63,19 @@ def test_folds_of_a_large_set_keep_all_of_a_rare_class():
 
 
 @pytest.mark.parametrize("name", ["lda", "knn", "svm"])
+def test_settings_tuned_on_a_part_are_fitted_to_all(rng, monkeypatch, name):
+    monkeypatch.setattr("barchan.embedding.tuning._TUNING_SAMPLES", 40)
+    classes = np.arange(100) % 2
+    vectors = rng.normal(size=(100, 3)) + 2 * classes[:, None]
+    rule, score = Tuner(vectors, classes, make_folds(classes, 0), 1).tune(name)
+    points = rule.projection(vectors)
+    inputs = cdist(points, points) if rule.method.on_distances else points
+    expected = margins(rule.method, inputs, *rule.method.solve(inputs, classes))
+    np.testing.assert_allclose(rule(vectors), expected, atol=0.02)
+    assert score > 0.85
+
+
+@pytest.mark.parametrize("name", ["lda", "knn", "svm"])
 def test_a_rare_class_is_not_drowned_and_noise_is_not_learned(rng, name):
     classes = (np.arange(200) % 10 == 0).astype(int)
     train, new, noise = rng.normal(size=(3, 200, 3))

@@ -25,7 +25,7 @@ from barchan.runtime.progress import task
 from barchan.spaces import HellingerKantorovich, Wasserstein
 from barchan.storage import storable
 
-# The distances between all training samples are held in memory: 16 bytes a pair at the peak.
+# The distances between all training samples are held in memory: 12 bytes a pair at the peak.
 MAX_TRAINING_SAMPLES = 30_000
 _FEWEST_IN_A_CLASS = 3
 _KAPPAS_PER_RADIUS = (4, 2, 1, 0.5, 0.25)

@@ -9,8 +9,10 @@ from itertools import product
 from typing import ClassVar, TypeAlias
 
 import numpy as np
+from sklearn import config_context
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.svm import SVC
+from sklearn.utils import gen_batches
 
 from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.storage import storable
@@ -25,6 +27,7 @@ class Discriminant:
     """Linear discriminant analysis, with the covariance shrunk towards a sphere."""
 
     name: ClassVar[str] = "lda"
+    on_distances: ClassVar[bool] = False
     components: int
     shrinkage: float
 
@@ -44,6 +47,7 @@ class Neighbours:
     """A vote of the k nearest training samples."""
 
     name: ClassVar[str] = "knn"
+    on_distances: ClassVar[bool] = True
     components: int | None
     k: int
 
@@ -64,6 +68,7 @@ class SupportVectors:
     """
 
     name: ClassVar[str] = "svm"
+    on_distances: ClassVar[bool] = True
     components: int | None
     kernel: str
     gamma: float
@@ -76,13 +81,15 @@ class SupportVectors:
         return np.exp(exponent, out=exponent)
 
     def solve(self, inputs: Floats, classes: Integers) -> tuple[Floats, Floats]:
-        kernel = self.basis(inputs).astype(float)
+        kernel = np.empty(inputs.shape)
+        for rows in gen_batches(len(inputs), 32):  # A few rows stay in the cache, and need no second matrix.
+            kernel[rows] = self.basis(inputs[rows])
         targets = range(classes.max() + 1) if classes.max() > 1 else [1]
         weights, offsets = np.zeros((len(classes), len(targets))), np.zeros(len(targets))
         for column, target in enumerate(targets):
-            model = SVC(C=self.C, kernel="precomputed", class_weight="balanced").fit(
-                kernel, classes == target
-            )
+            model = SVC(C=self.C, kernel="precomputed", class_weight="balanced")
+            with config_context(assume_finite=True):
+                model.fit(kernel, classes == target)
             weights[model.support_, column], offsets[column] = model.dual_coef_[0], model.intercept_[0]
         return weights, offsets
 

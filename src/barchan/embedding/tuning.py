@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from joblib import effective_n_jobs
 from sklearn.decomposition import PCA
 from sklearn.metrics import euclidean_distances, roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
-from barchan.embedding.methods import MANY_COMPONENTS, Discriminant, Method, margins, settings_to_try
+from barchan.embedding.methods import MANY_COMPONENTS, Method, margins, settings_to_try
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.parallel import parallel_map
 from barchan.storage import storable
@@ -90,9 +91,9 @@ class Tuner:
     """The training vectors of one embedding, with the distance matrices that all settings share."""
 
     def __init__(self, vectors: Floats, classes: Integers, folds: Folds, n_jobs: int | None) -> None:
-        from joblib import effective_n_jobs
-
-        self._vectors, self._classes, self._folds = vectors, classes, folds
+        self._vectors, self._classes = vectors, classes
+        self._tuned_on = np.sort(np.concatenate(folds[0]))
+        self._folds = [[np.searchsorted(self._tuned_on, part) for part in fold] for fold in folds]
         self._n_jobs = min(effective_n_jobs(n_jobs), _MOST_THREADS)
         count, width = vectors.shape
         solver = "covariance_eigh" if width <= min(count, 2000) else "auto"
@@ -100,48 +101,53 @@ class Tuner:
             self._pca = PCA(min(MANY_COMPONENTS, count - 1, width), svd_solver=solver, random_state=0)
             self._pca.fit(vectors)
         self._scale = float(np.sqrt(2 * vectors.var(0).sum())) or 1.0
-        self._distances: dict[int | None, Floats] = {}
+        self._shared: dict[tuple[bool, int | None], Floats] = {}
 
     def tune(self, name: str) -> tuple[DecisionRule, float]:
         """The named classifier, fitted to all vectors with its best settings, and its validation score."""
-        rarest = min(np.bincount(self._classes[train]).min() for train, _ in self._folds)
+        classes = self._classes[self._tuned_on]
+        rarest = min(np.bincount(classes[train]).min() for train, _ in self._folds)
         methods = [each for each in settings_to_try(self._pca.n_components_, rarest) if each.name == name]
-        inputs = {each.components: self._inputs(each) for each in {m.components: m for m in methods}.values()}
         scores, seen = np.zeros(len(methods)), 0
         for train, held in self._folds:
-            scores += self._validate(methods, inputs, train, held)
+            scores += self._validate(methods, classes, train, held)
             seen += len(held)
             order = np.argsort(-scores, kind="stable")[: len(methods) // 3 + 1]
             if seen >= _CONVINCING:
                 methods, scores = [methods[index] for index in order], scores[order]
-        best = methods[scores.argmax()]
-        return self._fit(best, inputs[best.components]), scores.max() / len(self._folds)
+        return self._fit(methods[scores.argmax()]), scores.max() / len(self._folds)
 
     def _projection(self, method: Method) -> Projection:
         axes = None if method.components is None else self._pca.components_[: method.components]
         return Projection(self._pca.mean_, self._scale, axes)
 
-    def _inputs(self, method: Method) -> Floats:
-        if isinstance(method, Discriminant):
-            return self._projection(method)(self._vectors)
-        if method.components not in self._distances:
-            self._distances[method.components] = euclidean_distances(self._projection(method)(self._vectors))
-        return self._distances[method.components]
+    def _inputs(self, method: Method, vectors: Floats) -> Floats:
+        points = self._projection(method)(vectors)
+        return euclidean_distances(points) if method.on_distances else points
+
+    def _tuning_inputs(self, method: Method) -> Floats:
+        key = (method.on_distances, method.components)
+        if key not in self._shared:
+            self._shared[key] = self._inputs(method, self._vectors[self._tuned_on])
+        return self._shared[key]
 
     def _validate(
-        self, methods: Sequence[Method], inputs: dict[int | None, Floats], train: Integers, held: Integers
+        self, methods: Sequence[Method], classes: Integers, train: Integers, held: Integers
     ) -> list[float]:
         blocks = {}
-        for view in {method.components for method in methods}:
-            columns = inputs[view] if isinstance(methods[0], Discriminant) else inputs[view].take(train, 1)
-            blocks[view] = columns[train], columns[held]
-        score = partial(_score, blocks, self._classes[train], self._classes[held])
+        for view, method in {method.components: method for method in methods}.items():
+            inputs = self._tuning_inputs(method)
+            inputs = inputs.take(train, 1) if method.on_distances else inputs
+            blocks[view] = inputs[train], inputs[held]
+        score = partial(_score, blocks, classes[train], classes[held])
         return parallel_map(score, methods, self._n_jobs, "Tuning")
 
-    def _fit(self, method: Method, inputs: Floats) -> DecisionRule:
+    def _fit(self, method: Method) -> DecisionRule:
+        saw_all = len(self._tuned_on) == len(self._vectors)
+        inputs = self._tuning_inputs(method) if saw_all else self._inputs(method, self._vectors)
         weights, offsets = method.solve(inputs, self._classes)
         projection = self._projection(method)
-        if isinstance(method, Discriminant):
+        if not method.on_distances:
             return DecisionRule(method, projection, None, weights, offsets)
         used = weights.any(axis=1)
         return DecisionRule(method, projection, projection(self._vectors[used]), weights[used], offsets)
