@@ -36,11 +36,17 @@ def solve_unbalanced(
         solution = Solution(*solve_dense(*problem, start[0] if start else _NO_ARCS))
     else:
         solution = _solve_on_supports(*problem)
-    if not solution.gap < _LARGEST_GAP:
+    if not (solution.gap < _LARGEST_GAP or _is_rounding(solution, source_masses, target_masses)):
         raise ConvergenceError(
             f"The Hellinger-Kantorovich solver stopped at a relative gap of {solution.gap:.1e}."
         )
     return solution
+
+
+def _is_rounding(solution: Solution, a: Floats, b: Floats) -> bool:
+    """Whether the gap lies in the potentials' last digits, which can exceed 1e-9 of a cost near zero."""
+    size = a @ np.abs(solution.source_potential) + b @ np.abs(solution.target_potential)
+    return bool(0 < solution.gap * solution.cost < 1e-12 * size)
 
 
 def _solve_on_supports(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float) -> Solution:

@@ -5,7 +5,7 @@ import numpy as np
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import kernel
 from barchan.solvers.cone import UNREACHABLE, arc_cost
-from barchan.solvers.forest.sums import TOTAL_MASS
+from barchan.solvers.forest.sums import LEAST_SHARE, TOTAL_MASS
 from barchan.solvers.forest.trees import NODE, NONE, TREE, Records, attach, hang
 from barchan.solvers.kdtree import squared_distance
 
@@ -19,7 +19,7 @@ def bare_forest(source_masses: Floats, target_masses: Floats) -> tuple[Records, 
         total = masses.sum()
         for mass in masses:
             node = nodes[x]
-            node.mass, node.side, node.tree = max(mass / total, 5e-324) * TOTAL_MASS, side, 2 * x
+            node.mass, node.side, node.tree = max(mass / total, LEAST_SHARE) * TOTAL_MASS, side, 2 * x
             node.parent = node.child = NONE
             trees[2 * x].count = 1
             x += 1

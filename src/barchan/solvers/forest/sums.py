@@ -14,10 +14,11 @@ Sums: TypeAlias = tuple[float, float, float, float]
 # (unit, up, down), where exp(shift) = unit + up and exp(-shift) = unit + down.
 Factors: TypeAlias = tuple[float, float, float]
 
-# Each side's masses are scaled to this total, so that the lightest weights do not underflow.
-TOTAL_MASS = 2.0**300
-# Enough for masses 1e-324 apart, and small enough that no weight overflows.
-_HEIGHT_LIMIT = 460.0
+# A point with a share s of its side's mass can have a weight of s^1.5, and heights reach log(s) / 2. These
+# keep weights in range: each side's total, the least share that a point is given, and a bound on heights.
+TOTAL_MASS = 2.0**400
+LEAST_SHARE = 1e-240
+_HEIGHT_LIMIT = 400.0
 
 
 @step
