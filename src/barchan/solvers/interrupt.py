@@ -1,5 +1,6 @@
 """Letting Ctrl-C stop a kernel, during which Python handles no signals."""
 
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
@@ -14,9 +15,9 @@ _NEVER = np.zeros(1, np.bool_)
 def run_interruptibly(solve: Callable[..., Result], *arguments: Any, long: bool) -> Result:
     """Call `solve(*arguments, stop)`, a kernel that gives up soon after `stop[0]` turns true.
 
-    A `long` call runs on a thread of its own, so that the caller's thread stays awake to signals.
+    A `long` call runs on a thread of its own, so that the main thread stays awake to signals.
     """
-    if not long:
+    if not long or threading.current_thread() is not threading.main_thread():
         return solve(*arguments, _NEVER)
     stop = np.zeros(1, np.bool_)
     pool = ThreadPoolExecutor(1)

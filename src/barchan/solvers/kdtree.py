@@ -17,10 +17,12 @@ def squared_distance(points: Floats, i: int, others: Floats, j: int) -> float:
 @kernel
 def select(keys: Floats, items: Integers, start: int, stop: int, nth: int) -> None:
     """Reorder `keys[start:stop]`, and `items` alike, so that the smallest stand before position `nth`."""
-    ties_go_left = False
+    pivot, ties_go_left = 0.0, False
     while start < nth < stop:
-        first, middle, last = keys[start], keys[(start + stop) >> 1], keys[stop - 1]
-        pivot = max(min(first, middle), min(max(first, middle), last))
+        # A pivot that proved to be the least key is used again, to set aside the keys that equal it.
+        if not ties_go_left:
+            first, middle, last = keys[start], keys[(start + stop) >> 1], keys[stop - 1]
+            pivot = max(min(first, middle), min(max(first, middle), last))
         # Swapping always, needed or not, leaves no branch to mispredict.
         split = np.uint64(start)
         for at in range(np.uint64(start), np.uint64(stop)):

@@ -8,7 +8,7 @@ from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import inline, kernel
 from barchan.solvers.kdtree import squared_distance
 
-_ROUNDING = 1e-14
+ROUNDING = 1e-14
 
 
 class Plan(NamedTuple):
@@ -80,7 +80,7 @@ def split_rows(plan: Plan, sources: Floats, masses: Floats, targets: Floats) -> 
             potential[light] = min(potential[light], to_light - plan.column_potential[column])
             potential[heavy] = min(potential[heavy], to_heavy - plan.column_potential[column])
         _sort(arcs, np.int64(starts[row]), np.int64(starts[row + 1]), regret)
-        need, crumb = masses[light] if light != heavy else 0.0, _ROUNDING * masses[light]
+        need, crumb = masses[light] if light != heavy else 0.0, ROUNDING * masses[light]
         for at in range(starts[row], starts[row + 1]):
             flow = plan.flows[arcs[at]]
             taken = 0.0 if need <= crumb else flow if flow <= need + crumb else need

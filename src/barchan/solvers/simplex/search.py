@@ -1,26 +1,88 @@
-"""Finding each source's cheapest targets, net of their potentials."""
+"""Finding each row's cheapest columns, net of their potentials, without visiting every pair."""
 
 import numpy as np
 
-from barchan.runtime.arrays import Floats, Integers
-from barchan.runtime.jit import kernel
+from barchan.runtime.arrays import Booleans, Floats, Integers
+from barchan.runtime.jit import finite_kernel, step
+from barchan.runtime.lanes import lowest_bit
 from barchan.solvers.kdtree import select, squared_distance
+from barchan.solvers.simplex.cells import HUGE, TILE, below, bound, score, summarise
+from barchan.solvers.simplex.pivots import Arcs
+
+# A row may list up to this many times its quota of arcs, which spares most rows a selection.
+OVERSHOOT = 2
+_UNDERSHOOT = 0.4
+_UNLIMITED = HUGE / 2
 
 
-@kernel
-def cheapest(sources: Floats, targets: Floats, potential: Floats, keep: int) -> tuple[Integers, Floats]:
-    """(n, keep) the targets with the least cost net of their potential, and (n,) that least cost."""
-    m = len(targets)
-    keep = min(keep, m)
-    best, least = np.empty((len(sources), keep), np.uint32), np.empty(len(sources))
-    scores, found = np.empty(m), np.empty(m, np.uint32)
-    for i in range(len(sources)):
-        low = np.inf
-        for j in range(m):
-            scores[j], found[j] = squared_distance(sources, i, targets, j) - potential[j], j
-            low = min(low, scores[j])
-        select(scores, found, np.int64(0), m, keep)
-        for at in range(keep):
-            best[i, at] = found[at]
-        least[i] = low
-    return best, least
+@step
+def _keep_least(keys: Floats, found: Integers, count: int, keep: int) -> float:
+    """Move the `keep` least of `count` keys to the front, and return the greatest of them."""
+    select(keys, found, np.int64(0), count, keep)
+    limit = keys[0]
+    for at in range(keep):
+        limit = max(limit, keys[at])
+    return limit
+
+
+@finite_kernel
+def shortlist(
+    parent: Integers,
+    sources: Floats,
+    u: Floats,
+    targets: Floats,
+    v: Floats,
+    quotas: Integers,
+    violated_only: bool,
+    arcs: Arcs,
+    total: int,
+    stop: Booleans,
+) -> int:
+    """Add each row's quota of its best arcs outside the basis to the first `total`. Returns the new total.
+
+    With `violated_only`, an arc must cost less than its potentials, and none is missed by a row that lists
+    nothing. Otherwise a row looks about as far past its potential as the row before it had to.
+    """
+    n, m = len(sources), len(targets)
+    tiles, boxes, span = summarise(targets, v, sources, parent[n:])
+    bounds, scores = np.empty(TILE), np.empty(TILE)
+    keys, found = np.empty(m + 1), np.empty(m + 1, np.uint32)
+    reach, home, row, tries = 0.0 if violated_only else _UNLIMITED, 0, 0, 0
+    while row < n and not stop[0]:
+        limit, count, keep = u[row] + reach, 0, np.int64(quotas[row])
+        # Starting where the row sends mass tightens the limit soonest, and makes tied rows choose apart.
+        if parent[row] < n + m:
+            home = (parent[row] - n) // TILE // span
+        for turn in range(home // TILE, home // TILE + len(boxes)):
+            group = turn - len(boxes) if turn >= len(boxes) else turn
+            bound(boxes, np.uint64(group), sources, row, bounds)
+            near = below(bounds, limit)
+            near = ((near | near << TILE) >> home % TILE) & ((1 << TILE) - 1)
+            while near:
+                slot = (lowest_bit(near) + home) % TILE
+                near &= near - 1
+                first = (group * TILE + slot) * span
+                for tile in range(first, first + span if bounds[slot] < limit else first):
+                    score(tiles, np.uint64(tile), sources, row, scores)
+                    hits = below(scores, limit)
+                    while hits:
+                        at = lowest_bit(hits)
+                        hits &= hits - 1
+                        head = np.uint32(n + tile * TILE + at)
+                        keys[np.uint64(count)], found[np.uint64(count)] = scores[at], head
+                        count += (parent[head] != row) & (parent[row] != head)
+                    if count > (OVERSHOOT + 1) * keep:
+                        count, limit = keep, _keep_least(keys, found, count, keep)
+        if count > OVERSHOOT * keep:
+            count, limit = keep, _keep_least(keys, found, count, keep)
+        if not violated_only and limit < _UNLIMITED / 2:
+            if count < _UNDERSHOOT * keep:
+                reach, tries = 4 * reach if count and reach > 0 and not tries else _UNLIMITED, tries + 1
+                continue
+            reach = 1.1 * (limit - u[row]) * np.sqrt(keep / count)
+        for at in range(count):
+            arcs.tails[total], arcs.heads[total] = row, found[at]
+            arcs.costs[total] = squared_distance(sources, row, targets, np.uint64(found[at] - n))
+            total += 1
+        row, tries = row + 1, 0
+    return total

@@ -1,60 +1,58 @@
 """The solver's front door."""
 
+import math
+
 import numpy as np
 
-from barchan.runtime.arrays import Booleans, Floats
+from barchan.runtime.arrays import Floats
+from barchan.runtime.errors import ConvergenceError, InputError
 from barchan.solvers.interrupt import run_interruptibly
-from barchan.solvers.kdtree import halve, kd_order
-from barchan.solvers.simplex.basis import harvest, plant
-from barchan.solvers.simplex.pivots import Arcs, optimise
-from barchan.solvers.simplex.plan import Plan, split_rows
-from barchan.solvers.simplex.search import cheapest
+from barchan.solvers.simplex.clouds import OVERFLOW, solve_clouds
+from barchan.solvers.simplex.empty import fill_potentials
+from barchan.solvers.simplex.line import solve_line
 from barchan.solvers.solution import Solution
 
-
-def _flip(plan: Plan) -> Plan:
-    return Plan(plan.columns, plan.rows, plan.flows, plan.column_potential, plan.row_potential)
-
-
-def _improve(plan: Plan, x: Floats, y: Floats, stop: Booleans) -> Plan:
-    n, basis = len(x), plant(plan, x, y)
-    while not stop[0]:
-        plan = harvest(basis, n)
-        best, least = cheapest(x, y, plan.column_potential, 8)
-        if (plan.row_potential - least).max() < 1e-12 * (1 + np.abs(basis.height).max()):
-            break
-        rows, columns = np.repeat(np.arange(n, dtype=np.uint32), best.shape[1]), best.ravel()
-        costs = np.square(x[rows] - y[columns]).sum(axis=1)
-        optimise(basis, Arcs(rows, columns + np.uint32(n), costs), n, 1.0, 64, stop)
-    return plan
-
-
-def _descend(x: Floats, a: Floats, y: Floats, b: Floats, stop: Booleans) -> Plan:
-    if len(a) == len(b) == 1:
-        return Plan(np.zeros(1, np.uint32), np.zeros(1, np.uint32), a, np.square(x - y).sum(1), np.zeros(1))
-    if len(a) >= len(b):
-        plan = split_rows(_descend(*halve(x, a), y, b, stop), x, a, y)
-    else:
-        plan = _flip(split_rows(_flip(_descend(x, a, *halve(y, b), stop)), y, b, x))
-    return plan if x.shape[1] == 0 else _improve(plan, x, y, stop)
+MOST_POINTS = 2_000_000
+# From this many coordinates on, a solve may take long enough for someone to press Ctrl-C.
+_LONG = 10_000
 
 
 def solve_balanced(
     source_points: Floats, source_masses: Floats, target_points: Floats, target_masses: Floats
 ) -> Solution:
-    """The optimal plan between (n, d) and (m, d) points whose masses have equal totals."""
-    sides = []
-    for points, masses in ((source_points, source_masses), (target_points, target_masses)):
-        points, masses = np.asarray(points, float), np.asarray(masses, float)
-        live = np.flatnonzero(masses > 0)
-        centre = masses @ points / masses.sum()
-        sides.append((points - centre, masses, live[kd_order(points[live] - centre)], centre))
-    (x, a, i, p), (y, b, j, q) = sides
-    unit = max(np.abs(x[i]).max(), np.abs(y[j]).max()) or 1.0
-    plan = run_interruptibly(_descend, x[i] / unit, a[i], y[j] / unit, b[j], long=False)
-    u = cheapest(x, y[j], plan.column_potential * unit**2, 1)[1]
-    v = cheapest(y, x, u, 1)[1]
-    u, v = u + 2 * x @ (p - q) + (p - q) @ (p - q), v - 2 * y @ (p - q)
-    rows, columns = i[plan.rows], j[plan.columns]
-    cost = float(plan.flows @ np.square(source_points[rows] - target_points[columns]).sum(axis=1))
-    return Solution(rows, columns, plan.flows, u, v, cost, float(cost - a @ u - b @ v) / cost if cost else 0.0)
+    """The optimal plan between (n, d) and (m, d) points, for the squared Euclidean cost.
+
+    Masses are non-negative and have equal, positive totals, up to rounding. Only arcs with flow are listed.
+    Every point gets a potential, whether it has mass or not.
+
+    Examples
+    --------
+    >>> points, masses = np.array([[0.0, 0.0], [1.0, 0.0]]), np.array([0.5, 0.5])
+    >>> solve_balanced(points, masses, points + [0, 3], masses).cost
+    9.0
+    """
+    # Copies are writable and C-ordered, so the kernels compile only once.
+    x, y = np.array(source_points, float, order="C"), np.array(target_points, float, order="C")
+    a, b = np.array(source_masses, float), np.array(target_masses, float)
+    if x.shape[1] == 1:
+        solution = solve_line(x, a, y, b)
+    else:
+        if len(a) + len(b) > MOST_POINTS:
+            _check_size(int(np.count_nonzero(a) + np.count_nonzero(b)))
+        *fields, solved, i, j = run_interruptibly(solve_clouds, x, a, y, b, long=x.size + y.size >= _LONG)
+        solution = Solution(*fields)
+        if not solved:
+            raise ConvergenceError("Rounding errors kept the exact solver from proving its plan optimal.")
+        if len(i) < len(a) or len(j) < len(b):
+            fill_potentials(solution, x, a, i, y, b, j)
+    if not math.isfinite(solution.cost):
+        raise InputError(OVERFLOW)
+    return solution
+
+
+def _check_size(count: int) -> None:
+    if count > MOST_POINTS:
+        raise InputError(
+            f"The exact solver takes at most {MOST_POINTS:,} points with mass, both measures together, and "
+            f"these have {count:,}. Use fewer points, or put the measures on a grid and use solver='grid'."
+        )

@@ -1,0 +1,69 @@
+"""Transport on a line, where the optimal plan keeps the points in order."""
+
+import numpy as np
+
+from barchan.runtime.arrays import Floats, Integers
+from barchan.runtime.jit import kernel, step
+from barchan.solvers.simplex.clouds import evaluate
+from barchan.solvers.simplex.plan import ROUNDING
+from barchan.solvers.solution import Solution
+
+
+@step
+def _sweep(a: Floats, b: Floats, i: int, j: int, goal: int, way: int, rows: Integers, flows: Floats) -> int:
+    """Match the mass left in `a` and `b` from the corner (i, j) until row `goal`. Returns the column reached.
+
+    The plan is a staircase, whose step through row i and column j is number i + j.
+    """
+    while i != goal:
+        rows[i + j], flows[i + j] = i, min(a[i], b[j])
+        a[i] -= flows[i + j]
+        b[j] -= flows[i + j]
+        i, j = (i + way, j) if a[i] == 0 else (i, j + way)
+    return j
+
+
+@kernel
+def _staircase(
+    sources: Floats, supply: Floats, by_row: Integers, targets: Floats, demand: Floats, by_column: Integers
+) -> tuple[Integers, Integers, Floats, Floats, Floats]:
+    n, m = len(supply), len(demand)
+    a, b, u, v = np.empty(n), np.empty(m), np.empty(n), np.empty(m)
+    heaviest, a_total, b_total = 0, 0.0, 0.0
+    for i in range(n):
+        a[i] = supply[by_row[i]]
+        heaviest, a_total = i if a[i] > a[heaviest] else heaviest, a_total + supply[i]
+    for j in range(m):
+        b_total += demand[j]
+    for j in range(m):
+        b[j] = demand[by_column[j]] * (a_total / b_total)
+    # Both sweeps end at the heaviest row, which takes their rounding, so faint tails are met exactly.
+    stairs, flows = np.empty(n + m - 1, np.int64), np.empty(n + m - 1)
+    low = _sweep(a, b, np.int64(0), np.int64(0), heaviest, np.int64(1), stairs, flows)
+    high = _sweep(a, b, n - 1, m - 1, heaviest, np.int64(-1), stairs, flows)
+    for j in range(low, high + 1):
+        stairs[heaviest + j], flows[heaviest + j] = heaviest, b[j]
+    # Potentials spread outwards from there too, so that a far point with little mass costs no digits.
+    middle = heaviest + low
+    u[by_row[heaviest]] = 0.0
+    for way, end in ((1, n + m - 1), (-1, -1)):
+        for k in range(middle, end, way):
+            row, column = by_row[stairs[k]], by_column[k - stairs[k]]
+            length = (sources[row, 0] - targets[column, 0]) ** 2
+            if k == middle or stairs[k] == stairs[k - way]:
+                v[column] = length - u[row]
+            else:
+                u[row] = length - v[column]
+    rows, columns, count = np.empty(n + m - 1, np.int64), np.empty(n + m - 1, np.int64), 0
+    for k in range(n + m - 1):
+        row, column = by_row[stairs[k]], by_column[k - stairs[k]]
+        rows[count], columns[count], flows[count] = row, column, flows[k]
+        count += flows[k] > ROUNDING * min(supply[row], demand[column])
+    return rows[:count], columns[:count], flows[:count], u, v
+
+
+def solve_line(sources: Floats, supply: Floats, targets: Floats, demand: Floats) -> Solution:
+    """The optimal plan between (n, 1) and (m, 1) points."""
+    by_row, by_column = sources[:, 0].argsort(), targets[:, 0].argsort()
+    rows, columns, flows, u, v = _staircase(sources, supply, by_row, targets, demand, by_column)
+    return Solution(rows, columns, flows, u, v, *evaluate(rows, columns, flows, sources, u, targets, v))
