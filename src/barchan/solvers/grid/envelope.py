@@ -26,7 +26,8 @@ def transform(
     scale = softness**-0.5 if softness else 1.0
     for axis in range(values.ndim)[:: -1 if backwards else 1]:
         lines = np.ascontiguousarray(stages[-1].swapaxes(axis, -1))
-        peaks, sums = np.empty((2, lines.size // lines.shape[-1], len(end[axis])))
+        peaks = np.empty((lines.size // lines.shape[-1], len(end[axis])))
+        sums = np.empty_like(peaks)
         _sweep(
             lines.reshape(len(peaks), -1), scale * start[axis], scale * end[axis], softness > 0, peaks, sums
         )

@@ -25,7 +25,7 @@ def route(source: Floats, target: Floats, guides: Iterator[Floats]) -> Arcs:
     Within a line the cheapest way is to keep the order, so the images between the legs fix the whole plan.
     `guides` suggests those images. Any guides give a feasible plan, and good ones a cheap plan.
     """
-    origins = places = np.flatnonzero(source)
+    origins = places = np.flatnonzero(source).astype(np.int32)
     flows = source.ravel()[origins]
     for axis, size in enumerate(target.shape):
         before, after = math.prod(target.shape[:axis]), math.prod(source.shape[axis + 1 :])
@@ -59,7 +59,9 @@ def _stopover(guide: Floats, totals: Floats, wanted: Floats) -> Floats:
     sums = guide.sum(axis=1, keepdims=True)
     guide = guide / np.where(sums > 0, sums, 1.0) * totals.reshape(sums.shape)
     held = guide.sum(axis=2).ravel()
-    start, end, flows = _pour(np.arange(len(held)), held, np.arange(before + 1) * size, wanted, 1)
+    start, end, flows = _pour(
+        np.arange(len(held), dtype=np.int32), held, np.arange(before + 1) * size, wanted, 1
+    )
     shift = csr_array((flows / held[start], (end, start)), shape=(len(held), len(held)))
     shifted = (shift @ guide.reshape(-1, after)).reshape(guide.shape)
     return np.ascontiguousarray(shifted.swapaxes(1, 2)).reshape(-1, size)
@@ -83,7 +85,7 @@ def _sort_into_lines(
     starts, totals = np.empty(before * after + 1, np.int64), np.zeros(before * after)
     for line in range(len(starts)):
         starts[line] = ends[line * size]
-    sorted_origins, sorted_flows = np.empty(len(places), np.int64), np.empty(len(places))
+    sorted_origins, sorted_flows = np.empty(len(places), np.int32), np.empty(len(places))
     for k in range(len(places)):
         rank = ranks[places[k]]
         sorted_origins[ends[rank]], sorted_flows[ends[rank]] = origins[k], flows[k]
@@ -101,7 +103,7 @@ def _pour(
     """Fill each line's bins in order with its parcels. The last bin takes what rounding leaves over."""
     size = bins.shape[1]
     most = len(masses) + bins.size
-    parts, places, flows = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most)
+    parts, places, flows = np.empty(most, np.int32), np.empty(most, np.int32), np.empty(most)
     count = 0
     for line in range(len(bins)):
         last = size - 1

@@ -49,7 +49,7 @@ def _match_copies(certificate: Certificate) -> bool:
     source, target = certificate.source.level, certificate.target.level
     if source.masses.shape != target.masses.shape or not np.allclose(source.masses, target.masses, 1e-11, 0):
         return False
-    places = np.flatnonzero(source.masses)
+    places = np.flatnonzero(source.masses).astype(np.int32)
     certificate.offer_plan(Arcs(places, places, source.masses.ravel()[places]))
     parts = [
         y**2 - np.cumsum(np.append(0, np.diff(y) * (x[1:] + x[:-1])))
