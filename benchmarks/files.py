@@ -40,6 +40,16 @@ for row, file in enumerate(files):
 }
 
 
+def unpack_puff(data, folder):
+    """The puff's table of training runs, or None if that study is absent."""
+    path = data / "pitzdaily_puff" / "study.tar.xz"
+    if not path.exists():
+        return None
+    with tarfile.open(path) as archive:
+        archive.extractall(folder, filter="data")
+    return next(folder.rglob("train.csv"))
+
+
 def large_study(folder, count):
     """Links to one file of a million hexahedra with three fields, which stays in the system's cache."""
     mesh = pv.ImageData(dimensions=(101, 101, 101)).cast_to_structured_grid().cast_to_unstructured_grid()
@@ -55,11 +65,12 @@ def large_study(folder, count):
 
 
 def study_row(name, table):
-    row = {"study": name}
+    row, seconds = {"study": name}, {}
     for reader, script in READERS.items():
         _, memory, output = harness.run_measured([sys.executable, "-c", script, table])
-        row[reader] = f"{harness.duration(float(output))}, {memory / 1e6:.0f} MB"
-    return row
+        seconds[reader] = float(output)
+        row[reader] = f"{harness.duration(seconds[reader])}, {memory / 1e6:.0f} MB"
+    return row | {"PyVista / barchan": f"{seconds['PyVista'] / seconds['barchan']:.2f}"}
 
 
 def table_rows(folder):
@@ -69,7 +80,8 @@ def table_rows(folder):
     points.to_csv(folder / "points.csv", index=False)
     for path, peer in (folder / "points.csv", pd.read_csv), (folder / "points.parquet", pd.read_parquet):
         ours, theirs = (harness.seconds(lambda: read(path)) for read in (bc.io.read_table, peer))  # noqa: B023
-        yield {"table": path.suffix, "barchan": harness.duration(ours), "pandas": harness.duration(theirs)}
+        times = {"barchan": harness.duration(ours), "pandas": harness.duration(theirs)}
+        yield {"table": path.suffix, **times, "pandas / barchan": f"{theirs / ours:.2f}"}
 
 
 def command_rows(study):
@@ -80,10 +92,10 @@ def command_rows(study):
         "score puff.barchan test.csv",
         f"predict puff.barchan {point} time=0.02 -o T.vtu",
         f"predict puff.barchan {point} time=0.005:0.025:50 -o T.pvd",
+        "suggest puff.barchan",
     ):
         line = [sys.executable, "-m", "barchan", *command.split()]
-        # The first run may compile kernels.
-        seconds, memory, _ = min(harness.run_measured(line, cwd=study) for _ in range(2))
+        seconds, memory, _ = min(harness.run_measured(line, cwd=study) for _ in range(2))  # One may compile.
         yield {
             "command": f"`barchan {command}`",
             "time": harness.duration(seconds),
@@ -97,18 +109,14 @@ def main():
     arguments = options.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        with tarfile.open(arguments.data / "pitzdaily_puff" / "study.tar.xz") as archive:
-            archive.extractall(folder, filter="data")
-        puff = next(folder.rglob("train.csv"))
+        puff = unpack_puff(arguments.data, folder)
         if "studies" in arguments.parts:
-            rows = [
-                study_row("60 files of 12,225 cells", puff),
-                study_row("50 files of a million cells", large_study(folder, 50)),
-            ]
+            rows = [study_row("60 files of 12,225 cells", puff)] if puff else []
+            rows.append(study_row("20 files of a million cells", large_study(folder, 20)))
             harness.report("reading-studies", rows, arguments.publish)
         if "tables" in arguments.parts:
             harness.report("reading-tables", list(table_rows(folder)), arguments.publish)
-        if "commands" in arguments.parts:
+        if "commands" in arguments.parts and puff:
             harness.report("commands", list(command_rows(puff.parent)), arguments.publish)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import harness
 import numpy as np
 from fastapi import FastAPI
+from files import unpack_puff
 from playwright.sync_api import sync_playwright
 
 import barchan as bc
@@ -90,7 +91,8 @@ def request_row(name, port, query, library_call):
 
 
 def overheads(model, path):
-    row, points = model.parameter_ranges_.mean(axis=1).tolist(), model.domain.points[::1300].tolist()
+    row = model.parameter_ranges_.mean(axis=1).tolist()
+    points = np.random.default_rng(0).choice(model.domain.points, 10, replace=False).tolist()
     query = {"params": row}
     with served(create_app, path) as port:
         rows = [
@@ -122,40 +124,43 @@ def frame_rates(page, name, path, plays):
             }
 
 
-def main():
-    options = harness.parser(__doc__)
-    options.add_argument(
-        "--models", type=Path, help="a folder in which to keep the fitted models between runs"
-    )
-    arguments = options.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        puff, plume = (Path(arguments.models or scratch, name) for name in ("puff.barchan", "plume.barchan"))
-        if not puff.exists():
-            data = np.load(arguments.data / "pitzdaily_puff" / "pitzdaily_puff.npz")
-            params = dict(zip(data["param_names"], data["train_params"].T, strict=True))
-            bc.Surrogate(bc.Mesh(data["points"], data["volumes"])).fit(
-                params, {"T": data["train_fields"]}
-            ).save(puff)
-        if not plume.exists():
-            problem = bc.datasets.plume(16, 1)
-            bc.PODSurrogate(problem.domain).fit(problem.train_params, problem.train_fields).save(plume)
+def flat_model(data, folder):
+    """The puff on the cells of its own files, or else a study that needs no data; and its time's name."""
+    if table := unpack_puff(data, folder):
+        study = bc.io.read_study(table, "T")
+        return "Puff", bc.Surrogate(study.domain).fit(study.params, study.fields), "time"
+    problem = bc.datasets.mass_transfer(n_test=0)
+    model = bc.Surrogate(problem.domain).fit(problem.train_params, {problem.field: problem.train_fields})
+    return "Mass transfer", model, "t"
 
-        harness.report("http", overheads(bc.load(puff), puff), arguments.publish)
-        volume = bc.load(plume)
+
+def main():
+    arguments = harness.parser(__doc__).parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        name, model, clock = flat_model(arguments.data, Path(folder))
+        flat, solid = Path(folder, "flat.barchan"), Path(folder, "solid.barchan")
+        model.save(flat)
+        harness.report("http", overheads(model, flat), arguments.publish)
+        if not shutil.which("chromium"):
+            return
+        plume = bc.datasets.plume(16, 0)
+        bc.Surrogate(plume.domain).fit(plume.train_params, plume.train_fields).save(solid)
+        cases = [
+            (
+                f"{name}, {len(model.domain.volumes):,} cells",
+                flat,
+                [("Prediction", clock), ("Uncertainty", clock)],
+            ),
+            (
+                f"Plume in 3-D, {len(plume.domain.volumes):,} cells",
+                solid,
+                [("Prediction", "time"), ("Prediction", "z")],
+            ),
+        ]
         with sync_playwright() as driver:
             flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
             page = driver.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
-            rows = [
-                *frame_rates(
-                    page, "Puff, 12,225 cells", puff, [("Prediction", "time"), ("Uncertainty", "time")]
-                ),
-                *frame_rates(
-                    page,
-                    f"Plume in 3-D (POD), {len(volume.domain.volumes):,} cells",
-                    plume,
-                    [("Prediction", volume.parameter_names_[0]), ("Prediction", "z")],
-                ),
-            ]
+            rows = [row for case in cases for row in frame_rates(page, *case)]
         harness.report("frames", rows, arguments.publish)
 
 

@@ -94,3 +94,13 @@ def test_a_foreign_file_is_named(tmp_path, name):
     (tmp_path / name).write_bytes(b"\xff\xfe\x00\x81" * 10)
     with pytest.raises(bc.InputError, match=name):
         bc.io.read_table(tmp_path / name)
+
+
+def test_a_long_table_of_plain_decimals_is_exact_and_names_a_late_fault(tmp_path, rng):
+    values = rng.normal(size=(500, 2)) * [1, 1e-9]
+    lines = ["x,y,id\n", *(f"{x!r}, {y!r},007\n" for x, y in values.tolist())]
+    table = read(tmp_path, "".join([*lines, "\n"]))
+    np.testing.assert_array_equal(table[["x", "y"]], values)
+    assert set(table["id"]) == {"007"}
+    with pytest.raises(bc.InputError, match="row 502, column 'x' is 'n/a'"):
+        numbers(read(tmp_path, "".join([*lines, "n/a,1,2\n"])), ["x"])

@@ -19,6 +19,7 @@ from barchan.runtime.errors import InputError
 from barchan.runtime.extras import require
 
 NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)([eE][-+\u2212]?\d+)?")
+_DECIMAL = re.compile(r"-?\d+(\.\d*|\.?\d*[eE][-+]?\d+)")
 _UNIT = re.compile(r"\[.*\]|\(\D*\)|-?")
 _HEAD_ROWS = 200
 
@@ -27,7 +28,7 @@ Row = list[str]
 
 @dataclass
 class Sheet:
-    """A table as text. `first_row` is the number, in the file, of the row that the columns start at."""
+    """A table's cells, as text or as decimals. The columns start at the file's row number `first_row`."""
 
     names: list[str]
     columns: list[pa.Array]
@@ -48,9 +49,8 @@ def read_text(path: Path) -> Sheet:
             if len(head) == _HEAD_ROWS and separator != " ":
                 # Arrow is many times quicker, but takes only rows of equal length.
                 with suppress(pa.ArrowInvalid):
-                    return Sheet(
-                        names, _arrow_columns(path, separator, start, len(names)), start + 1, separator
-                    )
+                    columns = _arrow_columns(path, separator, head, start, len(names))
+                    return Sheet(names, columns, start + 1, separator)
             return Sheet(names, _columns([*head, *rows], start, len(names), path), start + 1, separator)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx.") from error
@@ -163,11 +163,16 @@ def _columns(rows: list[Row], start: int, width: int, path: Path) -> list[pa.Arr
     return [pa.array(column[1:], pa.string()) for column in columns]
 
 
-def _arrow_columns(path: Path, separator: str, start: int, width: int) -> list[pa.Array]:
+def _arrow_columns(path: Path, separator: str, head: list[Row], start: int, width: int) -> list[pa.Array]:
+    """Columns that begin with plain decimals are parsed at once, unless a comma may put those in doubt."""
+    cells = list(zip_longest(*(row for row in head[start:] if any(row)), fillvalue=""))
+    plain = not any("," in cell for column in cells for cell in column)
+    decimals = [index for index, column in enumerate(cells) if plain and all(map(_DECIMAL.fullmatch, column))]
     names = [str(index) for index in range(width)]
+    types = {name: pa.float64() if index in decimals else pa.string() for index, name in enumerate(names)}
     return pyarrow.csv.read_csv(
         path,
         pyarrow.csv.ReadOptions(skip_rows=start, column_names=names),
         pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        pyarrow.csv.ConvertOptions(column_types=types, null_values=[""]),
     ).columns

@@ -154,15 +154,12 @@ def numbered_rows(table: pd.DataFrame, first: int) -> pd.DataFrame:
 def _typed(sheet: Sheet, path: Path) -> pd.DataFrame:
     text: dict[str, pa.Array] = {}
     for position, (name, cells) in enumerate(zip(sheet.names, sheet.columns, strict=True), 1):
-        cells = pc.utf8_trim_whitespace(cells)
-        empty = pc.equal(cells, "")
+        cells = _trimmed(cells) if pa.types.is_string(cells.type) else cells
         name = re.sub(f"^'({_FORMULA})", r"\1", name)
         if name in text:
             raise InputError(f"{path} has two columns called {name!r}. Rename one.")
-        if name or not pc.all(empty).as_py():
-            text[name or f"column {position}"] = (
-                pc.if_else(empty, None, cells) if pc.any(empty).as_py() else cells
-            )
+        if name or cells.null_count < len(cells):
+            text[name or f"column {position}"] = cells
     columns = {name: _as_numbers(cells) for name, cells in text.items()}
     columns |= _local_numbers(text, [name for name, cells in columns.items() if cells is None], sheet, path)
     for name in columns:
@@ -176,7 +173,15 @@ def _typed(sheet: Sheet, path: Path) -> pd.DataFrame:
     return cells.to_pandas().set_axis(rows)
 
 
+def _trimmed(cells: pa.Array) -> pa.Array:
+    cells = pc.utf8_trim_whitespace(cells)
+    empty = pc.equal(cells, "")
+    return pc.if_else(empty, None, cells) if pc.any(empty).as_py() else cells
+
+
 def _as_numbers(cells: pa.Array) -> pa.Array | None:
+    if pa.types.is_floating(cells.type):
+        return cells
     for kind in (pa.int64(), pa.float64()):
         with suppress(pa.ArrowInvalid):
             cells[:100].cast(kind)  # A cast that fails is slow, so try a few cells first.
@@ -197,6 +202,7 @@ def _local_numbers(
             found[name] = values
     commas = [name for name in found if _matches(text[name], ",")]
     if commas:
+        text = {name: cells.cast(pa.string()) for name, cells in text.items()}
         sure = any(_matches(text[name], ",") > _matches(text[name], _THOUSANDS % ",") for name in commas)
         points = any(_matches(cells, r"^[-+]?\d*\.\d+$") for cells in text.values())
         doubtful = _THOUSANDS % ("." if sure or (sheet.separator == ";" and not points) else ",")

@@ -78,13 +78,14 @@ class Reader:
         from joblib import effective_n_jobs, parallel_config
 
         clock = next(filter(is_time, params.columns), None)
+        records = list(params.to_dict("index").items())
         positions: dict[Path, list[int]] = {}
         for position, file in enumerate(files):
             positions.setdefault(file, []).append(position)
 
         def read(file: Path) -> list[Row]:
-            own = params.iloc[positions[file]]
-            times = None if clock is None else own[clock].tolist()
+            own = [records[position] for position in positions[file]]
+            times = None if clock is None else [values[clock] for _, values in own]
             with naming(file):
                 found = self.conformed(read_snapshots(file, replace(self.request, times=times)))
                 if len(own) > 1 and times is None:
@@ -92,12 +93,8 @@ class Reader:
             each = len(found) // len(own)
             name = os.path.relpath(file, folder) if folder else str(file)
             return [
-                Row(
-                    own.loc[row].to_dict(),
-                    f"{name} (row {row})" if folder else name,
-                    found[start : start + each],
-                )
-                for row, start in zip(own.index, range(0, len(found), each), strict=True)
+                Row(values, f"{name} (row {row})" if folder else name, found[start : start + each])
+                for (row, values), start in zip(own, range(0, len(found), each), strict=True)
             ]
 
         first, *rest = positions
