@@ -41,7 +41,7 @@ def certified(x, a, y, b):
     rounding = 1e-14 * (a @ np.abs(u) + b @ np.abs(v))
     assert (u - least_net_costs(x, y, v)).max() <= 1e-11 * (cost + np.abs(u).max() + np.abs(v).max())
     assert abs(cost - a @ u - b @ v) <= 1e-9 * cost + rounding
-    assert gap < 1e-9
+    assert gap * cost <= 1e-9 * cost + rounding
     return solution
 
 

@@ -13,6 +13,7 @@ from barchan.solvers.simplex.search import OVERSHOOT, shortlist
 # A row that serves k columns lists this many arcs times the root of k, about the ring around them.
 _QUOTA = 7.0
 _FEWEST_COLUMNS = 16
+_PATIENCE = 60
 _MOST_ROUNDS = 1000
 
 
@@ -29,7 +30,7 @@ def _improve(
 ) -> tuple[Plan, bool]:
     """Pivot and search by turns until a search finds at most `enough` violated arcs, if it ever does."""
     n, m = len(a), len(b)
-    quotas, room, heaviest = np.empty(n, np.uint32), 0, 0
+    quotas, room, heaviest = np.empty(n, np.uint32), 0, np.int64(0)
     for row in range(n):
         quotas[row], heaviest = 0, row if a[row] > a[heaviest] else heaviest
     # Numbers have most digits near zero, so potentials are reckoned from where most mass is.
@@ -42,7 +43,7 @@ def _improve(
     arcs = Arcs(np.empty(2 * room, np.uint32), np.empty(2 * room, np.uint32), np.empty(2 * room))
     # The split's guesses choose the first arcs: the tree's own potentials are far worse until it is optimal.
     u, v, guess_u, guess_v = np.empty(n), np.empty(m), plan.row_potential, plan.column_potential
-    usual, count, found = settle(basis, a, heaviest, u, v), 0, 0
+    usual, count, found = settle(basis, a, heaviest, u, v), np.int64(0), 0
     for turn in range(_MOST_ROUNDS):
         start = count if count <= room else 0
         count = shortlist(basis.parent, x, guess_u, y, guess_v, quotas, turn > 0, arcs, start, stop)
@@ -52,6 +53,8 @@ def _improve(
             usual = settle(basis, a, heaviest, u, v)
         if (turn and found <= enough) or stop[0]:
             break
+        # Where faint points lie between heavy ones, rounding may never die down. Only then does this act.
+        usual = max(usual, 16.0 ** min(turn - _PATIENCE, 0))
         _slacken(u, usual, guess_u)
         _slacken(v, usual, guess_v)
     return harvest(basis, a, b, u, v), found <= enough

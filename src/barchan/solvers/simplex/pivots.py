@@ -186,7 +186,7 @@ def optimise(basis: Basis, arcs: Arcs, position: int, count: int, usual: float, 
     for node in range(root + 1):
         seen[0, node] = seen[1, node] = 0
     block = 24 + int(np.sqrt(size[root]) / 4)
-    idle, clock, budget = 0, 1, _MOST_PIVOTS_A_NODE * root
+    idle, clock, budget = 0, np.int64(1), _MOST_PIVOTS_A_NODE * root
     while idle < count and budget and not stop[0]:
         end = min(position + block, count)
         entering, reduced = _price(basis, arcs, position, end, usual)
