@@ -202,3 +202,12 @@ def test_text_exports_of_other_solvers(tmp_path, name, header, field):
     study = bc.io.read_study(tmp_path / name, field)
     np.testing.assert_allclose(study.fields[field][0], study.domain.points[:, 0] ** 2)
     assert study.domain.volumes.sum() == pytest.approx(6 * 4)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "read"), [(".nc", xr.load_dataset), (".npz", np.load), (".csv", pd.read_csv)]
+)
+def test_a_parameter_with_a_coordinates_name_is_kept_apart(tmp_path, suffix, read):
+    path = bc.io.write_series(tmp_path / f"a{suffix}", bc.Grid(X, Y), [{"T": XX}] * 2, {"x": [7, 8]})
+    assert np.unique(read(path)["x_parameter"]).tolist() == [7, 8]
+    assert np.unique(read(path)["x"]).tolist() == X.tolist()

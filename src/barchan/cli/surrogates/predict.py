@@ -148,11 +148,12 @@ def _values_at(model: "FieldModel", queries: "DataFrame", std: bool, path: Path)
     from barchan.io.writers.formats import value_table
 
     table = bc.io.read_table(path)
-    points, _ = table_points(table, model.domain)
+    points, coordinates = table_points(table, model.domain)
     result = model.predict_at(queries.to_numpy(), points, return_std=std)
     # The table's other columns, such as the probes' names, go along, unless the result would replace them.
     fields = _named(result, std)
-    return value_table(table.drop(columns=[*fields, *queries], errors="ignore"), fields, queries)
+    replaced = {*fields, *queries} - {*coordinates}
+    return value_table(table.drop(columns=list(replaced), errors="ignore"), fields, queries)
 
 
 def _statistics(model: "FieldModel", queries: "DataFrame", std: bool) -> "DataFrame":

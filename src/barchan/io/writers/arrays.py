@@ -10,6 +10,7 @@ import pandas as pd
 
 from barchan.geometry import ArrayLayout, Domain, Grid
 from barchan.geometry.layout import axis_names
+from barchan.io.writers.labelled import apart_from
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
 from barchan.runtime.extras import require
@@ -52,7 +53,8 @@ def _with_coordinates(domain: Domain, fields: Fields, params: pd.DataFrame | Non
     else:
         arrays = {"points": domain.points, "volumes": domain.volumes}
     if params is not None:
-        arrays = {name: params[name].to_numpy() for name in params} | arrays
+        params = apart_from(params, [*arrays, *fields])
+        arrays |= {name: params[name].to_numpy() for name in params}
     return arrays | dict(fields)
 
 

@@ -12,7 +12,7 @@ from barchan.geometry import ArrayLayout, Domain
 from barchan.io.points import node_table
 from barchan.io.tables import write_table
 from barchan.io.writers.arrays import Fields, write_lone, write_named
-from barchan.io.writers.labelled import to_xarray
+from barchan.io.writers.labelled import apart_from, to_xarray
 from barchan.io.writers.meshes import VTK_SUFFIXES, vtk_suffix, write_collection, write_vtk
 from barchan.runtime.arrays import Floats
 from barchan.runtime.atomic import atomic_path
@@ -99,7 +99,7 @@ def write_series(path: str | os.PathLike[str], domain: Domain, frames: Iterable[
 
 def value_table(places: pd.DataFrame, fields: Fields, params: pd.DataFrame | None = None) -> pd.DataFrame:
     """A row for each row of `params` and each place, with a column for each field's components."""
-    table = places if params is None else params.merge(places, how="cross", suffixes=(" (parameter)", ""))
+    table = places if params is None else apart_from(params, [*places, *fields]).merge(places, how="cross")
     table = table.reset_index(drop=True)
     for name, values in fields.items():
         columns = values.reshape(len(table), -1)

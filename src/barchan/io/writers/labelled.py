@@ -1,6 +1,6 @@
 """Fields as xarray datasets, which are also what NetCDF files are written from."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,7 @@ def to_xarray(domain: Domain, fields: Mapping[str, Floats], params: pd.DataFrame
         nodes = node_table(domain).assign(volume=domain.volumes)
         coords = {name: (list(sizes), nodes[name].to_numpy().reshape(*sizes.values())) for name in nodes}
     if params is not None:
+        params = apart_from(params, [*sizes, *coords, *fields])
         sweep = swept_parameter(params)
         sizes = {sweep or "snapshot": len(params), **sizes}
         coords |= {name: (sweep or "snapshot", params[name].to_numpy()) for name in params}
@@ -46,6 +47,11 @@ def to_xarray(domain: Domain, fields: Mapping[str, Floats], params: pd.DataFrame
         extra = [f"component_{count}" for count in components]
         variables[name] = [*sizes, *extra], values.reshape(*sizes.values(), *components)
     return require("xarray", "files").Dataset(variables, coords)
+
+
+def apart_from(params: pd.DataFrame, taken: Collection[str]) -> pd.DataFrame:
+    """The parameters, renamed where one has the name of a coordinate or a field, as a source's x may."""
+    return params.rename(columns={name: f"{name}_parameter" for name in params if name in taken})
 
 
 def swept_parameter(params: pd.DataFrame) -> str | None:
