@@ -30,7 +30,7 @@ def test_bounds_skip_most_pairs_and_change_nothing(travel, rng, monkeypatch):
     monkeypatch.setattr(wasserstein_error, "solve_balanced", lambda *args: solves.append(1) or solve(*args))
     expected = [distance(*pair) / largest for pair in zip(predicted, true, strict=True)]
     assert wasserstein_errors(predicted, true, training, GRID) == pytest.approx(expected, rel=1e-5)
-    assert len(solves) < 24 * 23 / 2 / 3
+    assert len(solves) < 24 + 3 + 6
 
 
 def test_levels_undershoots_signs_and_vectors(rng):
@@ -47,3 +47,20 @@ def test_what_has_no_shape_has_no_error(rng):
         [np.nan, 0, 0], nan_ok=True, abs=1e-7
     )
     assert np.isnan(wasserstein_errors(fields[1:2], fields[2:], [fields[1], 3 * fields[1]], GRID))
+
+
+def test_merging_nodes_of_a_large_mesh_keeps_a_shift(monkeypatch):
+    monkeypatch.setattr(wasserstein_error, "_MOST_POINTS", 1500)
+    grid = bc.Grid(*[np.linspace(0, 1, 121)] * 2)
+    centers = np.array([[0.3, 0.5], [0.7, 0.5], [0.5, 0.5], [0.5, 0.55]])
+    fields = np.exp(-np.square((grid.points - centers[:, None]) / 0.08).sum(axis=2))
+    assert wasserstein_errors(fields[2:3], fields[3:], fields[:2], grid) == pytest.approx(
+        0.05 / 0.4, rel=0.05
+    )
+
+
+def test_bad_input_names_its_cause(rng):
+    fields = blobs(rng, 3)
+    for predicted, cause in ((fields[0], "stacks"), (fields[:2], "one prediction"), (fields * np.nan, "NaN")):
+        with pytest.raises(bc.InputError, match=cause):
+            wasserstein_errors(predicted, fields, fields, GRID)

@@ -20,6 +20,13 @@ def test_the_widths_of_table_3(bump):
     assert round(particle_width(corners, SQUARE, 100), 4) == 0.0503
 
 
+@pytest.mark.parametrize("ndim", [1, 2, 3])
+def test_a_coarse_grid_is_not_taken_for_noise(ndim, bump):
+    grid, step = bc.Grid(*[np.linspace(0, 1, 31)] * ndim), 1 / 30
+    second_difference = 2 * -np.expm1(-0.5 * (step / 0.1) ** 2) / step**2
+    assert particle_width(bump(grid, 0.5, 0.1), grid) == pytest.approx(second_difference**-0.5, rel=0.013 * ndim)
+
+
 def test_a_gaussian_gives_its_own_width(domain, bump):
     assert particle_width(bump(domain, 0.5, 0.12), domain) == pytest.approx(0.12, rel=0.1)
 

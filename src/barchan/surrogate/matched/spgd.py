@@ -19,7 +19,7 @@ _FEWEST_TO_VALIDATE = 8
 _PLENTY_A_VARIABLE = 15
 _HIGHEST_DEGREE = 16
 _LIGHT_PENALTY = 0.1
-_CAUTIOUS = Strategy(l1=0.02, l2=1.0, tol=3e-3, starts=2, patience=2)
+_CAUTIOUS = Strategy(l1=0.02, l2=1.0, tol=5e-4, starts=2, patience=2)
 # Under light penalties an alternation crawls for a long while before it finds the answer.
 _BOLD = Strategy(l1=0.0, l2=0.01, tol=2e-4, starts=4, patience=3)
 _INTERPOLATING = Strategy(l1=0.0, l2=0.001, tol=1e-4, starts=2, patience=2)

@@ -1,19 +1,19 @@
 """The width of the particles, from the sharpest curvature in the data (eq. 15)."""
 
-from itertools import combinations_with_replacement
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
+from sklearn.preprocessing import PolynomialFeatures
 
 from barchan.geometry import Domain, Grid
-from barchan.runtime.arrays import Floats, Integers
+from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
 from barchan.surrogate.matched.normalization import flatten
 
 _FEATURE_LEVEL = 0.1
 _SIGNAL_TO_NOISE = 12.0
 _STENCIL_VALUES = 20_000
+_NOISE_VALUES = 4_000
 _LARGEST_STENCIL = 2_000
 # Gaussians this wide, relative to their spacing, add up to a plateau with ripples of a few percent.
 _OVERLAP = 0.55
@@ -62,39 +62,43 @@ def particle_width(fields: ArrayLike, domain: Domain, n_particles: int | None = 
 def _sharpest_width(field: Floats, points: Floats, tree: KDTree) -> float:
     feature, ndim = np.flatnonzero(field >= _FEATURE_LEVEL), points.shape[1]
 
-    def fit(size: int) -> tuple[Floats, Floats, Floats, float]:
-        centers = feature[:: -(-len(feature) * size // _STENCIL_VALUES)]
-        stencils = tree.query(tree.data[centers], min(size, len(field)))[1]
-        return _fit_quadratics(field, points, stencils.reshape(len(centers), -1))
+    def stencils(side: int, budget: int) -> tuple[Floats, Floats]:
+        """The offsets (S, k, d) and values (S, k, 1) of about `budget` nodes around nodes of the feature."""
+        size = min(side**ndim, len(field))
+        centers = feature[:: -(-len(feature) * size // budget)]
+        nodes = tree.query(tree.data[centers], size)[1].reshape(len(centers), size)
+        return points[nodes] - points[nodes[:, :1]], field[nodes][..., None]
 
-    side = 3
-    values, curvatures, gains, noise = fit(side**ndim)
-    if ndim == 1:  # Three points on a line leave no residual to show the noise.
-        noise = fit(5)[3]
+    side, noise = 3, _noise(*stencils(7 if ndim == 1 else 5, _NOISE_VALUES))
     while True:
+        values, curvatures, gains = _fit_quadratics(*stencils(side, _STENCIL_VALUES))
         best, side = curvatures.argmax(), 2 * side - 1
         if curvatures[best] >= _SIGNAL_TO_NOISE * noise * gains[best] or side**ndim > _LARGEST_STENCIL:
             return np.sqrt(abs(values[best]) / curvatures[best]) if curvatures[best] else np.inf
-        values, curvatures, gains, _ = fit(side**ndim)
 
 
-def _fit_quadratics(
-    field: Floats, points: Floats, stencils: Integers
-) -> tuple[Floats, Floats, Floats, float]:
-    """For each stencil the value, the curvature and its error under unit noise; and the typical residual."""
-    offsets = points[stencils] - points[stencils[:, :1]]
-    reach = abs(offsets).max(axis=(1, 2)) + 1e-300
-    offsets /= reach[:, None, None]
-    ndim = points.shape[1]
-    first, second = np.transpose(list(combinations_with_replacement(range(ndim), 2)))
-    terms = np.dstack([np.ones(stencils.shape), offsets, offsets[..., first] * offsets[..., second]])
-    inverse = np.linalg.inv(terms.mT @ terms + 1e-9 * np.eye(terms.shape[2]))
-    values = field[stencils][..., None]
-    coefficients = inverse @ (terms.mT @ values)
-    hessians = np.zeros((len(stencils), ndim, ndim))
-    hessians[:, first, second] = coefficients[:, 1 + ndim :, 0]
-    curvatures = abs(np.linalg.eigvalsh(hessians + hessians.mT)).max(axis=1)
+def _least_squares(offsets: Floats, degree: int) -> tuple[Floats, Floats, Floats]:
+    """For each stencil: its reach, the monomials of offsets over reach, and their inverse Gram matrix."""
+    reach = abs(offsets).max(axis=(1, 2)) + 1e-100
+    scaled = (offsets / reach[:, None, None]).reshape(-1, offsets.shape[2])
+    terms = PolynomialFeatures(degree).fit_transform(scaled).reshape(*offsets.shape[:2], -1)
+    return reach, terms, np.linalg.inv(terms.mT @ terms + 1e-9 * np.eye(terms.shape[2]))
+
+
+def _noise(offsets: Floats, values: Floats) -> float:
+    """The typical scatter around quartics, which follow a smooth field closely even on a coarse mesh."""
+    _, terms, inverse = _least_squares(offsets, 4)
+    squares = np.square(values - terms @ (inverse @ (terms.mT @ values))).sum(axis=(1, 2))
+    return np.sqrt(np.median(squares) / max(terms.shape[1] - terms.shape[2], 1))
+
+
+def _fit_quadratics(offsets: Floats, values: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each stencil the value, the curvature, and the curvature's error under unit noise."""
+    ndim = offsets.shape[2]
+    reach, terms, inverse = _least_squares(offsets, 2)
+    coefficients = (inverse @ (terms.mT @ values))[..., 0]
+    halves = np.zeros((len(offsets), ndim, ndim))
+    halves[:, *np.triu_indices(ndim)] = coefficients[:, 1 + ndim :]
+    curvatures = abs(np.linalg.eigvalsh(halves + halves.mT)).max(axis=1)
     gains = 2 * np.sqrt(np.diagonal(inverse, axis1=1, axis2=2)[:, 1 + ndim :].max(axis=1))
-    squares = np.square(values - terms @ coefficients).sum(axis=(1, 2))
-    scatter = np.sqrt(np.median(squares) / max(terms.shape[1] - terms.shape[2], 1))
-    return coefficients[:, 0, 0], curvatures / reach**2, gains / reach**2, scatter
+    return coefficients[:, 0], curvatures / reach**2, gains / reach**2
