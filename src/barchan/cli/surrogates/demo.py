@@ -4,7 +4,7 @@ import timeit
 import warnings
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +13,11 @@ from barchan.cli.options import Jobs, Seed, check_writable, output_option
 from barchan.cli.surrogates.common import print_rows
 from barchan.runtime.display import percent
 from barchan.runtime.errors import ExtrapolationWarning, InputError
+
+if TYPE_CHECKING:
+    from barchan.datasets import Problem
+    from barchan.plot.comparison import Panel
+    from barchan.surrogate.base import FieldModel
 
 _TESTS = 32
 
@@ -27,9 +32,7 @@ def demo(
     seed: Seed = 0,
 ) -> None:
     """Solve a small study, fit it, and draw barchan beside POD."""
-    import numpy as np
-
-    from barchan.plot.comparison import Panel, comparison
+    from barchan.plot.comparison import comparison
     from barchan.runtime.atomic import atomic_path
 
     if output.suffix.lower() not in (".png", ".jpg", ".pdf", ".svg"):
@@ -41,35 +44,41 @@ def demo(
     print(f"Fitting over the parameters {', '.join(study.train_params)}.", flush=True)
     model = bc.Surrogate(study.domain, n_jobs=jobs, random_state=seed)
     model.fit(study.train_params, {study.field: study.train_fields})
-    models = {"barchan": model, "POD": model.baseline()}
     with warnings.catch_warnings():
         # A few random runs do not reach the edges of the box, so a test may lie outside them.
         warnings.simplefilter("ignore", ExtrapolationWarning)
-        errors = {
-            name: each.errors(study.test_params, study.test_fields)[study.field]
-            for name, each in models.items()
-        }
-        typical = np.argsort(errors["barchan"])[_TESTS // 2]
-        query = study.test_params.to_numpy()[typical]
-        panels = [Panel(study.test_fields[typical], "Simulation", "the truth", "finite elements")]
-        rows = [("", "mean error", "one query")]
-        for name, each in models.items():
-            seconds = min(timeit.repeat(partial(each.predict, query), number=50, repeat=20)) / 50
-            rows.append((name, percent(errors[name].mean()), f"{1e6 * seconds:.0f} µs"))
-            detail = f"{rows[-1][1]} on average  ·  {rows[-1][2]} a query"
-            panels.append(
-                Panel(
-                    each.predict(query)[study.field], name, f"{percent(errors[name][typical])} error", detail
-                )
-            )
+        panels = _panels(study, {"barchan": model, "POD": model.baseline()})
     caption = (
-        f"A puff in a shear flow, learnt from {runs} runs over {len(query)} parameters. Shown: the median of "
-        f"{_TESTS} unseen runs. Errors are relative L2; blue is below zero."
+        f"A puff in a shear flow, learnt from {runs} runs (outlined) over {len(study.ranges)} parameters. "
+        f"Of {_TESTS} unseen runs, this one is the most typical for both models.\n"
+        "Errors are relative L2. The dashes follow the true puff, and blue is below zero."
     )
     with atomic_path(output) as draft:
-        comparison(study.domain, panels, caption).savefig(draft)
-    print_rows(rows)
+        comparison(study.domain, panels, study.train_fields, caption).savefig(draft)
+    print_rows([(f"  {panel.heading}", panel.detail) for panel in panels])
     print(f"Wrote {output}.")
     if model_file:
         model.save(model_file)
         print(f"Wrote {model_file}. Explore it with: barchan serve {model_file}")
+
+
+def _panels(study: "Problem", models: dict[str, "FieldModel"]) -> list["Panel"]:
+    """The truth and each prediction, for the test run whose errors are nearest to the models' mean errors."""
+    import numpy as np
+
+    from barchan.plot.comparison import Panel
+
+    errors = np.array(
+        [each.errors(study.test_params, study.test_fields)[study.field] for each in models.values()]
+    )
+    typical = np.argmin(abs(np.log(errors / errors.mean(axis=1, keepdims=True))).sum(axis=0))
+    query = study.test_params.to_numpy()[typical]
+    solving = min(timeit.repeat(partial(study.solve, query), number=1, repeat=3))
+    panels = [Panel(study.test_fields[typical], "Simulation", "the truth", f"{1e3 * solving:.0f} ms a run")]
+    for (name, model), own in zip(models.items(), errors, strict=True):
+        seconds = min(timeit.repeat(partial(model.predict, query), number=50, repeat=20)) / 50
+        detail = f"{1e6 * seconds:.0f} µs a query, {percent(own.mean())} mean error"
+        panels.append(
+            Panel(model.predict(query)[study.field], name, f"{percent(own[typical])} error", detail)
+        )
+    return panels
