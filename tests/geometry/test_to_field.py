@@ -56,7 +56,7 @@ def test_a_geodesic_keeps_its_ends_and_its_mass(domain, space, rng):
     path = space.geodesic(*(bc.Measure.from_field(values, domain) for values in fields))
     for t, values in enumerate(fields):
         assert path(t).to_field() == approx(values)
-        assert isinstance(domain, bc.Mesh) or path(abs(t - 1e-7)).to_field() == approx(values, abs=1e-3)
+        assert isinstance(domain, bc.Mesh) or path(abs(t - 1e-12)).to_field() == approx(values, abs=1e-3)
     for t in (0.4, 1.5):
         assert path(t).to_field().min() >= 0
         assert path(t).to_field().ravel() @ domain.volumes == approx(path(t).total, rel=1e-12)

@@ -18,6 +18,7 @@ from barchan.runtime.errors import InputError
 from barchan.runtime.parallel import parallel_map
 from barchan.spaces import Space, Tangent, Wasserstein
 from barchan.spaces.checks import check_count
+from barchan.spaces.transport import solver_name
 from barchan.storage import storable
 
 
@@ -46,6 +47,9 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
         Whether vectors keep the mass that is beyond the reference's reach in Hellinger-Kantorovich space.
     unit_mass : bool, default False
         Whether to scale each sample to unit mass in Hellinger-Kantorovich space too, to compare shapes only.
+    subpixel : bool, default False
+        Whether mass arrives spread over its pixel rather than at the centre, from a finer reference. Pictures
+        made from the vectors are then smoother, but a vector is no longer exactly the logarithm.
     n_jobs : int, default -1
         Threads, or workers of the active joblib backend; -1 uses every core.
     random_state : int, default 0
@@ -55,6 +59,8 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
     ----------
     space_ : Wasserstein or HellingerKantorovich
     reference_ : Measure
+    solver_ : str
+        The solver that embeds the training samples: "exact", "entropic", or "grid" for large images.
     domain_ : Grid, Mesh or None
         The domain of the training samples, if they have one.
     sample_shape_ : tuple or None
@@ -82,6 +88,7 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
         n_points: int | None = None,
         created: bool = True,
         unit_mass: bool = False,
+        subpixel: bool = False,
         n_jobs: int | None = -1,
         random_state: int | None = 0,
     ) -> None:
@@ -91,6 +98,7 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
         self.n_points = n_points
         self.created = created
         self.unit_mass = unit_mass
+        self.subpixel = subpixel
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -108,9 +116,12 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
         rng = np.random.default_rng(self.random_state)
         sample = draw_sample(measures, rng)
         if self.reference is None:
-            self.reference_ = learn_reference(self.space_, sample, self.n_points, self.n_jobs, rng)
+            self.reference_ = learn_reference(
+                self.space_, sample, self.n_points, self.subpixel, self.n_jobs, rng
+            )
         else:
             self.reference_ = self._given_reference(measures[0].ndim)
+        self.solver_ = solver_name(self.space_.solver_for(self.reference_, each) for each in sample)
         creates = self.created and not self.space_.balanced
         self.creation_sites_ = creation_sites(self.space_, self.reference_, sample) if creates else None
         return self
@@ -176,7 +187,9 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
         return blocks * self.reference_.support_size
 
     def _vectors(self, measures: list[Measure]) -> Floats:
-        embed = partial(to_vector, self.space_, self.reference_, self.creation_sites_ is not None)
+        embed = partial(
+            to_vector, self.space_, self.reference_, self.creation_sites_ is not None, self.subpixel
+        )
         return np.array(parallel_map(embed, measures, self.n_jobs, "Embedding"))
 
     def _measures(self, X: Any, reset: bool = False) -> list[Measure]:

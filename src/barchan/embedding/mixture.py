@@ -49,6 +49,8 @@ class TangentMixture(CollectionEstimator):
         The cluster of each training sample.
     embedding_ : LinearEmbedding
         The common embedding, in which the samples were clustered round `cluster_centers_`.
+    solver_ : str
+        The embedding's.
 
     Examples
     --------
@@ -86,6 +88,7 @@ class TangentMixture(CollectionEstimator):
             )
         self.embedding_ = LinearEmbedding(**self._shared_params(LinearEmbedding))
         vectors = np.asarray(self.embedding_.fit_transform(samples))
+        self.solver_ = self.embedding_.solver_
         clusters = KMeans(self.n_components, n_init=10, random_state=self.random_state).fit(vectors)
         self.labels_, self.cluster_centers_ = clusters.labels_, clusters.cluster_centers_
         counts = np.bincount(self.labels_, minlength=self.n_components)
@@ -94,7 +97,9 @@ class TangentMixture(CollectionEstimator):
         for label, distances in enumerate(pairwise_distances(self.cluster_centers_, vectors)):
             members_first = np.lexsort((distances, self.labels_ != label))
             members = np.sort(members_first[: max(counts[label], _FEWEST_MEMBERS)])
-            gaussian = TangentPCA(**self._shared_params(TangentPCA) | {"n_components": None})
+            gaussian = TangentPCA(
+                **self._shared_params(TangentPCA) | {"n_components": None, "subpixel": True}
+            )
             self.components_.append(gaussian.fit([samples[index] for index in members]))
         return self
 

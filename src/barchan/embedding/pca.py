@@ -30,12 +30,14 @@ class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEs
         `Wasserstein()` by default.
     n_components : int or None, default 2
         How many modes to keep; None keeps all.
-    reference, grid, n_points, unit_mass, n_jobs, random_state
+    reference, grid, n_points, unit_mass, subpixel, n_jobs, random_state
         As for `LinearEmbedding`.
 
     Attributes
     ----------
     embedding_ : LinearEmbedding
+    solver_ : str
+        The embedding's.
     mean_ : array of shape (n_features,)
         The mean vector.
     components_ : array of shape (n_components, n_features)
@@ -62,6 +64,7 @@ class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEs
         grid: Domain | None = None,
         n_points: int | None = None,
         unit_mass: bool = False,
+        subpixel: bool = False,
         n_jobs: int | None = -1,
         random_state: int | None = 0,
     ) -> None:
@@ -71,6 +74,7 @@ class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEs
         self.grid = grid
         self.n_points = n_points
         self.unit_mass = unit_mass
+        self.subpixel = subpixel
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -143,6 +147,7 @@ class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEs
             raise InputError(f"Finding these modes takes {needed} samples, but n_samples={len(samples)}.")
         self.embedding_ = LinearEmbedding(**self._shared_params(LinearEmbedding))
         vectors = np.asarray(self.embedding_.fit_transform(samples))
+        self.solver_ = self.embedding_.solver_
         count = self.n_components or min(vectors.shape)
         if count > vectors.shape[1]:
             raise InputError(f"The vectors have only {vectors.shape[1]} entries. Lower n_components to that.")

@@ -8,7 +8,7 @@ import numpy as np
 from barchan.geometry import Grid, Measure
 from barchan.geometry.collection import common_grid, linear_mean
 from barchan.geometry.pooling import pooled
-from barchan.geometry.quantise import coarsen, nearest, quantise, rasterise, resample, trimmed
+from barchan.geometry.quantise import coarsen, nearest, quantise, rasterise, resample, subdivide, trimmed
 from barchan.runtime.errors import InputError
 from barchan.spaces import Space
 from barchan.spaces.barycenter import mean_log
@@ -31,7 +31,12 @@ def draw_sample(measures: list[Measure], rng: np.random.Generator) -> list[Measu
 
 
 def learn_reference(
-    space: Space, sample: list[Measure], n_points: int | None, n_jobs: int | None, rng: np.random.Generator
+    space: Space,
+    sample: list[Measure],
+    n_points: int | None,
+    subpixel: bool,
+    n_jobs: int | None,
+    rng: np.random.Generator,
 ) -> Measure:
     """A few steps towards the barycentre, from the plain mean. Images keep their resolution by default."""
     if not any(measure.total for measure in sample):
@@ -44,6 +49,8 @@ def learn_reference(
         mean = compact(_mean(space, sample))
         return compact(_approach(space, sample, mean, compact, n_jobs))
     centre = _centre_of_fields(space, sample, grid, typical, min(budget, _MANY_POINTS), n_jobs)
+    if n_points is None and subpixel and typical > _MANY_POINTS / _POINTS_PER_SAMPLE_POINT:
+        return trimmed(subdivide(centre, grid, typical))
     if n_points is None and typical > _MANY_POINTS / 2:
         return trimmed(rasterise(centre, grid))
     return resample(centre, grid, budget)
@@ -75,7 +82,7 @@ def _approach(
     centre, shares = mean, np.full(len(sample), 1 / len(sample))
     for _ in range(_STEPS):
         start = compact(centre)
-        centre = space.exp(start, mean_log(space, start, sample, shares, n_jobs)[1])
+        centre = space.exp(start, mean_log(space, start, sample, shares, n_jobs).drawn)
         if not space.balanced:
             centre = linear_mean([centre, mean], np.array([1 - _COVER, _COVER]))
     return centre

@@ -11,11 +11,17 @@ from barchan.geometry import Measure
 from barchan.runtime.arrays import Floats
 from barchan.runtime.jit import kernel
 from barchan.spaces import Space, Tangent
+from barchan.spaces.logarithm import within_cells
 
 
-def to_vector(space: Space, reference: Measure, with_created: bool, measure: Measure) -> Floats:
+def to_vector(
+    space: Space, reference: Measure, with_created: bool, subpixel: bool, measure: Measure
+) -> Floats:
     """The logarithm of `measure` at `reference`, as a vector."""
-    motion = space.motion(reference, measure, space.transport(reference, measure).solution)
+    solution = space.transport(reference, measure).solution
+    if subpixel:
+        measure, solution = within_cells(reference, measure, solution)
+    motion = space.motion(reference, measure, solution)
     blocks = 0 if space.balanced else 1 + with_created
     return _pack(reference.points, reference.masses, measure.points, *motion, float(space.kappa), blocks)
 

@@ -10,7 +10,6 @@ import numpy as np
 from barchan.geometry.domain import Domain
 from barchan.geometry.grid import Grid
 from barchan.geometry.mesh import Mesh
-from barchan.geometry.pooling import pooled
 from barchan.runtime.arrays import Floats, Integers
 
 OFFSET, WIDTH, RAMP = range(3)
@@ -34,27 +33,22 @@ def of_cells(domain: Domain, nodes: Integers) -> Floats:
     return footprints
 
 
-def divide(whole: Floats, owners: Integers, shares: Floats, far_points: Floats, far: Floats) -> Floats:
-    """Divide footprints among arcs, laying each one's arcs out as their far ends are laid out.
+def divide(whole: Floats, owners: Integers, shares: Floats, far_points: Floats) -> Floats:
+    """Divide footprints among arcs, laying each one's arcs out in the order of their far ends.
 
-    Arc k carries `shares[k]` of particle `owners[k]`, whose footprint is `whole[k]`, to a particle at
-    `far_points[k]` with footprint `far[k]`. No part reaches outside its whole.
+    Arc k carries `shares[k]` of particle `owners[k]`, whose footprint is `whole[k]`, to `far_points[k]`.
+    Along each axis the arcs get slabs as thick as their shares, and those that end level share a slab.
     """
-
-    def mean(values: Floats) -> Floats:
-        return pooled(owners, shares, values)[1][owners]
-
-    centres = far_points + far[:, OFFSET]
-    centres -= mean(centres)
-    span = np.sqrt(mean(12 * centres**2 + far[:, WIDTH] ** 2))
-    # Arcs that all end at one point each take the whole width.
-    apart = span > 1e-9 * whole[:, WIDTH]
-    middle = np.divide(centres, span, out=np.zeros_like(span), where=apart)
-    half = np.divide(far[:, WIDTH], span, out=np.ones_like(span), where=apart) / 2
-    half = np.clip(half, np.maximum(shares[:, None], _THINNEST) / 2, 0.5)
     parts = whole.copy()
-    parts[:, OFFSET] += whole[:, WIDTH] * np.clip(middle, half - 0.5, 0.5 - half)
-    parts[:, WIDTH] *= 2 * half
+    for axis, ends in enumerate(far_points.T if len(owners) else ()):
+        places = owners + (ends - ends.min()) / (2 * np.ptp(ends) or 1.0)
+        slabs = np.unique(places, return_inverse=True)[1]
+        widths = np.bincount(slabs, shares)
+        middles = (np.cumsum(widths) - widths / 2)[slabs]
+        middles -= np.bincount(owners, shares * middles)[owners]
+        widths = np.clip(widths[slabs], _THINNEST, 1)
+        parts[:, OFFSET, axis] += whole[:, WIDTH, axis] * np.clip(middles, (widths - 1) / 2, (1 - widths) / 2)
+        parts[:, WIDTH, axis] *= widths
     return parts
 
 

@@ -32,6 +32,8 @@ class Measure(Displayed):
         Where `to_field` draws the measure by default. `from_field` sets it, and transport passes it on.
     footprints : array of shape (n, 3, d), optional
         Set by transport, for drawing only: the offset, width and edge ramp of the box that each mass fills.
+    solver : str, optional
+        Set on a barycentre: the solver that found it, named as in `Transport`.
 
     Examples
     --------
@@ -43,6 +45,7 @@ class Measure(Displayed):
     masses: Floats
     domain: Domain | None
     footprints: Floats | None
+    solver: str | None
 
     def __init__(
         self,
@@ -50,6 +53,7 @@ class Measure(Displayed):
         masses: ArrayLike | None = None,
         domain: Domain | None = None,
         footprints: Floats | None = None,
+        solver: str | None = None,
     ) -> None:
         # Fields on one domain share its points, which keeps a stack of images small.
         shared = domain is not None and points is domain.points
@@ -69,6 +73,7 @@ class Measure(Displayed):
             raise InputError(f"footprints must have shape {(count, 3, self.ndim)}, not {footprints.shape}.")
         self.domain = domain
         self.footprints = footprints
+        self.solver = solver
 
     @classmethod
     def from_field(cls, values: ArrayLike, domain: Domain | None = None) -> "Measure":
@@ -205,10 +210,10 @@ class Measure(Displayed):
         return self.points.shape[1]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Building it anew copies the read-only arrays that a worker may be sent, which kernels would not take.
+        # Building it anew copies any read-only arrays, which kernels would not take.
         if self.domain is not None and self.points is self.domain.points:
-            return on_nodes, (self.domain, self.masses, self.footprints)
-        return Measure, (self.points, self.masses, self.domain, self.footprints)
+            return on_nodes, (self.domain, self.masses, self.footprints, self.solver)
+        return Measure, (self.points, self.masses, self.domain, self.footprints, self.solver)
 
     def __len__(self) -> int:
         return len(self.masses)
@@ -227,9 +232,9 @@ class Measure(Displayed):
         return sketch(self.points, self.masses)
 
 
-def on_nodes(domain: Domain, masses: Floats, footprints: Floats | None = None) -> Measure:
+def on_nodes(domain: Domain, masses: Floats, *rest: Any) -> Measure:
     """Masses at the nodes of a domain, whose array of points they share."""
-    return Measure(domain.points, masses, domain, footprints)
+    return Measure(domain.points, masses, domain, *rest)
 
 
 def merge(measures: Sequence[Measure]) -> Measure:

@@ -1,5 +1,7 @@
 """Summarising a measure by fewer particles: free ones, or the cells of a grid."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from barchan.geometry.footprints import OFFSET, RAMP, WIDTH
@@ -12,6 +14,7 @@ _LLOYD_STEPS = 8
 _MOST_TREE_DIMENSIONS = 8
 _NEGLIGIBLE_MASS = 1e-4
 _FINEST_ZOOM = 4
+_MOST_HALVED_CELLS = 20_000
 
 
 def nearest(sites: Floats, points: Floats) -> Integers:
@@ -76,8 +79,14 @@ def resample(measure: Measure, grid: Grid, n_points: int) -> Measure:
     whole = np.floor(zoom) if zoom >= 1 else 1 / np.ceil(1 / zoom)
     if (whole / zoom) ** ndim > 0.4 and (aligned := cells_at(whole)).support_size <= n_points:
         cells = aligned
-    cells = cells.support()
-    return Measure(cells.points, cells.masses, grid, cells.footprints)
+    return replace(cells.support(), domain=grid)
+
+
+def subdivide(measure: Measure, grid: Grid, size: float) -> Measure:
+    """The measure on halves of the grid's cells; or on the cells, for images with a large support `size`."""
+    if size * 2**grid.n_long_axes > _MOST_HALVED_CELLS:
+        return rasterise(measure, grid)
+    return replace(rasterise(measure, _zoomed(grid, 2)).support(), domain=grid)
 
 
 def coarsen(fields: list[Measure], grid: Grid, block: int) -> list[Measure]:

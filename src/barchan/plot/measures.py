@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LARGEST_DOT = 60  # in square points
+_SHOWN_MASS = 0.97
 
 
 def sample(
@@ -36,7 +37,7 @@ def sample(
     domain : Grid or Mesh, optional
         By default the Measure's own, or pixels for an array.
     limits : (low, high), optional
-        The range of the colours; for a cloud, `high` is the mass of the largest dot.
+        The range of the colours; for a cloud, `high` is the mass of a large dot.
 
     Examples
     --------
@@ -45,15 +46,18 @@ def sample(
     """
     ax = ax or new_axes()
     domain, values = drawable(sample, domain)
-    peak = (limits[1] if limits else values.max(initial=0)) or 1.0
+    limits = limits or (0, _peak(values))
     if is_pixels(domain):
-        ax.imshow(values, SEQUENTIAL, clim=limits or (0, peak))
+        ax.imshow(values, SEQUENTIAL, clim=limits)
     elif domain is not None:
-        field(domain, values, ax, limits=limits or (0, peak), colorbar=False)
+        # A curve must not be cut off.
+        field(domain, values, ax, limits=None if domain.ndim == 1 else limits, colorbar=False)
     elif isinstance(sample, Measure) and sample.ndim == 1:
         ax.vlines(sample.points[:, 0], 0, values)
     elif isinstance(sample, Measure):
-        ax.scatter(*sample.points.T[:2], s=_LARGEST_DOT * values / peak, alpha=0.7, linewidths=0)
+        ax.scatter(
+            *sample.points.T[:2], s=_LARGEST_DOT * values / (limits[1] or 1.0), alpha=0.7, linewidths=0
+        )
         ax.set_aspect("equal")
     ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
     return ax
@@ -72,7 +76,7 @@ def samples(
     >>> from matplotlib.figure import Figure
     >>> bc.plot.samples([np.eye(4), np.ones((4, 4))], Figure().subplots(1, 2))
     """
-    limits = limits or (0, max(peaks(row, domain)) or 1.0)
+    limits = limits or (0, _peak(np.concatenate([drawable(each, domain)[1].ravel() for each in row])))
     for each, ax in zip(row, axes, strict=True):
         if ax is not axes[0]:
             ax.sharex(axes[0])
@@ -80,9 +84,11 @@ def samples(
         sample(each, ax, domain=domain, limits=limits)
 
 
-def peaks(row: Sequence[Any] | Floats, domain: Domain | None) -> list[float]:
-    """The greatest value that is drawn of each sample."""
-    return [drawable(each, domain)[1].max(initial=0) for each in row]
+def _peak(values: Floats) -> float:
+    """The top of a colour scale. A few bright pixels, such as a fold's, must not dim the rest."""
+    if not (values > 0).any():
+        return 1.0
+    return float(np.quantile(values, _SHOWN_MASS, weights=np.maximum(values, 0), method="inverted_cdf"))
 
 
 def drawable(sample: Measure | ArrayLike, domain: Domain | None) -> tuple[Domain | None, Floats]:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from barchan.geometry import Domain, Measure
 from barchan.geometry.collection import as_measures, linear_mean
 from barchan.geometry.pooling import pooled
-from barchan.plot.measures import is_pixels, new_axes, peaks, sample, samples
+from barchan.plot.measures import is_pixels, new_axes, sample, samples
 from barchan.runtime.arrays import Floats, finite_array
 from barchan.runtime.errors import InputError
 
@@ -135,9 +135,7 @@ def modes(
     rows = new_axes(*shape, figsize=(_PANEL * shape[1] + 0.3, _PANEL * shape[0] + 0.3), squeeze=False)
     for direction, (first, *others) in zip(directions, rows, strict=True):
         walk = pca.walk(direction, steps)
-        # A fold at one end of the walk must not darken the rest.
-        heights = peaks(walk, embedding.domain_)
-        samples(walk, others, embedding.domain_, (0, min(max(heights), 1.5 * float(np.median(heights)))))
+        samples(walk, others, embedding.domain_)
         _draw_motion(first, embedding.reference_, embedding.tangent(pca.stride(direction)), others[0])
         first.set_ylabel("direction" if np.ndim(direction) else _mode_name(direction, pca))
     for ax, title in zip(

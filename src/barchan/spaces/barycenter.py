@@ -1,23 +1,41 @@
 """Free-support barycentres: start from the data, then step along the mean logarithm."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from barchan.geometry import Measure
 from barchan.geometry.collection import common_grid
-from barchan.geometry.quantise import quantise, rasterise, resample
+from barchan.geometry.footprints import OFFSET
+from barchan.geometry.quantise import quantise, resample, subdivide
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import ConvergenceError
 from barchan.runtime.parallel import parallel_map
+from barchan.spaces.logarithm import within_cells
 from barchan.spaces.tangent import Tangent, combine
+from barchan.spaces.transport import solver_name
 
 if TYPE_CHECKING:
     from barchan.spaces.space import Space
 
 _FEWEST_DEFAULT_POINTS = 1000
+# Images with no more pixels than this in use are a few dots, and are treated as clouds.
+_MOST_DOTS = 16
+_GROUPS = 64
+
+
+class Step(NamedTuple):
+    """Weighted sums of what transport from one centre finds.
+
+    `drawn` is the logarithm with arcs that end within cells, which moves a picture evenly.
+    """
+
+    cost: float
+    log: Tangent
+    drawn: Tangent
+    solvers: frozenset[str]
 
 
 def free_support_barycenter(
@@ -34,44 +52,74 @@ def free_support_barycenter(
     heaviest_first = [index for index in np.argsort(-shares, kind="stable") if shares[index] > 0]
     measures, shares = [measures[index] for index in heaviest_first], shares[heaviest_first]
     if n_points is None and len(measures) <= 2:
-        return space.geodesic(measures[0], measures[-1])(shares[1:].sum())
-    sizes, grid = [measure.support_size for measure in measures], common_grid(measures)
-    budget = n_points or max(2 * max(sizes), _FEWEST_DEFAULT_POINTS)
-    compact: Callable[[Measure], Measure] = partial(quantise, n_points=budget, rng=rng)
-    if grid is None or sum(sizes) <= (n_points or _FEWEST_DEFAULT_POINTS):
-        centre = _running_mean(space, measures, shares, budget)
+        path = space.geodesic(measures[0], measures[-1])
+        return replace(path(shares[1:].sum()), solver=path.transport.solver)
+    largest = max(measures, key=lambda measure: measure.support_size)
+    grid = common_grid(measures) if largest.support_size > _MOST_DOTS else None
+    if grid is None:
+        n_points = n_points or max(2 * largest.support_size, _FEWEST_DEFAULT_POINTS)
+        centre = _running_mean(space, measures, shares, n_points)
+        compact = partial(quantise, n_points=n_points, rng=rng)
+    elif n_points:
+        centre, compact = largest, partial(resample, grid=grid, n_points=n_points)
     else:
         # Particles that start each step on a lattice make an even picture, where free ones clump.
-        compact = (
-            partial(resample, grid=grid, n_points=n_points) if n_points else partial(rasterise, grid=grid)
-        )
-        centre = measures[int(np.argmax(sizes))]
+        centre, compact = largest, partial(subdivide, grid=grid, size=largest.support_size)
     least = np.inf
     for _ in range(max_iter):
         start = compact(centre)
-        objective, step = mean_log(space, start, measures, shares, n_jobs)
-        if objective < least:
-            centre = space.exp(start, step)
+        step = mean_log(space, start, measures, shares, n_jobs)
+        if step.cost < least:
+            best = start, step
+        motion = step.log if grid is None else step.drawn
         # A step gains at least its squared length.
-        if min(least - objective, space.inner(start, step, step)) <= tol * objective:
-            return quantise(centre, budget, rng) if n_points or grid is None else centre
-        least = objective
-    raise ConvergenceError(f"The barycentre was still moving after {max_iter} steps. Raise max_iter or tol.")
+        if min(least - step.cost, space.inner(start, motion, motion)) <= tol * step.cost:
+            break
+        centre, least = space.exp(start, motion), step.cost
+    else:
+        raise ConvergenceError(
+            f"The barycentre was still moving after {max_iter} steps. Raise max_iter or tol."
+        )
+    centre = _last_step(space, *best)
+    return replace(quantise(centre, n_points, rng) if n_points else centre, solver=solver_name(step.solvers))
 
 
 def mean_log(
     space: "Space", centre: Measure, measures: list[Measure], shares: Floats, n_jobs: int | None
-) -> tuple[float, Tangent]:
+) -> Step:
     """The weighted means of the squared distances and of the logarithms from `centre`."""
-    costs, tangents = zip(
-        *parallel_map(partial(_cost_and_log, space, centre), measures, n_jobs, "Barycentre"), strict=True
+    # Summing by groups bounds the memory, and in an order that does not depend on `n_jobs`.
+    groups = [(measures[first::_GROUPS], shares[first::_GROUPS]) for first in range(len(shares[:_GROUPS]))]
+    sums = parallel_map(partial(_group_sum, space, centre), groups, n_jobs, "Barycentre")
+    return _sum(sums, np.ones(len(sums)))
+
+
+def _group_sum(space: "Space", centre: Measure, group: tuple[list[Measure], Floats]) -> Step:
+    steps = []
+    for measure in group[0]:
+        result = space.transport(centre, measure)
+        log = drawn = space.tangent_of(centre, measure, result.solution)
+        if centre.has_extent and measure.has_extent:
+            drawn = space.tangent_of(centre, *within_cells(centre, measure, result.solution))
+        steps.append(Step(result.cost, log, drawn, frozenset([result.solver])))
+    return _sum(steps, group[1])
+
+
+def _sum(steps: list[Step], factors: Floats) -> Step:
+    costs, logs, drawn, solvers = zip(*steps, strict=True)
+    return Step(
+        float(factors @ costs), combine(logs, factors), combine(drawn, factors), frozenset().union(*solvers)
     )
-    return float(shares @ costs), combine(tangents, shares)
 
 
-def _cost_and_log(space: "Space", centre: Measure, measure: Measure) -> tuple[float, Tangent]:
-    result = space.transport(centre, measure)
-    return result.cost, space.tangent_of(centre, measure, result.solution)
+def _last_step(space: "Space", start: Measure, step: Step) -> Measure:
+    """Points go where they lower the distances most, and footprints where they make an even picture."""
+    centre, picture = space.exp(start, step.log), space.exp(start, step.drawn)
+    if picture.footprints is None:
+        return centre
+    footprints = picture.footprints.copy()
+    footprints[:, OFFSET] += picture.points - centre.points
+    return Measure(centre.points, picture.masses, picture.domain, footprints)
 
 
 def _running_mean(space: "Space", measures: list[Measure], shares: Floats, n_points: int) -> Measure:

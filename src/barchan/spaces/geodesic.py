@@ -49,10 +49,9 @@ class Geodesic:
         self._velocity, self._growth, _ = space.motion(self._start, stop, one_to_one)
         self._footprints = None
         if mu.has_extent or nu.has_extent:
-            first, last = self._start.boxes(), stop.boxes()
             self._footprints = (
-                divide(first, rows, leaving, stop.points, last),
-                divide(last, columns, arriving, self._start.points, first),
+                divide(self._start.boxes(), rows, leaving, stop.points),
+                divide(stop.boxes(), columns, arriving, self._start.points),
                 _roughness(mu, rows, leaving, stop.points - self._start.points)[rows],
             )
 
@@ -74,7 +73,7 @@ class Geodesic:
             return None
         first, last, ramps = self._footprints
         footprints = (1 - t) * first + t * last
-        footprints[:, RAMP] += 4 * t * (1 - t) * ramps
+        footprints[:, RAMP] += 2 * math.sqrt(abs(t * (1 - t))) * ramps
         footprints[:, WIDTH:] = np.abs(footprints[:, WIDTH:])
         return footprints
 

@@ -7,8 +7,27 @@ import math
 
 import numpy as np
 
+from barchan.geometry import Measure
+from barchan.geometry.footprints import OFFSET, divide
+from barchan.geometry.measure import merge
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import kernel
+from barchan.solvers.solution import Solution
+
+
+def within_cells(mu: Measure, nu: Measure, solution: Solution) -> tuple[Measure, Solution]:
+    """The target and plan again, with each arc ending in its own part of a cell instead of at the node.
+
+    Arcs that end at nodes make a map as rough as the cells are wide, and its pictures speckled.
+    """
+    if not (mu.has_extent and nu.has_extent):
+        return nu, solution
+    rows, columns, flows = solution[:3]
+    shares, unmatched = carried_masses(columns, flows, nu.masses)
+    parts = divide(nu.boxes(columns), columns, shares, mu.points[rows])
+    arrivals = Measure(nu.points[columns] + parts[:, OFFSET], shares * nu.masses[columns])
+    target = merge([arrivals, nu.select(np.flatnonzero(unmatched))])
+    return target, solution._replace(columns=np.arange(len(flows), dtype=columns.dtype))
 
 
 @kernel

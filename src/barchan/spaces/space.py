@@ -207,8 +207,8 @@ class Space(ABC):
         weights : array of shape (k,), optional
             Non-negative, and scaled to sum to 1; equal by default.
         n_points : int, optional
-            The most points to use. By default images get about one for each pixel, and other measures twice
-            as many as the largest has, and at least 1,000.
+            The most points to use. By default images get one or a few for each pixel, and other measures
+            twice as many as the largest has, and at least 1,000.
         tol : float, default 1e-4
             Stop when a step lowers the mean squared distance by less than this fraction.
         max_iter : int, default 200
@@ -217,6 +217,11 @@ class Space(ABC):
             Threads; -1 uses every core.
         random_state : int, default 0
             Seeds the reduction to `n_points`.
+
+        Returns
+        -------
+        Measure
+            Its `solver` names the solver that ran.
 
         Examples
         --------

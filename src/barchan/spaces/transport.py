@@ -1,5 +1,6 @@
 """The result of one transport problem."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -58,3 +59,8 @@ class Transport:
 
     def __repr__(self) -> str:
         return f"<Transport of cost {self.cost:.6g} by the {self.solver} solver, gap {self.gap:.1e}>"
+
+
+def solver_name(solvers: Iterable[str]) -> str:
+    """One name for work that several solves did: "exact" only if all of them were."""
+    return max(solvers, key=lambda name: name != "exact")
