@@ -1,8 +1,9 @@
-"""Sixteen float32 values that a kernel computes on at once.
+"""Sixteen floats that a kernel computes on at once.
 
 Numba vectorises long loops only. These intrinsics give kernels a vector type for short, fixed runs,
 with the usual arithmetic; LLVM maps it to whatever vector registers the machine has.
-Indices are flat positions in C-ordered float32 arrays, and are not checked.
+Indices are flat positions in C-ordered arrays, and are not checked. Lanes are float32, unless loaded from
+a float64 array; the two do not mix, and `filled`, `total` and `magnitude` are for float32 alone.
 """
 
 import operator
@@ -22,17 +23,26 @@ Lanes = Any
 
 
 class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, front_type: Any) -> None:
-        super().__init__(manager, front_type, _VECTOR)
+        super().__init__(
+            manager, front_type, ir.VectorType(manager.lookup(front_type.dtype).get_value_type(), WIDTH)
+        )
 
 
-_LANES = _LanesType()
+_LANES = _LanesType(types.float32)
+
+
+def _common(*kinds: Any) -> Any:
+    """The one type of lanes among these types, or None."""
+    lanes = {kind for kind in kinds if isinstance(kind, _LanesType)}
+    return lanes.pop() if len(lanes) == 1 else None
 
 
 def _shuffled(builder: Any, vector: Any, picks: list[int]) -> Any:
@@ -41,20 +51,20 @@ def _shuffled(builder: Any, vector: Any, picks: list[int]) -> Any:
 
 def _vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
     """The arguments as vectors, with numbers repeated in every lane."""
-    vectors = []
+    vectors, lanes = [], _common(*signature.args) or _LANES
     for kind, value in zip(signature.args, arguments, strict=True):
-        if kind != _LANES:
-            number = context.cast(builder, value, kind, types.float32)
-            first = builder.insert_element(ir.Constant(_VECTOR, None), number, ir.IntType(32)(0))
+        if kind != lanes:
+            number = context.cast(builder, value, kind, lanes.dtype)
+            first = builder.insert_element(context.get_constant_null(lanes), number, ir.IntType(32)(0))
             value = _shuffled(builder, first, [0] * WIDTH)
         vectors.append(value)
     return vectors
 
 
-def _binary(emit: Callable[[Any, Any, Any], Any], result: Any = _LANES) -> Any:
+def _binary(emit: Callable[[Any, Any, Any], Any], result: Any = None) -> Any:
     @intrinsic
     def operation(typing: Any, left: Any, right: Any) -> Any:
-        return result(left, right), lambda context, builder, *call: emit(
+        return (result or _common(left, right) or _LANES)(left, right), lambda context, builder, *call: emit(
             builder, *_vectors(context, builder, *call)
         )
 
@@ -64,11 +74,12 @@ def _binary(emit: Callable[[Any, Any, Any], Any], result: Any = _LANES) -> Any:
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     index = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    return builder.bitcast(builder.gep(data, [index]), _VECTOR.as_pointer())
+    vector = context.get_value_type(_LanesType(signature.args[0].dtype))
+    return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 
 
 def _holds_lanes(array: Any) -> bool:
-    return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
+    return isinstance(array, types.Array) and isinstance(array.dtype, types.Float) and array.layout == "C"
 
 
 @intrinsic
@@ -78,7 +89,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, *call: Any) -> Any:
         return builder.load(_address(context, builder, *call), align=4)
 
-    return (_LANES(array, index), generate) if _holds_lanes(array) else None
+    return (_LanesType(array.dtype)(array, index), generate) if _holds_lanes(array) else None
 
 
 @intrinsic
@@ -88,7 +99,7 @@ def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
 
-    return (types.void(array, index, _LANES), generate) if _holds_lanes(array) else None
+    return (types.void(array, index, _LanesType(array.dtype)), generate) if _holds_lanes(array) else None
 
 
 @intrinsic
@@ -146,7 +157,7 @@ def _define_operators(instruction: str, *operators: Callable[[Any, Any], Any]) -
         return getattr(builder, instruction)(*_vectors(context, builder, *call), flags=("contract",))
 
     for symbol in operators:
-        type_callable(symbol)(lambda context: lambda left, right: _LANES if _LANES in (left, right) else None)
+        type_callable(symbol)(lambda context: lambda left, right: _common(left, right))
         for sides in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
             lower_builtin(symbol, *sides)(generate)
 

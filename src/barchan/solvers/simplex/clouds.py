@@ -21,7 +21,8 @@ _LEAST_MASS = 5e-324
 def _arrange(points: Floats, masses: Floats) -> tuple[Floats, Floats, Integers, Floats, float, float, float]:
     """The points that have mass, about their centre and in k-d order, with their masses and indices.
 
-    Masses are in units of the largest. Also returns that centre, the greatest coordinate about it, and the total in both units.
+    Masses are in units of the largest. Also returns that centre, the greatest coordinate about it, and the
+    total mass, as given and in those units.
     """
     ndim, count, total, largest, extent, units = points.shape[1], 0, 0.0, 0.0, 0.0, 0.0
     live, centre = np.empty(len(masses), np.uint32), np.empty(ndim)

@@ -3,37 +3,38 @@
 import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
-from barchan.runtime.jit import finite_kernel
-from barchan.runtime.lanes import lowest_bit
+from barchan.runtime.jit import kernel
+from barchan.runtime.lanes import WIDTH, less, lowest_bit, store
 from barchan.solvers.kdtree import kd_order, squared_distance
-from barchan.solvers.simplex.cells import TILE, below, bound, score, summarise
+from barchan.solvers.simplex.cells import bound, score, summarise
 from barchan.solvers.solution import Solution
 
 
-@finite_kernel
+@kernel
 def _cheapest(
     queries: Floats, points: Floats, potential: Floats, others: Floats, partners: Integers
 ) -> tuple[Floats, Integers]:
     """Each query's least net cost over `points`, which trade with `others[partners]`, and where it is."""
     tiles, boxes, span = summarise(points, potential, others, partners)
-    bounds, scores = np.empty(TILE), np.empty(TILE)
+    scores = np.empty(WIDTH)
     least, where, best = np.empty(len(queries)), np.empty(len(queries), np.uint32), 0
     for i in range(len(queries)):
         limit = squared_distance(queries, i, points, best) - potential[best]
         for group in range(len(boxes)):
-            bound(boxes, group, queries, i, bounds)
-            near = below(bounds, limit)
+            bounds = bound(boxes, group, queries, i)
+            near = less(bounds, limit)
             while near:
-                first = (group * TILE + lowest_bit(near)) * span
+                first = (group * WIDTH + lowest_bit(near)) * span
                 for tile in range(first, first + span):
-                    score(tiles, tile, queries, i, scores)
-                    hits = below(scores, limit)
+                    lanes = score(tiles, tile, queries, i)
+                    store(scores, 0, lanes)
+                    hits = less(lanes, limit)
                     while hits:
                         at = lowest_bit(hits)
                         hits &= hits - 1
                         if scores[at] < limit:
-                            limit, best = scores[at], tile * TILE + at
-                near &= (near - 1) & below(bounds, limit)
+                            limit, best = scores[at], tile * WIDTH + at
+                near &= (near - 1) & less(bounds, limit)
         least[i], where[i] = limit, best
     return least, where
 

@@ -62,7 +62,7 @@ def _climb(
 def _push(flow: Floats, paths: Integers, left: int, right: int) -> tuple[float, int, int]:
     """Send all that fits round the cycle. Returns the amount, and the path and place of the arc that leaves.
 
-    Of the arcs that run dry, the last one met from the apex leaves, which keeps empty arcs pointing rootwards.
+    Of the arcs that run dry, the last met from the apex leaves, so that empty arcs still point rootwards.
     """
     amount, side, cut = np.inf, 0, 0
     for at in range(0, left, 2):

@@ -3,10 +3,10 @@
 import numpy as np
 
 from barchan.runtime.arrays import Booleans, Floats, Integers
-from barchan.runtime.jit import finite_kernel, step
-from barchan.runtime.lanes import lowest_bit
+from barchan.runtime.jit import kernel, step
+from barchan.runtime.lanes import WIDTH, less, lowest_bit, store
 from barchan.solvers.kdtree import select, squared_distance
-from barchan.solvers.simplex.cells import HUGE, TILE, below, bound, score, summarise
+from barchan.solvers.simplex.cells import HUGE, Cells, bound, score, summarise
 from barchan.solvers.simplex.pivots import Arcs
 
 # A row may list up to this many times its quota of arcs, which spares most rows a selection.
@@ -25,7 +25,51 @@ def _keep_least(keys: Floats, found: Integers, count: int, keep: int) -> float:
     return limit
 
 
-@finite_kernel
+@step
+def _gather(
+    cells: Cells,
+    home: int,
+    sources: Floats,
+    row: int,
+    parent: Integers,
+    limit: float,
+    keep: int,
+    keys: Floats,
+    found: Integers,
+) -> tuple[int, float]:
+    """Find the columns with net costs under `limit` that the basis does not join to `row`.
+
+    If there are many more than `keep`, the limit falls. Returns their number, and that limit.
+    """
+    tiles, boxes, span = cells
+    n, count, scratch = len(sources), np.int64(0), len(keys) - WIDTH
+    for turn in range(home // WIDTH, home // WIDTH + len(boxes)):
+        group = turn - len(boxes) if turn >= len(boxes) else turn
+        bounds = bound(boxes, group, sources, row)
+        near = less(bounds, limit)
+        while near:
+            onward = near >> home % WIDTH << home % WIDTH
+            slot = lowest_bit(onward if onward else near)
+            for tile in range((group * WIDTH + slot) * span, (group * WIDTH + slot + 1) * span):
+                scores = score(tiles, tile, sources, row)
+                store(keys, scratch, scores)
+                hits = less(scores, limit)
+                while hits:
+                    at = lowest_bit(hits)
+                    hits &= hits - 1
+                    head = np.uint32(n + tile * WIDTH + at)
+                    keys[np.uint64(count)], found[np.uint64(count)] = keys[np.uint64(scratch + at)], head
+                    count += (parent[head] != row) & (parent[np.uint64(row)] != head)
+            near ^= 1 << slot
+            if count > (OVERSHOOT + 1) * keep:
+                count, limit = keep, _keep_least(keys, found, count, keep)
+                near &= less(bounds, limit)
+    if count > OVERSHOOT * keep:
+        count, limit = keep, _keep_least(keys, found, count, keep)
+    return count, limit
+
+
+@kernel
 def shortlist(
     parent: Integers,
     sources: Floats,
@@ -44,37 +88,15 @@ def shortlist(
     nothing. Otherwise a row looks about as far past its potential as the row before it had to.
     """
     n, m = len(sources), len(targets)
-    tiles, boxes, span = summarise(targets, v, sources, parent[n:])
-    bounds, scores = np.empty(TILE), np.empty(TILE)
-    keys, found = np.empty(m + 1), np.empty(m + 1, np.uint32)
-    reach, home, row, tries = 0.0 if violated_only else _UNLIMITED, 0, 0, 0
+    cells = summarise(targets, v, sources, parent[n:])
+    keys, found = np.empty(m + 1 + WIDTH), np.empty(m + 1, np.uint32)
+    reach, home, row, tries = 0.0 if violated_only else _UNLIMITED, np.int64(0), np.int64(0), 0
     while row < n and not stop[0]:
-        limit, count, keep = u[row] + reach, 0, np.int64(quotas[row])
         # Starting where the row sends mass tightens the limit soonest, and makes tied rows choose apart.
         if parent[row] < n + m:
-            home = (parent[row] - n) // TILE // span
-        for turn in range(home // TILE, home // TILE + len(boxes)):
-            group = turn - len(boxes) if turn >= len(boxes) else turn
-            bound(boxes, np.uint64(group), sources, row, bounds)
-            near = below(bounds, limit)
-            near = ((near | near << TILE) >> home % TILE) & ((1 << TILE) - 1)
-            while near:
-                slot = (lowest_bit(near) + home) % TILE
-                near &= near - 1
-                first = (group * TILE + slot) * span
-                for tile in range(first, first + span if bounds[slot] < limit else first):
-                    score(tiles, np.uint64(tile), sources, row, scores)
-                    hits = below(scores, limit)
-                    while hits:
-                        at = lowest_bit(hits)
-                        hits &= hits - 1
-                        head = np.uint32(n + tile * TILE + at)
-                        keys[np.uint64(count)], found[np.uint64(count)] = scores[at], head
-                        count += (parent[head] != row) & (parent[row] != head)
-                    if count > (OVERSHOOT + 1) * keep:
-                        count, limit = keep, _keep_least(keys, found, count, keep)
-        if count > OVERSHOOT * keep:
-            count, limit = keep, _keep_least(keys, found, count, keep)
+            home = (parent[row] - n) // WIDTH // cells.span
+        keep = np.int64(quotas[row])
+        count, limit = _gather(cells, home, sources, row, parent, u[row] + reach, keep, keys, found)
         if not violated_only and limit < _UNLIMITED / 2:
             if count < _UNDERSHOOT * keep:
                 reach, tries = 4 * reach if count and reach > 0 and not tries else _UNLIMITED, tries + 1
