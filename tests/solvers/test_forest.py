@@ -117,7 +117,7 @@ def test_light_points_get_flows_as_exact_as_heavy_ones(count):
 
 def test_an_unfinished_solve_is_an_error(rng, monkeypatch):
     monkeypatch.setattr(multiscale, "_MOST_PIVOTS_PER_NODE", 0)
-    (x, y), (a, b) = rng.random((2, 400, 2)), rng.random((2, 400))
+    (x, y), (a, b) = rng.random((2, 600, 2)), rng.random((2, 600))
     with pytest.raises(ConvergenceError, match="gap"):
         solve_unbalanced(x, a, y, b, 0.2)
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from barchan.runtime.arrays import Floats, Integers
+from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.runtime.jit import finite_kernel, kernel
 from barchan.solvers.cone import SQUARED_REACH, to_arc_costs
 from barchan.solvers.forest.certificate import Certified, certify
@@ -19,10 +19,12 @@ _LANES = 16
 
 
 @kernel
-def solve_dense(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, start: Integers) -> Certified:
+def solve_dense(
+    x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, start: Integers, stop: Booleans
+) -> Certified:
     """Solve for positive masses, from the (2, k) arcs of a forest or, if there are none, from nearest points."""
     nodes, trees = bare_forest(a, b)
-    sources, costs = _costs_within_reach(x, y, 1 / kappa**2)
+    sources, costs = _costs_within_reach(x, y, 1 / kappa**2, stop)
     plant_plan(nodes, x, y, 1 / kappa**2, start)
     theirs = np.zeros(costs.shape[1])
     for row in range(0 if start.size else len(sources)):
@@ -30,7 +32,7 @@ def solve_dense(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, start:
         attach(nodes, sources[row], len(a) + nearest, costs[row, nearest])
     settle(nodes, trees)
     for _ in range(_MOST_ROUNDS):
-        if not sweep_matrix(nodes, trees, len(a), sources, costs, theirs):
+        if stop[0] or not sweep_matrix(nodes, trees, len(a), sources, costs, theirs):
             break
         settle(nodes, trees)
     feasible = read_potentials(nodes, trees)
@@ -42,7 +44,7 @@ def solve_dense(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, start:
 
 
 @finite_kernel
-def _costs_within_reach(x: Floats, y: Floats, scale: float) -> tuple[Integers, Floats]:
+def _costs_within_reach(x: Floats, y: Floats, scale: float, stop: Booleans) -> tuple[Integers, Floats]:
     """The sources that reach any target, and their rows of costs.
 
     They come in a scattered order: on a grid, arcs from neighbouring points would undo each other's pivots.
@@ -58,7 +60,9 @@ def _costs_within_reach(x: Floats, y: Floats, scale: float) -> tuple[Integers, F
         stride += 1
     sources, costs, count, i = np.empty(n, np.int64), np.empty((n, m)), 0, 0
     for _ in range(n):
-        i = (i + stride) % n
+        if stop[0]:
+            break
+        i = i + stride - (n if i + stride >= n else 0)
         line, within = costs[count], False
         for j in range(m):
             line[j] = padding[j]

@@ -30,7 +30,10 @@ def solve_multiscale(
 
     A `start` is the (2, k) arcs of a forest and the targets' potentials.
     """
-    arcs, guess = start or (None, _coarse_potentials(x, a, y, b, kappa))
+    if start:
+        arcs, guess = start[0], start[1] - np.average(start[1], weights=b)
+    else:
+        arcs, guess = None, _coarse_potentials(x, a, y, b, kappa)
     level = _Level(x, a, y, b, kappa, guess, arcs)
     return certify(level.nodes, level.trees, level.solve(), a, b, kappa)
 

@@ -9,14 +9,19 @@ from barchan.solvers.cone import reported
 from barchan.solvers.forest.dense import solve_dense
 from barchan.solvers.forest.multiscale import solve_multiscale
 from barchan.solvers.forest.search import Shortlists
+from barchan.solvers.forest.sites import Sites
+from barchan.solvers.interrupt import run_interruptibly
 from barchan.solvers.kdtree import kd_order
 from barchan.solvers.simplex import solve_balanced
 from barchan.solvers.solution import Solution
 
 _LARGEST_GAP = 1e-9
-_LARGEST_MATRIX = 40_000
 _NO_ARCS = np.zeros((2, 0), np.int64)
-_FACTOR = 0.12
+# Pairs of points up to which a matrix beats short lists: in the plane, and in any dimension.
+_PLANE_MATRIX, _LARGEST_MATRIX = 200_000, 25_000_000
+# Growth displaces the Wasserstein plan by about size^3 / kappa^2. It is a good start unless that is many
+# times the points' spacing: for a kappa above this factor of size * points^(1/4).
+_LARGE_KAPPA = 0.09
 
 
 def solve_unbalanced(
@@ -26,16 +31,7 @@ def solve_unbalanced(
 
     The flows' marginals are a u and b v, and the potentials are kappa^2 (1 - u) and kappa^2 (1 - v).
     """
-    problem = source_points, source_masses, target_points, target_masses, float(kappa)
-    n, m = np.count_nonzero(source_masses), np.count_nonzero(target_masses)
-    if n < m:
-        rows, columns, flows, f, g, cost, gap = solve_unbalanced(*problem[2:4], *problem[:2], kappa)
-        return Solution(columns, rows, flows, g, f, cost, gap)
-    if 0 < n * m <= _LARGEST_MATRIX and n + m == len(source_masses) + len(target_masses):
-        start = _balanced_start(*problem)
-        solution = Solution(*solve_dense(*problem, start[0] if start else _NO_ARCS))
-    else:
-        solution = _solve_on_supports(*problem)
+    solution = _solve(source_points, source_masses, target_points, target_masses, float(kappa))
     if not (solution.gap < _LARGEST_GAP or _is_rounding(solution, source_masses, target_masses)):
         raise ConvergenceError(
             f"The Hellinger-Kantorovich solver stopped at a relative gap of {solution.gap:.1e}."
@@ -49,54 +45,70 @@ def _is_rounding(solution: Solution, a: Floats, b: Floats) -> bool:
     return bool(0 < solution.gap * solution.cost < 1e-12 * size)
 
 
-def _solve_on_supports(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float) -> Solution:
-    """Solve for the points with mass, in k-d order, then give the others their highest feasible potentials."""
-    rows, columns = _ordered(x, np.flatnonzero(a)), _ordered(y, np.flatnonzero(b))
+def _solve(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, distinct: bool = False) -> Solution:
+    """Pick the route. `distinct` says that both measures are already `Sites`."""
+    n, m = len(a), len(b)
+    if n < m:
+        rows, columns, flows, f, g, cost, gap = _solve(y, b, x, a, kappa, distinct)
+        return Solution(columns, rows, flows, g, f, cost, gap)
+    size = _size(x, a, y, b)
+    dense = size >= 0 and _suits_matrix(n, m, x.shape[1])
+    if not (dense or distinct):
+        return _solve_on_sites(x, a, y, b, kappa)
+    start = _balanced_start(x, a, y, b, kappa) if kappa > _LARGE_KAPPA * size * (n + m) ** 0.25 else None
+    if dense:
+        arcs = start[0] if start else _NO_ARCS
+        return Solution(*run_interruptibly(solve_dense, x, a, y, b, kappa, arcs, long=n * m > _PLANE_MATRIX))
+    return Solution(*solve_multiscale(x, a, y, b, kappa, start))
+
+
+def _suits_matrix(n: int, m: int, ndim: int) -> bool:
+    """Searches prune less in more dimensions, and from a poor start few targets make for slow pivots."""
+    work = n * m + 2 * n * n // m
+    return work <= _PLANE_MATRIX or work <= min(_PLANE_MATRIX * (ndim / 2) ** 2.5, _LARGEST_MATRIX)
+
+
+def _solve_on_sites(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float) -> Solution:
+    """Solve for the places with mass, then give points without any their highest feasible potentials."""
     f, g = (reported(np.full(len(masses), np.inf), kappa) for masses in (a, b))
-    problem = x[rows], a[rows], y[columns], b[columns], kappa
-    if len(columns) == 0:
-        found = Solution(columns, columns, np.zeros(0), f[rows], g[columns], kappa**2 * float(a.sum()), 0.0)
-    elif len(rows) * len(columns) <= _LARGEST_MATRIX:
-        found = solve_unbalanced(*problem)
-    else:
-        found = Solution(*solve_multiscale(*problem, _balanced_start(*problem)))
-    f[rows], g[columns] = found.source_potential, found.target_potential
-    if len(columns) < len(b):
-        g[b == 0] = _highest_potentials(y[b == 0], x[rows], f[rows], kappa)
-    if len(rows) < len(a):
-        everyone = _ordered(y, np.arange(len(b)))
-        f[a == 0] = _highest_potentials(x[a == 0], y[everyone], g[everyone], kappa)
-    return Solution(rows[found.rows], columns[found.columns], found.flows, f, g, found.cost, found.gap)
-
-
-def _ordered(points: Floats, chosen: Integers) -> Integers:
-    return chosen[kd_order(points[chosen])]
+    rows, columns, flows, cost, gap = *_NO_ARCS, np.zeros(0), kappa**2 * float(a.sum() + b.sum()), 0.0
+    if a.any() and b.any():
+        sources, targets = Sites(x, a), Sites(y, b)
+        found = _solve(sources.points, sources.masses, targets.points, targets.masses, kappa, distinct=True)
+        rows, columns, flows = sources.share_out(found.rows, found.columns, found.flows)
+        columns, rows, flows = targets.share_out(columns, rows, flows)
+        sources.scatter(found.source_potential, f)
+        targets.scatter(found.target_potential, g)
+        cost, gap = found.cost, found.gap
+    g[b == 0] = _highest_potentials(y[b == 0], x[a > 0], f[a > 0], kappa)
+    f[a == 0] = _highest_potentials(x[a == 0], y, g, kappa)
+    return Solution(rows, columns, flows, f, g, cost, gap)
 
 
 def _highest_potentials(points: Floats, others: Floats, known: Floats, kappa: float) -> Floats:
     scores = np.full(len(points), np.inf)
-    if len(others):
-        scores = Shortlists.empty(len(points), 1).improve(points, others, -np.log1p(-known / kappa**2), kappa)
+    if len(points) and len(others):
+        order = kd_order(others)
+        potentials = -np.log1p(-known[order] / kappa**2)
+        scores = Shortlists.empty(len(points), 1).improve(points, others[order], potentials, kappa)
     return reported(scores, kappa)
 
 
-def _balanced_start(
-    x: Floats, a: Floats, y: Floats, b: Floats, kappa: float
-) -> tuple[Integers, Floats] | None:
-    """The Wasserstein plan's arcs and targets' potentials, if kappa is so large that they are nearly right.
-
-    Growth displaces the plan by about size^3 / kappa^2, which must not be far beyond the points' spacing.
-    """
-    if kappa < _FACTOR * _diagonal(x, y) * (len(a) + len(b)) ** 0.25:
-        return None
+def _balanced_start(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float) -> tuple[Integers, Floats]:
+    """The Wasserstein plan's arcs and targets' potentials, which are nearly right at large kappa."""
     balanced = solve_balanced(x, a / a.sum(), y, b / b.sum())
-    potentials = (balanced.target_potential - balanced.target_potential.mean()) / kappa**2
-    return np.array([balanced.rows, balanced.columns], np.int64), potentials
+    return np.array(balanced[:2], np.int64), balanced.target_potential / kappa**2
 
 
 @kernel
-def _diagonal(x: Floats, y: Floats) -> float:
-    """The length across the box that holds both clouds."""
+def _size(x: Floats, a: Floats, y: Floats, b: Floats) -> float:
+    """The length across the box that holds both clouds, or -1 unless both have points and all have mass."""
+    if len(a) == 0 or len(b) == 0:
+        return -1.0
+    for masses in a, b:
+        for mass in masses:
+            if mass == 0:
+                return -1.0
     total = 0.0
     for axis in range(x.shape[1]):
         low, high = np.inf, -np.inf
