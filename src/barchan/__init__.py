@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from barchan import datasets, io, plot
+    from barchan import datasets, io, plot, spaces, surrogate
     from barchan.embedding import LinearEmbedding, TangentMixture, TangentPCA, TransportClassifier
     from barchan.geometry import Grid, Measure, Mesh
     from barchan.runtime.errors import ConvergenceError, ExtrapolationWarning, InputError, MissingExtraError
@@ -34,6 +34,8 @@ __all__ = [
     "io",
     "load",
     "plot",
+    "spaces",
+    "surrogate",
 ]
 
 # Names are imported on first use, so that the command line starts without NumPy, Numba or scikit-learn.

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtr
 
-from barchan.datasets.problem import Problem, sobol_points
+from barchan.datasets.problem import Problem
 from barchan.geometry import Mesh
-from barchan.runtime.arrays import Floats, checked_count
+from barchan.runtime.arrays import Floats, checked_count, sobol_points
 from barchan.runtime.errors import InputError
 
 _CORNER = np.array([0.0, -350.0, 0.0])  # m

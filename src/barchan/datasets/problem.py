@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import qmc
 from threadpoolctl import threadpool_limits
 
 from barchan.geometry import Domain
-from barchan.runtime.arrays import Floats, checked_count, finite_array
+from barchan.runtime.arrays import Floats, checked_count, finite_array, sobol_points
 from barchan.runtime.errors import InputError
 from barchan.runtime.progress import task
 
@@ -82,8 +81,3 @@ class Problem:
     def __repr__(self) -> str:
         runs = f"{len(self.train_params)} training and {len(self.test_params)} test runs"
         return f"<Problem: {self.field}({', '.join(self.ranges)}), {runs} on {self.domain!r}>"
-
-
-def sobol_points(count: int, ndim: int, rng: np.random.Generator) -> Floats:
-    """The first `count` points of a scrambled Sobol sequence in the unit cube."""
-    return qmc.Sobol(ndim, rng=rng).random_base2(max(count - 1, 0).bit_length())[:count]

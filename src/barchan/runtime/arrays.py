@@ -38,3 +38,15 @@ def checked_count(count: int, name: str, least: int) -> int:
     if not isinstance(count, int | np.integer) or count < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {count!r}.")
     return int(count)
+
+
+def on_lattice(values: Floats) -> Floats:
+    """Values of order one, rounded so that an optimiser cannot see the last-digit noise of a change of units."""
+    return np.rint(values * 2.0**24) / 2.0**24
+
+
+def sobol_points(count: int, ndim: int, rng: np.random.Generator) -> Floats:
+    """The first `count` points of a scrambled Sobol sequence in the unit cube."""
+    from scipy.stats import qmc
+
+    return qmc.Sobol(ndim, rng=rng).random_base2(max(count - 1, 0).bit_length())[:count]

@@ -1,34 +1,37 @@
 """What the three surrogates share: checking, validation, prediction, scoring and saving."""
 
 import os
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from threadpoolctl import threadpool_limits
 
 from barchan import storage
 from barchan.geometry import Domain, Grid, Mesh
-from barchan.runtime.arrays import Floats, Integers
+from barchan.runtime.arrays import Floats, Integers, on_lattice
+from barchan.runtime.batches import fill_rows
 from barchan.runtime.display import Displayed, card, percent
 from barchan.runtime.errors import InputError
+from barchan.surrogate import scoring
 from barchan.surrogate import snapshots as checks
-from barchan.surrogate.fitted import FittedField, Summary
+from barchan.surrogate.calibration import Calibration, calibrate
+from barchan.surrogate.covariance import default_prior
+from barchan.surrogate.design import next_runs
+from barchan.surrogate.fitted import Fit, FittedField, Summary
 from barchan.surrogate.modes import Modes
 from barchan.surrogate.parameters import ParameterSpace, find_runs, parameter_table
-from barchan.surrogate.snapshots import Snapshots, feature_nodes, relative_errors
+from barchan.surrogate.probe import Probe, coordinates, slopes
+from barchan.surrogate.scales import choose_scales
+from barchan.surrogate.snapshots import Snapshots
 from barchan.surrogate.uncertainty import ErrorBars
-from barchan.surrogate.validation import SAMPLE_NODES, Fold, Predictor, cross_validate, held_out_error
+from barchan.surrogate.validation import SAMPLE_NODES, Fold, cross_validate, held_out_error
 
-
-class Fit(NamedTuple):
-    """A fitted field, its description in words, and its folds on the validation sample."""
-
-    predictor: Predictor
-    method: str
-    folds: list[Fold]
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class FieldModel(Displayed, BaseEstimator):
@@ -82,8 +85,8 @@ class FieldModel(Displayed, BaseEstimator):
             name: stack.reshape(len(stack), len(self.domain.volumes), -1) for name, stack in stacks.items()
         }
         nodes = {name: checks.live_nodes(values, name) for name, values in flat.items()}
-        space = ParameterSpace.around(names, table)
-        unit = space.to_unit(table)
+        space = choose_scales(names, table, next(iter(flat.values())))
+        unit = on_lattice(space.to_unit(table))
         rows = checks.distinct_rows(unit, flat)
         checks.check_size(len(rows), len(names))
         # The work is spread over threads already, and one BLAS thread keeps results the same for any n_jobs.
@@ -93,20 +96,23 @@ class FieldModel(Displayed, BaseEstimator):
                 for name in stacks
             ]
         self.parameter_space_, self.training_params_ = space, table[rows]
+        vars(self).pop("_last_probes", None)
         return self
 
     def _fit_named(
         self, name: str | None, unit: Floats, values: Floats, nodes: Integers | None, shape: tuple[int, ...]
     ) -> FittedField:
-        values = values if nodes is None else values[:, nodes]
+        # A copy, since the model keeps it and the caller may go on to change their own.
+        values = values.copy() if nodes is None else values[:, nodes]
         snapshots = Snapshots(unit, values, self._live_domain(nodes), find_runs(unit))
         sample = snapshots.thinned(SAMPLE_NODES)
         pod_folds = cross_validate(Modes.fit, sample, self.n_jobs)
-        predictor, method, folds = self._fit_field(snapshots, sample, pod_folds)
+        predictor, method, folds, prior = self._fit_field(snapshots, sample, pod_folds)
         errors = held_out_error(folds, sample), held_out_error(pod_folds, sample)
         summary = Summary(name, values.shape[2], method, *errors, float(values.min()), float(values.max()))
-        error_bars = ErrorBars.calibrate(folds, sample) if folds else None
-        return FittedField(summary, predictor, error_bars, values, nodes, shape)
+        prior = default_prior(unit.shape[1]) if prior is None else prior
+        error_bars = ErrorBars.calibrate(folds, sample, prior) if folds else None
+        return FittedField(summary, predictor, error_bars, prior, values, nodes, shape)
 
     def _live_domain(self, nodes: Integers | None) -> Domain:
         return self.domain if nodes is None else Mesh(self.domain.points[nodes], self.domain.volumes[nodes])
@@ -125,11 +131,93 @@ class FieldModel(Displayed, BaseEstimator):
         array of shape ([M,] *domain.shape[, components]), or a pair of them with `return_std`
         """
         unit, pick = self._query(params)
-        means = [field.predictor(unit) for field in self.fields_]
+        means = [self._in_batches(field, field.predictor, unit) for field in self.fields_]
         if not return_std:
             return self._present(means, pick)
-        stds = [self._std(field, unit, mean) for field, mean in zip(self.fields_, means, strict=True)]
+        stds = [
+            self._in_batches(field, field.std, unit, mean)
+            for field, mean in zip(self.fields_, means, strict=True)
+        ]
         return self._present(means, pick), self._present(stds, pick)
+
+    def _in_batches(self, field: FittedField, function: Callable[..., Floats], *rows: Floats) -> Floats:
+        if len(rows[0]) == 1:
+            return function(*rows)
+        return fill_rows(function, rows, field.training_values.shape[1:], self.n_jobs)
+
+    def predict_at(self, params: Any, points: ArrayLike) -> Any:
+        """The field ([M,] k[, components]) at `points` (k, d), computed from the nodes around them alone.
+
+        `params` are as for `predict`. The first call with new points prepares them; later calls are quick.
+        """
+        unit, pick = self._query(params)
+        values = [probe(unit) for probe in self._probes(points)]
+        return self._by_name(
+            [
+                value.reshape(*value.shape[:2], *field.shape[len(self.domain.shape) :])[pick]
+                for field, value in zip(self.fields_, values, strict=True)
+            ]
+        )
+
+    def _probes(self, points: ArrayLike) -> list[Probe]:
+        places = coordinates(points, self.domain)
+        key, probes = vars(self).get("_last_probes", (None, []))
+        if key != places.tobytes():
+            probes = [Probe(field, self.domain, places) for field in self.fields_]
+            self._last_probes = places.tobytes(), probes
+        return probes
+
+    def jacobian(self, params: Any) -> Any:
+        """The field's derivatives with respect to the parameters, in your units.
+
+        Returns
+        -------
+        array of shape ([M,] *domain.shape[, components], Q)
+            Zero for a parameter that never varied in training.
+        """
+        unit, pick = self._query(params)
+        space, results = self._space, []
+        scales = space.unit_slopes(space.from_unit(unit))
+        for field in self.fields_:
+            result = np.zeros((len(unit), *field.shape, len(space.names)))
+            for row, point, scale in zip(result, unit, scales, strict=True):
+                by_axis = field.unflatten(slopes(field.predictor, point))
+                row[..., space.varying] = np.moveaxis(by_axis, 0, -1) * scale
+            results.append(result[pick])
+        return self._by_name(results)
+
+    def suggest(self, n: int = 1) -> "DataFrame":
+        """The `n` runs within the training range that would most reduce the model's uncertainty.
+
+        If the study's runs are series in a parameter called `time` or `t`, each new run has a row a time.
+        """
+        return next_runs(self._space, self.training_params_, [field.prior for field in self.fields_], n)
+
+    def calibrate(
+        self,
+        points: ArrayLike,
+        readings: ArrayLike,
+        noise: float | None = None,
+        field: str | None = None,
+        fixed: Mapping[str, float] | None = None,
+    ) -> Calibration:
+        """The parameters, with their uncertainty, that explain sensor readings.
+
+        Parameters
+        ----------
+        points, readings : arrays of shape (k, d) and (k[, components])
+        noise : float, optional
+            The readings' standard deviation. By default it is estimated from the misfit.
+        field : str, optional
+            The field that was measured, if the model has several.
+        fixed : dict, optional
+            The values of the parameters that you know.
+        """
+        space, names = self._space, [summary.name for summary in self.summaries_]
+        if field not in names and (field is not None or len(names) > 1):
+            raise InputError(f"field must name the one that was measured, of {names}, not {field!r}.")
+        index = names.index(field) if field else 0
+        return calibrate(space, self._probes(points)[index], readings, noise, fixed or {})
 
     def _query(self, params: Any) -> tuple[Floats, int | slice]:
         """The query in the unit cube, and the index that drops the leading axis again for a single row."""
@@ -154,12 +242,6 @@ class FieldModel(Displayed, BaseEstimator):
             return results[0]
         return {field.summary.name: result for field, result in zip(self.fields_, results, strict=True)}
 
-    @staticmethod
-    def _std(field: FittedField, unit: Floats, mean: Floats) -> Floats:
-        if field.error_bars is None:
-            raise InputError("Error bars are calibrated on held-out runs, so they need at least 3. Add runs.")
-        return field.error_bars(field.predictor, unit, mean)
-
     def errors(self, params: Any, fields: Any, metric: str = "l2") -> Any:
         """The error (M,) on each of M snapshots that the model was not fitted to, as a fraction.
 
@@ -171,62 +253,33 @@ class FieldModel(Displayed, BaseEstimator):
             The volume-weighted relative L2 error, or the W2 distance from the truth over the
             largest W2 distance between training snapshots.
         """
-        if metric not in ("l2", "wasserstein"):
-            raise InputError(f"metric must be 'l2' or 'wasserstein', not {metric!r}.")
-
-        def measure(field: FittedField, unit: Floats, true: Floats) -> Floats:
-            domain = self._live_domain(field.nodes)
-            if metric == "l2":
-                return relative_errors(field.predictor(unit), true, domain.volumes)
-            from barchan.surrogate.wasserstein_error import wasserstein_errors
-
-            return wasserstein_errors(field.predictor(unit), true, field.training_values, domain, self.n_jobs)
-
-        return self._compare(params, fields, measure)
+        return self._by_name(
+            [
+                scoring.errors(field, unit, true, self._live_domain(field.nodes), metric, self.n_jobs)
+                for field, unit, true in self._cases(params, fields)
+            ]
+        )
 
     def coverage(self, params: Any, fields: Any, level: float = 0.9) -> Any:
         """The share of true values that lie in the band of nominal `level`, where the feature is.
 
         The feature is where a snapshot departs from its background by over a tenth of the most that it does.
         """
-        from scipy.special import ndtri
-
-        if not 0 < level < 1:
-            raise InputError(f"level must lie between 0 and 1, such as 0.9, not {level}.")
-
-        def measure(field: FittedField, unit: Floats, true: Floats) -> float:
-            mean = field.predictor(unit)
-            covered = abs(mean - true) <= ndtri((1 + level) / 2) * self._std(field, unit, mean)
-            return float(covered[np.array([feature_nodes(snapshot) for snapshot in true])].mean())
-
-        return self._compare(params, fields, measure)
+        return self._by_name([scoring.coverage(*case, level) for case in self._cases(params, fields)])
 
     def score(self, params: Any, fields: Any) -> float:
         """One less the mean relative L2 error, so that higher is better, as scikit-learn expects."""
         return 1 - float(np.mean(list(checks.named_fields(self.errors(params, fields)).values())))
 
-    def _compare(
-        self, params: Any, fields: Any, measure: Callable[[FittedField, Floats, Floats], Any]
-    ) -> Any:
+    def _cases(self, params: Any, fields: Any) -> Iterator[tuple[FittedField, Floats, Floats]]:
         unit, _ = self._query(params)
         given = checks.named_fields(fields)
-        results = []
         for field in self.fields_:
             name = field.summary.name
             if name not in given and (len(given) > 1 or len(self.fields_) > 1):
                 raise InputError(f"fields has no {name!r}. Give a dict with each of {self.field_names_}.")
-            stack = checks.field_stack(
-                given.get(name, next(iter(given.values()))), name, self.domain, len(unit)
-            )
-            if stack.shape[1:] != field.shape:
-                raise InputError(
-                    f"A snapshot has shape {stack.shape[1:]}, but the model's have {field.shape}."
-                )
-            true = field.flatten(stack)
-            if checks.live_nodes(true, name) is not None:
-                raise InputError(f"{name or 'fields'} is NaN at nodes where the training snapshots were not.")
-            results.append(measure(field, unit, true))
-        return self._by_name(results)
+            values = given.get(name, next(iter(given.values())))
+            yield field, unit, scoring.true_values(field, values, self.domain, len(unit))
 
     def baseline(self) -> "FieldModel":
         """A `PODSurrogate` fitted to the same snapshots, to compare with."""

@@ -20,49 +20,61 @@ from barchan.surrogate.covariance import (
 
 _MOST_SITES = 160
 _LENGTH_SPREAD = 2.0
-_BEND_SPREAD = 2.0
+_BEND_SPREAD = 1.0
 _NOISE_RANGE = (-27.0, -2.0)
+# Log lengths at which the families look alike.
+_STRETCH = {GAUSSIAN: -0.7, MATERN_5_2: 0.0, MATERN_3_2: 0.5}
 
 
-def choose_prior(points: Floats, values: Floats, start: Floats | None = None, weight: float = 1.0) -> Floats:
-    """The most probable prior for centred `values` (P, D), whose columns share it.
+def choose_prior(
+    points: Floats,
+    values: Floats,
+    start: Floats | None = None,
+    families: tuple[int, ...] = (MATERN_5_2, GAUSSIAN, MATERN_3_2),
+) -> Floats:
+    """The most probable prior for centred `values` (P, D), whose columns share it and count as one function.
 
-    The columns count as `weight` independent functions. `start` is an earlier choice to refine.
+    `start` is an earlier choice to refine.
     """
+    return weigh_evidence(points, values, start, families)[1]
+
+
+def weigh_evidence(
+    points: Floats, values: Floats, start: Floats | None, families: tuple[int, ...]
+) -> tuple[float, Floats]:
+    """How surprising the values are, in nats a snapshot, under the most probable prior; and that prior."""
     dimensions = points.shape[1]
     rows = np.sort(np.random.default_rng(0).permutation(len(points))[:_MOST_SITES])
-    points, scatter = points[rows], values[rows] @ values[rows].T
+    points, scatter = points[rows], values[rows].astype(np.float64) @ values[rows].T
     size = np.trace(scatter)
     if len(points) < 4 or size == 0:
-        return default_prior(dimensions)
+        return 0.0, default_prior(dimensions)
     if start is None:
         start = default_prior(dimensions, 0.0)
         start[LOG_NOISE] = -10.0
     # Rounding hides the last-digit noise of a change of units from the optimiser.
-    arguments = (points, np.round(scatter / size, 14), weight)
-    best = first = _descend(start, MATERN_5_2, *arguments)
-    for family, stretch in ((GAUSSIAN, -0.7), (MATERN_3_2, 0.5)):
-        guess = first[1].copy()
-        guess[:dimensions] += stretch
-        best = min(best, _descend(guess, family, *arguments), key=lambda fit: fit[0])
-        if best is not first:
+    shape = np.round(scatter / size, 14)
+    fits: list[tuple[float, Floats]] = []
+    for family in families:
+        guess = (fits[0][1] if fits else start).copy()
+        guess[:dimensions] += _STRETCH[family] - _STRETCH[int(guess[FAMILY])]
+        fits.append(_descend(guess, family, points, shape))
+        if fits[-1][0] < fits[0][0]:
             break
-    prior = best[1]
+    cost, prior = min(fits, key=lambda fit: fit[0])
     variance = np.trace(np.linalg.solve(gram(points, prior), scatter)) / (len(points) * values.shape[1])
     prior[LOG_VARIANCE] = np.log(max(variance, 1e-300))
-    return prior
+    return cost, prior
 
 
-def _descend(
-    guess: Floats, family: int, points: Floats, scatter: Floats, weight: float
-) -> tuple[float, Floats]:
+def _descend(guess: Floats, family: int, points: Floats, scatter: Floats) -> tuple[float, Floats]:
     from scipy.optimize import minimize
 
     dimensions = points.shape[1]
     fit = minimize(
         surprise,
         guess[:FAMILY],
-        (family, points, scatter, weight),
+        (family, points, scatter),
         method="L-BFGS-B",
         jac=True,
         bounds=[(-3.0, 5.0)] * dimensions + [(-3.0, 8.0)] * dimensions + [(-8.0, 12.0), _NOISE_RANGE],
@@ -71,9 +83,7 @@ def _descend(
     return fit.fun, np.append(fit.x, [family, 0.0])
 
 
-def surprise(
-    free: Floats, family: int, points: Floats, scatter: Floats, weight: float
-) -> tuple[float, Floats]:
+def surprise(free: Floats, family: int, points: Floats, scatter: Floats) -> tuple[float, Floats]:
     """Minus the log posterior of a prior, with its variance profiled out, and the gradient."""
     from scipy.linalg.lapack import dpotrf, dpotrs
 
@@ -85,14 +95,14 @@ def surprise(
     inverse = dpotrs(factor, np.eye(count), lower=True)[0]
     explained = inverse @ scatter
     misfit = max(np.trace(explained), 1e-300)
-    value = weight * (0.5 * count * np.log(misfit) + np.log(factor.diagonal()).sum())
-    sensitivity = 0.5 * weight * (inverse - count / misfit * explained @ inverse)
+    value = 0.5 * count * np.log(misfit) + np.log(factor.diagonal()).sum()
+    sensitivity = 0.5 * (inverse - count / misfit * explained @ inverse)
     gradient = _pull_back(sensitivity, points, prior)
     spreads = np.repeat([_LENGTH_SPREAD, _BEND_SPREAD], dimensions)
     departures = free[: 2 * dimensions] / spreads
     gradient[: 2 * dimensions] += departures / spreads
     # Per value, so that the optimiser's first step is of order one.
-    return (value + 0.5 * departures @ departures) / (weight * count), gradient / (weight * count)
+    return (value + 0.5 * departures @ departures) / count, gradient / count
 
 
 def _pull_back(sensitivity: Floats, points: Floats, prior: Floats) -> Floats:

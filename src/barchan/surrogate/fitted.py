@@ -1,13 +1,24 @@
 """What a model keeps for each of its fields."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
+from barchan.runtime.errors import InputError
 from barchan.storage import storable
 from barchan.surrogate.uncertainty import ErrorBars
-from barchan.surrogate.validation import Predictor
+from barchan.surrogate.validation import Fold, Predictor
+
+
+class Fit(NamedTuple):
+    """A fitted field, its description in words, its folds on the validation sample, and its chief prior."""
+
+    predictor: Predictor
+    method: str
+    folds: list[Fold]
+    prior: Floats | None = None
 
 
 @storable
@@ -42,7 +53,7 @@ class Summary:
 @storable
 @dataclass(frozen=True, eq=False)
 class FittedField:
-    """A field's predictor and error bars, its training values (P, n, C), and its place on the domain.
+    """A field's predictor, error bars and prior, its training values (P, n, C), and its place on the domain.
 
     `nodes` lists the n nodes outside holes, or is None if there are no holes; `shape` is a whole field's.
     """
@@ -50,9 +61,16 @@ class FittedField:
     summary: Summary
     predictor: Predictor
     error_bars: ErrorBars | None
+    prior: Floats
     training_values: Floats
     nodes: Integers | None
     shape: tuple[int, ...]
+
+    def std(self, params: Floats, means: Floats) -> Floats:
+        """Standard deviations (M, n, C) of the `means` that the predictor gave at `params`."""
+        if self.error_bars is None:
+            raise InputError("Error bars are calibrated on held-out runs, so they need at least 3. Add runs.")
+        return self.error_bars(self.predictor, params, means)
 
     def unflatten(self, values: Floats) -> Floats:
         """Fields (M, n, C) in the user's shape, with NaN in the holes."""

@@ -11,11 +11,10 @@ from barchan.surrogate.snapshots import Snapshots
 
 _NEGLIGIBLE_ENERGY = 1e-13
 _NODES_AT_ONCE = 16_384
-_MODES_WITH_OWN_PRIOR = 6
 
 
 def principal_scores(products: Floats, lost_energy: float = _NEGLIGIBLE_ENERGY) -> tuple[Floats, Floats]:
-    """From the inner products (P, P) of centred rows: their scores (P, r), and the mix (r, P) that gives the modes."""
+    """From the products (P, P) of centred rows: their scores (P, r), and the mix (r, P) for the modes."""
     energies, vectors = np.linalg.eigh(products)
     energies, vectors = np.maximum(energies[::-1], 0), vectors[:, ::-1]
     tail = np.cumsum(energies[::-1])[::-1]
@@ -34,8 +33,11 @@ class Modes:
     coefficients: Regression
 
     @classmethod
-    def fit(cls, snapshots: Snapshots, most_modes: int | None = None) -> "Modes":
-        """Decompose in the volume-weighted norm, a slab of nodes at a time to spare memory."""
+    def fit(cls, snapshots: Snapshots, most_modes: int | None = None, alone: int = 0) -> "Modes":
+        """Decompose in the volume-weighted norm, a slab of nodes at a time to spare memory.
+
+        The first `alone` modes each get a prior of their own, and the others share one.
+        """
         values, volumes = snapshots.values, snapshots.domain.volumes
         mean = values.mean(axis=0, dtype=np.float64)
         slabs = [slice(start, start + _NODES_AT_ONCE) for start in range(0, len(mean), _NODES_AT_ONCE)]
@@ -50,12 +52,21 @@ class Modes:
         modes = np.empty((len(mix), *mean.shape), dtype=values.dtype)
         for slab in slabs:
             modes[:, slab] = np.tensordot(size * mix, values[:, slab] - mean[slab], axes=1)
-        groups = group_modes(scores / size, _MODES_WITH_OWN_PRIOR)
+        groups = group_modes(scores / size, alone)
         return cls(mean, modes, Regression.fit(snapshots.params, groups))
 
     def __call__(self, params: Floats) -> Floats:
         weights = self.coefficients(params).astype(self.modes.dtype, copy=False)
         return (weights @ self.modes.reshape(len(self.modes), -1)).reshape(-1, *self.mean.shape) + self.mean
+
+    @property
+    def prior(self) -> Floats:
+        return self.coefficients.priors[0]
+
+    def scaled(self, factor: float) -> "Modes":
+        """The model of the field times `factor`."""
+        factors = np.full(len(self.modes), factor)
+        return replace(self, mean=self.mean * factor, coefficients=self.coefficients.scaled(factors))
 
     def at(self, nodes: Integers) -> "Modes":
         """The same model on some of the nodes."""

@@ -13,8 +13,6 @@ from barchan.runtime.errors import ExtrapolationWarning, InputError
 from barchan.runtime.jit import kernel
 from barchan.storage import storable
 
-# Rounding to this lattice hides the last-digit noise of a change of units from the optimisers.
-_LATTICE = 2.0**-32
 _RANGE_TOLERANCE = 1e-9
 
 
@@ -26,12 +24,6 @@ class ParameterSpace:
     names: list[str]
     ranges: Floats
     logarithmic: Booleans
-
-    @classmethod
-    def around(cls, names: list[str], table: Floats) -> "ParameterSpace":
-        """The smallest box that holds the rows of `table`."""
-        ranges = np.column_stack([table.min(axis=0), table.max(axis=0)])
-        return cls(names, ranges, np.array([_spans_decades(column) for column in table.T]))
 
     @cached_property
     def varying(self) -> Integers:
@@ -127,20 +119,10 @@ def _scale(rows: Floats, axes: Floats, unit: Floats) -> bool:
             value = rows[row, column]
             inside &= axes[column, 0] <= value <= axes[column, 1]
             if axes[column, 4] > 0:
-                scaled = ((np.log(value) if axes[column, 2] else value) - axes[column, 3]) / axes[column, 4]
-                unit[row, axis] = np.rint(scaled / _LATTICE) * _LATTICE
+                scaled = np.log(value) if axes[column, 2] else value
+                unit[row, axis] = (scaled - axes[column, 3]) / axes[column, 4]
                 axis += 1
     return inside
-
-
-def _spans_decades(values: Floats) -> bool:
-    """Whether the values cover a factor of 20 or more, and are spread more evenly in logs than as given."""
-    levels = np.unique(values)
-    if levels[0] <= 0 or levels[-1] < 20 * levels[0] or len(levels) < 3:
-        return False
-    even = np.linspace(0, 1, len(levels))
-    linear, logarithmic = (abs((x - x[0]) / np.ptp(x) - even).mean() for x in (levels, np.log(levels)))
-    return bool(logarithmic < linear)
 
 
 def _default_names(count: int) -> list[str]:
@@ -181,11 +163,20 @@ def _numbers(column: Any, name: str) -> Floats:
         ) from error
 
 
+def series_axis(unit: Floats) -> int | None:
+    """The axis, usually time, along which snapshots come in at least three series; None if there is none."""
+    axes = range(unit.shape[1])
+    counts = {axis: _series(unit, axis).max() + 1 for axis in reversed(axes)}
+    return min(
+        (axis for axis in counts if 3 <= counts[axis] < len(unit)), key=counts.__getitem__, default=None
+    )
+
+
+def _series(unit: Floats, axis: int) -> Integers:
+    return np.unique(np.delete(unit, axis, axis=1), axis=0, return_inverse=True)[1].ravel()
+
+
 def find_runs(unit: Floats) -> Integers:
-    """Number the simulation runs: snapshots that differ in one parameter alone, usually time, share a run."""
-    runs = np.arange(len(unit))
-    for column in reversed(range(unit.shape[1])):
-        groups = np.unique(np.delete(unit, column, axis=1), axis=0, return_inverse=True)[1].ravel()
-        if 2 <= groups.max() < runs.max():
-            runs = groups
-    return runs
+    """Number the simulation runs: snapshots that differ along the series' axis alone share a run."""
+    axis = series_axis(unit)
+    return np.arange(len(unit)) if axis is None else _series(unit, axis)

@@ -2,7 +2,8 @@
 
 from barchan.geometry import Domain
 from barchan.storage import storable
-from barchan.surrogate.base import FieldModel, Fit
+from barchan.surrogate.base import FieldModel
+from barchan.surrogate.fitted import Fit
 from barchan.surrogate.modes import Modes
 from barchan.surrogate.snapshots import Snapshots
 from barchan.surrogate.validation import Fold
@@ -12,8 +13,7 @@ from barchan.surrogate.validation import Fold
 class PODSurrogate(FieldModel):
     """Proper orthogonal decomposition with Gaussian-process regression of the coefficients.
 
-    All modes are kept, in the volume-weighted norm. The leading ones each get their own process, chosen
-    by marginal likelihood, which shrinks the modes that it cannot predict.
+    All modes are kept, in the volume-weighted norm. The process is chosen by marginal likelihood.
 
     Parameters
     ----------
@@ -35,4 +35,4 @@ class PODSurrogate(FieldModel):
 
     def _fit_field(self, snapshots: Snapshots, sample: Snapshots, pod_folds: list[Fold]) -> Fit:
         modes = Modes.fit(snapshots)
-        return Fit(modes, f"POD with {len(modes.modes)} modes", pod_folds)
+        return Fit(modes, f"POD with {len(modes.modes)} modes", pod_folds, modes.prior)

@@ -1,7 +1,6 @@
 """Gaussian-process regression of many outputs, made for one quick query at a time."""
 
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,7 +39,7 @@ class Regression:
         means = [group.mean(axis=0) for group in groups]
         centred = [group - mean for group, mean in zip(groups, means, strict=True)]
         if priors is None:
-            priors = [choose_prior(params, group, weight=np.sqrt(group.shape[1])) for group in centred]
+            priors = [choose_prior(params, group) for group in centred]
         solved = [
             np.linalg.solve(gram(params, prior), group) for prior, group in zip(priors, centred, strict=True)
         ]
@@ -51,6 +50,10 @@ class Regression:
             np.ascontiguousarray(np.hstack(solved).T),
             np.concatenate(means),
         )
+
+    def scaled(self, factors: Floats) -> "Regression":
+        """The regression of the outputs times `factors` (D,)."""
+        return replace(self, coefficients=self.coefficients * factors[:, None], mean=self.mean * factors)
 
     def __call__(self, params: Floats) -> Floats:
         """The outputs (M, D) at `params` (M, Q)."""
@@ -74,8 +77,5 @@ def _regress(
 
 
 def group_modes(scores: Floats, alone: int) -> list[Floats]:
-    """Split the columns of `scores`: the first `alone` stand alone, and later groups double in size."""
-    edges = list(range(min(alone, scores.shape[1]) + 1))
-    while edges[-1] < scores.shape[1]:
-        edges.append(min(max(2 * edges[-1], 1), scores.shape[1]))
-    return [scores[:, start:stop] for start, stop in pairwise(edges)]
+    """Split the columns of `scores`: the first `alone` stand alone, and the rest share a group."""
+    return [group for group in np.hsplit(scores, range(1, alone + 1)) if group.size]

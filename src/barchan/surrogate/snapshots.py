@@ -11,7 +11,7 @@ from barchan.geometry import Domain, Mesh
 from barchan.runtime.arrays import Booleans, Floats, Integers, real_array
 from barchan.runtime.errors import InputError
 
-MAX_SNAPSHOTS = 5_000
+MAX_SNAPSHOTS = 3_000
 MAX_PARAMETERS = 50
 MAX_VALUES = 2_000_000_000
 MAX_COMPONENTS = 9
@@ -32,19 +32,27 @@ class Snapshots:
         The user's domain, or a Mesh of some of its nodes.
     runs : array of shape (P,)
         The run that each snapshot belongs to.
+    nodes : array of shape (n,), optional
+        If these are some nodes of other snapshots, which.
     """
 
     params: Floats
     values: Floats
     domain: Domain
     runs: Integers
+    nodes: Integers | None = None
 
     def __len__(self) -> int:
         return len(self.params)
 
     def take(self, rows: Integers | Booleans) -> "Snapshots":
         """Some of the snapshots."""
-        return Snapshots(self.params[rows], self.values[rows], self.domain, self.runs[rows])
+        return replace(self, params=self.params[rows], values=self.values[rows], runs=self.runs[rows])
+
+    def at(self, nodes: Integers, chances: Floats | float = 1.0) -> "Snapshots":
+        """The snapshots on some nodes, each of which was drawn with that chance."""
+        domain = Mesh(self.domain.points[nodes], self.domain.volumes[nodes] / chances)
+        return replace(self, values=self.values[:, nodes], domain=domain, nodes=nodes)
 
     @cached_property
     def levels(self) -> Floats:
@@ -64,16 +72,20 @@ class Snapshots:
         share = 0.8 * interest / (interest.sum() or 1) + 0.2 * volumes / volumes.sum()
         chance = np.minimum(size * share, 1)
         nodes = np.flatnonzero(np.random.default_rng(0).random(len(chance)) < chance)
-        sample = Mesh(self.domain.points[nodes], volumes[nodes] / chance[nodes])
-        return replace(self, values=self.values[:, nodes], domain=sample)
+        return self.at(nodes, chance[nodes])
 
 
 def background_level(field: Floats) -> Floats:
-    """The most common value (C,) of a field (n, C): the middle of its narrowest quarter of values."""
-    ordered = np.sort(field[:: max(len(field) // 4096, 1) | 1], axis=0).astype(np.float64)
-    quarter = len(ordered) // 4
-    start = np.argmin(ordered[quarter:] - ordered[: len(ordered) - quarter], axis=0)
-    return ordered[start + quarter // 2, np.arange(field.shape[1])]
+    """The most common value (C,) of a field (n, C), found by keeping the narrowest half of its values."""
+    levels = []
+    for column in field[:: max(len(field) // 4096, 1) | 1].T:
+        ordered = np.sort(column).astype(np.float64)
+        for _ in range(4):
+            half = len(ordered) // 2
+            start = np.argmin(ordered[half:] - ordered[: len(ordered) - half])
+            ordered = ordered[start : start + half + 1]
+        levels.append(ordered[len(ordered) // 2])
+    return np.array(levels)
 
 
 def feature_nodes(field: Floats) -> Booleans:

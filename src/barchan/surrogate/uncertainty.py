@@ -49,7 +49,7 @@ class ErrorBars:
     training: Floats
 
     @classmethod
-    def calibrate(cls, folds: list[Fold], snapshots: Snapshots) -> "ErrorBars":
+    def calibrate(cls, folds: list[Fold], snapshots: Snapshots, prior: Floats) -> "ErrorBars":
         """Make a nominal 90% band cover 90% of the held-out values where the feature is."""
         scale = float(np.ptp(snapshots.values)) or 1.0
         random = np.random.default_rng(0)

@@ -12,6 +12,7 @@ from barchan.surrogate.snapshots import Snapshots, relative_errors
 
 SAMPLE_NODES = 40_000
 _FOLDS = 6
+_ENOUGH_RUNS = 64
 
 
 class Predictor(Protocol):
@@ -33,12 +34,13 @@ class Fold:
 
 
 def held_out_masks(runs: Integers) -> list[Booleans]:
-    """Deal the runs into folds. There are none if too few runs would remain to interpolate."""
+    """Deal the runs into folds, and keep as many as a sound estimate needs; none with under three runs."""
     labels, run = np.unique(runs, return_inverse=True)
     if len(labels) < 3:
         return []
     fold = np.arange(len(labels)) % _FOLDS
-    return [fold[run] == index for index in range(fold.max() + 1)]
+    needed = max(-(-_ENOUGH_RUNS * _FOLDS // len(labels)), 2)
+    return [fold[run] == index for index in range(min(fold.max() + 1, needed))]
 
 
 def cross_validate(
@@ -49,10 +51,10 @@ def cross_validate(
     return parallel_map(lambda mask: Fold(mask, fit(snapshots.take(~mask))), masks, n_jobs, "Validating")
 
 
-def held_out_error(folds: list[Fold], snapshots: Snapshots) -> float:
+def held_out_error(folds: list[Fold], snapshots: Snapshots, level: Floats | float = 0.0) -> float:
     """The mean relative L2 error on the snapshots that the folds held out; NaN if there are no folds."""
     if not folds:
         return float("nan")
     predicted = [field for fold in folds for field in fold.predictor(snapshots.params[fold.held_out])]
     true = np.concatenate([snapshots.values[fold.held_out] for fold in folds])
-    return float(relative_errors(np.array(predicted), true, snapshots.domain.volumes).mean())
+    return float(relative_errors(np.array(predicted), true, snapshots.domain.volumes, level).mean())

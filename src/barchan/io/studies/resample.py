@@ -6,10 +6,11 @@ import numpy as np
 
 from barchan.geometry import Domain, Grid, MeshLayout
 from barchan.geometry.layout import axis_names
+from barchan.geometry.stencils import Cloud
 from barchan.io.readers.cells import node_values
 from barchan.io.readers.scattered import rounding
 from barchan.io.readers.snapshots import MOST_COMPONENTS, Snapshot
-from barchan.io.studies.interpolation import Cloud, share_outside
+from barchan.io.studies.interpolation import share_outside
 from barchan.runtime.arrays import Booleans, Floats
 from barchan.runtime.errors import InputError
 

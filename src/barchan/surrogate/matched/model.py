@@ -13,7 +13,8 @@ from barchan.runtime.arrays import Booleans, Floats, checked_count
 from barchan.runtime.errors import InputError
 from barchan.runtime.parallel import parallel_map
 from barchan.storage import storable
-from barchan.surrogate.base import FieldModel, Fit
+from barchan.surrogate.base import FieldModel
+from barchan.surrogate.fitted import Fit
 from barchan.surrogate.matched.decomposition import decompose
 from barchan.surrogate.matched.genetic import match_genetic
 from barchan.surrogate.matched.matching import Matching, match

@@ -1,0 +1,171 @@
+"""Bounds and conserved totals: finding them in the snapshots, and holding predictions to them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from barchan.runtime.arrays import Booleans, Floats, Integers, on_lattice
+from barchan.runtime.extrema import greater, lesser
+from barchan.runtime.jit import inline, vector_kernel
+from barchan.storage import storable
+from barchan.surrogate.regression import Regression
+from barchan.surrogate.snapshots import Snapshots, background_level
+from barchan.surrogate.validation import Predictor, held_out_masks
+
+# As shares of the field's range.
+ON_BOUND = 1e-3
+_UNDERSHOOT = 0.05
+
+_CONSERVED = 1e-3
+_CORRECTIONS = 30
+
+
+def find_bounds(values: Floats) -> Floats:
+    """(C, 2) the floor and ceiling of `values` (P, n, C): an extreme that most snapshots reach, or a sign."""
+    lows, highs = values.min(axis=1).astype(np.float64), values.max(axis=1).astype(np.float64)
+    spans, levels = (
+        highs.max(axis=0) - lows.min(axis=0),
+        background_level(values.reshape(-1, values.shape[2])),
+    )
+    floors, ceilings = map(_floor, lows.T, spans, levels), map(_floor, -highs.T, spans, -levels)
+    return np.column_stack([list(floors), -np.array(list(ceilings))]) + 0.0
+
+
+def _floor(minima: Floats, span: float, level: float) -> float:
+    least, tolerance = minima.min(), ON_BOUND * span
+    if np.median(minima) > least + tolerance and level > least + _UNDERSHOOT * span:
+        return 0.0 if least >= -tolerance else -np.inf
+    # Solvers miss the ends of a fraction, 0 and 1, by a little.
+    end = np.round(least)
+    return (
+        end
+        if abs(end) <= 1 and abs(least - end) <= min(tolerance, np.inf if end == 0 else ON_BOUND)
+        else least
+    )
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Totals:
+    """The integrals (C,) of a field less its `level`, over `volumes` (n,), where `conserved` (C,) says so."""
+
+    regression: Regression
+    conserved: Booleans
+    volumes: Floats
+    level: Floats
+
+    @classmethod
+    def find(cls, snapshots: Snapshots) -> "Totals | None":
+        """A total is conserved if it is constant, or follows from the parameters in runs held out."""
+        values, params = snapshots.values, snapshots.params
+        volumes = snapshots.domain.volumes / snapshots.domain.volumes.sum()
+        level = background_level(values.reshape(-1, values.shape[2]))
+        totals = np.array([volumes @ (field - level) for field in values])
+        sizes = np.array([volumes @ abs(field - level) for field in values])
+        scale = sizes.max(axis=0) + np.finfo(float).tiny
+        regression = Regression.fit(params, list(on_lattice(totals / scale).T[:, :, None])).scaled(scale)
+        misses = abs(totals - totals.mean(axis=0))
+        if masks := held_out_masks(snapshots.runs):
+            foretold = [
+                Regression.fit(params[~mask], list(totals[~mask].T[:, :, None]), list(regression.priors))(
+                    params[mask]
+                )
+                for mask in masks
+            ]
+            misses = abs(np.vstack(foretold) - np.vstack([totals[mask] for mask in masks]))
+        conserved = misses.mean(axis=0) < _CONSERVED * sizes.mean(axis=0)
+        return cls(regression, conserved, volumes, level) if conserved.any() else None
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Constrained:
+    """A predictor held within `bounds` (C, 2) and to its `totals`, and then read at `nodes` or everywhere."""
+
+    predictor: Predictor
+    bounds: Floats
+    totals: Totals | None = None
+    nodes: Integers | None = None
+
+    def __call__(self, params: Floats) -> Floats:
+        fields, totals = self.predictor(params), self.totals
+        if totals is None:
+            _clip(fields, self.bounds)
+            return fields
+        _conserve(
+            fields, self.bounds, totals.regression(params), totals.conserved, totals.volumes, totals.level
+        )
+        return fields if self.nodes is None else fields[:, self.nodes]
+
+    def at(self, nodes: Integers) -> "Constrained":
+        """The same model on some of the nodes. A total can only be kept by summing over them all."""
+        if self.totals is None:
+            return Constrained(self.predictor.at(nodes), self.bounds)
+        return replace(self, nodes=nodes if self.nodes is None else self.nodes[nodes])
+
+
+@inline
+def _column(fields: Floats, query: int, component: int) -> Floats:
+    """One component's values, contiguous so that loops over them vectorise. A scalar field is not copied."""
+    return fields[query].reshape(-1) if fields.shape[2] == 1 else fields[query, :, component].copy()
+
+
+@inline
+def _write_back(column: Floats, fields: Floats, query: int, component: int) -> None:
+    if fields.shape[2] > 1:
+        for node in range(len(column)):
+            fields[query, node, component] = column[node]
+
+
+@vector_kernel
+def _clip(fields: Floats, bounds: Floats) -> None:
+    for component in range(len(bounds)):
+        floor, ceiling = bounds[component, 0], bounds[component, 1]
+        if floor > -np.inf or ceiling < np.inf:
+            for query in range(len(fields)):
+                column = _column(fields, query, component)
+                for node in range(len(column)):
+                    column[node] = lesser(greater(column[node], floor), ceiling)
+                _write_back(column, fields, query, component)
+
+
+@vector_kernel
+def _shift(
+    column: Floats, rate: float, floor: float, ceiling: float, level: float, volumes: Floats
+) -> tuple[float, float, float]:
+    """Move each value by `rate` times its room; return the integrals of the departure, its size and the room.
+
+    The room is the distance to the level or to a bound, whichever is least, so plateaus stay flat.
+    """
+    total = size = room = 0.0
+    for node in range(len(column)):
+        value = column[node]
+        value = lesser(greater(value + rate * _room(value, floor, ceiling, level), floor), ceiling)
+        column[node] = value
+        total += volumes[node] * (value - level)
+        size += volumes[node] * abs(value - level)
+        room += volumes[node] * _room(value, floor, ceiling, level)
+    return total, size, room
+
+
+@inline
+def _room(value: float, floor: float, ceiling: float, level: float) -> float:
+    return lesser(abs(value - level), lesser(value - floor, ceiling - value))
+
+
+@vector_kernel
+def _conserve(
+    fields: Floats, bounds: Floats, totals: Floats, conserved: Booleans, volumes: Floats, level: Floats
+) -> None:
+    for query in range(len(fields)):
+        for component in range(len(bounds)):
+            column, rate = _column(fields, query, component), 0.0
+            for _ in range(_CORRECTIONS):
+                total, size, room = _shift(
+                    column, rate, bounds[component, 0], bounds[component, 1], level[component], volumes
+                )
+                missing = totals[query, component] - total
+                if not conserved[component] or room == 0 or abs(missing) <= 1e-10 * size:
+                    break
+                rate = max(missing / room, -0.9)
+            _write_back(column, fields, query, component)

@@ -1,0 +1,123 @@
+"""The snapshots as the particles see them: without background, and without units."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from barchan.geometry import Domain
+from barchan.runtime.arrays import Booleans, Floats, Integers, on_lattice
+from barchan.solvers.splat.blocks import Blocks
+from barchan.surrogate.constraints import ON_BOUND, find_bounds
+from barchan.surrogate.joint.background import find_background
+from barchan.surrogate.snapshots import Snapshots
+
+_FAINTEST = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Departures from the background, of order one, on coordinates in which features are of size one.
+
+    Attributes
+    ----------
+    params, runs
+        As in `Snapshots`.
+    points, volumes : arrays of shape (n, d) and (n,)
+    departures : array of shape (P, n, C)
+    frames : array of shape (P, 2 d + 1)
+        The centre, log spread and log amount of each snapshot's features.
+    bounds : pair of floats
+        A departure at or beyond one of these lies on a bound of the field.
+    box : array of shape (d, 2)
+        The ends of the whole domain.
+    origin, lengths : arrays of shape (d,)
+        The user's coordinates are `origin + lengths * points`.
+    level, scale : array of shape (C,), and float
+        Over a constant background, the user's values are `level + scale * departures`.
+    background_varies : bool
+    """
+
+    params: Floats
+    points: Floats
+    volumes: Floats
+    departures: Floats
+    frames: Floats
+    bounds: tuple[float, float]
+    box: Floats
+    origin: Floats
+    lengths: Floats
+    level: Floats
+    scale: float
+    background_varies: bool
+    blocks: Blocks
+
+    @classmethod
+    def of(cls, snapshots: Snapshots, whole: Domain) -> "Scene | None":
+        """Normalise `snapshots`, on some nodes of the `whole` domain. None if they show no feature."""
+        level, varies, departures = find_background(snapshots)
+        scale = float(abs(departures).max())
+        if scale <= 1e-6 * np.ptp(snapshots.values):
+            return None
+        departures = on_lattice(departures / scale)
+        low, high = whole.points.min(axis=0), whole.points.max(axis=0)
+        extent = np.where(high > low, high - low, 1.0)
+        points = on_lattice((snapshots.domain.points - (low + high) / 2) / extent)
+        volumes = _volumes_in_box(snapshots.domain.volumes, whole.volumes.sum())
+        aspect = np.exp(_frames(points, volumes, departures)[:, len(low) : -1].mean(axis=0))
+        points, volumes = points / aspect, volumes / aspect.prod()
+        bounds = (find_bounds(snapshots.values)[0] - level[0]) / scale + [ON_BOUND, -ON_BOUND]
+        plain = not varies and len(level) == 1
+        return cls(
+            snapshots.params,
+            points,
+            volumes,
+            departures,
+            _frames(points, volumes, departures),
+            tuple(on_lattice(np.clip(bounds, -2, 2))) if plain else (-2.0, 2.0),
+            np.outer((high > low) / aspect, [-0.5, 0.5]),
+            (low + high) / 2,
+            extent * aspect,
+            level,
+            scale,
+            varies,
+            Blocks.of(points),
+        )
+
+    @property
+    def ndim(self) -> int:
+        return self.points.shape[1]
+
+    def take(self, rows: Integers | Booleans) -> "Scene":
+        """Some of the snapshots."""
+        return replace(
+            self, params=self.params[rows], departures=self.departures[rows], frames=self.frames[rows]
+        )
+
+    def energies(self) -> Floats:
+        """(P,) each snapshot's squared norm, but no less than that of a faint one."""
+        energies = np.einsum("pnc,pnc,n->p", self.departures, self.departures, self.volumes)
+        return np.maximum(energies, _FAINTEST**2 * (np.median(energies) or energies.mean() or 1.0))
+
+
+def _volumes_in_box(volumes: Floats, total: float) -> Floats:
+    return np.exp(on_lattice(np.log(volumes / total)))
+
+
+def salient(departure: Floats) -> Floats:
+    """The magnitudes (n, C) of a snapshot's departures, less what may be noise."""
+    size = abs(departure)
+    return np.maximum(size - min(3 * np.median(size), 0.1 * size.max()), 0)
+
+
+def _frames(points: Floats, volumes: Floats, departures: Floats) -> Floats:
+    masses = np.array([salient(departure).sum(axis=1) * volumes for departure in departures])
+    # A snapshot with next to nothing in it takes the frame of a faint average one.
+    amounts = masses.sum(axis=1, keepdims=True)
+    typical = np.median(amounts[amounts > 0]) if amounts.any() else 1.0
+    average = masses.sum(axis=0) + 1e-12 * volumes
+    masses += np.maximum(_FAINTEST * typical - amounts, 0) * average / average.sum()
+    amounts = masses.sum(axis=1, keepdims=True)
+    centres = masses @ points / amounts
+    cells = masses @ volumes[:, None] ** (2 / points.shape[1]) / (12 * amounts)
+    variances = np.maximum(masses @ points**2 / amounts - centres**2, 0) + cells
+    return np.hstack([centres, np.log(variances) / 2, np.log(amounts)])

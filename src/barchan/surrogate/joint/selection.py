@@ -1,0 +1,180 @@
+"""Choosing among the recipes and POD by a race on held-out runs."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from barchan.runtime.arrays import Booleans, Floats, Integers
+from barchan.runtime.parallel import parallel_map
+from barchan.runtime.progress import task
+from barchan.storage import storable
+from barchan.surrogate.constraints import Constrained, Totals, find_bounds
+from barchan.surrogate.fitted import Fit
+from barchan.surrogate.joint.fitting import fit_motion
+from barchan.surrogate.joint.particles import Motion, Particles
+from barchan.surrogate.joint.recipes import RECIPES, UNVALIDATED, Recipe
+from barchan.surrogate.joint.scene import Scene
+from barchan.surrogate.joint.start import transport_start
+from barchan.surrogate.joint.walls import reachable_nodes
+from barchan.surrogate.modes import Modes
+from barchan.surrogate.snapshots import Snapshots, background_level
+from barchan.surrogate.validation import SAMPLE_NODES, Fold, Predictor, held_out_error
+
+# Below this held-out error POD leaves nothing to gain.
+_GOOD_ENOUGH = 1e-3
+# A costlier model must cut the error to this share.
+_WORTHWHILE = 0.9
+# After the first heat, a recipe this many times worse than the best drops out.
+_OUT_OF_THE_RACE = 1.2
+_FIRST_HEAT = 2
+_REST_MODES = 6
+_SCENE_VALUES = 2_000_000
+_FEWEST_SCENE_NODES = 4_000
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Corrected:
+    """Particles, plus a few modes for what they leave."""
+
+    particles: Particles
+    rest: Modes
+
+    def __call__(self, params: Floats) -> Floats:
+        fields = self.particles(params)
+        fields += self.rest(params)
+        return fields
+
+    @classmethod
+    def fit(cls, particles: Particles, snapshots: Snapshots) -> "Corrected":
+        rest = np.empty(snapshots.values.shape, dtype=np.float32)
+        for index, (point, field) in enumerate(zip(snapshots.params, snapshots.values, strict=True)):
+            rest[index] = (field - particles(point[None])[0]) / particles.motion.scale
+        modes = Modes.fit(replace(snapshots, values=rest), _REST_MODES, alone=2)
+        return cls(particles, modes.scaled(particles.motion.scale))
+
+    def at(self, nodes: Integers) -> "Corrected":
+        """The same model on some of the nodes."""
+        return Corrected(self.particles.at(nodes), self.rest.at(nodes))
+
+
+class _Entry(NamedTuple):
+    """A recipe, with or without modes for the rest."""
+
+    recipe: Recipe
+    corrected: bool
+
+
+def fit_best(
+    snapshots: Snapshots,
+    sample: Snapshots,
+    pod_folds: list[Fold],
+    random_state: int | None,
+    n_jobs: int | None,
+) -> Fit:
+    """The best model of `snapshots`, judged on `sample` with the same folds as POD."""
+    race = _Race(snapshots, sample, n_jobs)
+    pod_folds = [Fold(fold.held_out, race.constrain_fold(fold.predictor)) for fold in pod_folds]
+    if not race.error(pod_folds) < _GOOD_ENOUGH and race.prepare(random_state):
+        entry = race.run(pod_folds) if pod_folds else _Entry(UNVALIDATED, race.scene.background_varies)
+        if entry is not None:
+            return race.finish(entry)
+    modes = Modes.fit(snapshots)
+    words = f"POD with {len(modes.modes)} modes, as moving particles predict no better"
+    return Fit(Constrained(modes, race.bounds, race.totals), words + race.kept(), pod_folds, modes.prior)
+
+
+class _Race:
+    """What the entries share, and the folds that each has run."""
+
+    def __init__(self, snapshots: Snapshots, sample: Snapshots, n_jobs: int | None) -> None:
+        self.snapshots, self.sample, self.n_jobs = snapshots, sample, n_jobs
+        self.bounds, self.totals = find_bounds(snapshots.values), Totals.find(snapshots)
+        self.level = background_level(snapshots.values.reshape(-1, snapshots.values.shape[2]))
+        self.folds: dict[_Entry, list[Fold]] = {}
+        self.reachable: Integers | None = None
+
+    def prepare(self, random_state: int | None) -> bool:
+        """Find the walls and start the particles. False if there is no feature to follow."""
+        self.reachable = reachable_nodes(self.snapshots)
+        seen = self.snapshots if self.reachable is None else self.snapshots.at(self.reachable)
+        nodes = min(max(_SCENE_VALUES // len(seen), _FEWEST_SCENE_NODES), SAMPLE_NODES)
+        scene = Scene.of(seen.thinned(nodes), seen.domain)
+        if scene is None:
+            return False
+        self.scene = scene
+
+        def start(recipe: Recipe) -> Floats:
+            return transport_start(scene, recipe.count, recipe.width, np.random.default_rng(random_state))
+
+        self.starts = dict(
+            zip(RECIPES, parallel_map(start, RECIPES, self.n_jobs, "Transporting"), strict=True)
+        )
+        return True
+
+    def run(self, pod_folds: list[Fold]) -> _Entry | None:
+        """The winner, or None if that is POD."""
+        masks = [fold.held_out for fold in pod_folds]
+        self._run_heat(list(RECIPES), masks[:_FIRST_HEAT], "Trying particles")
+        errors = {entry: self.error(folds) for entry, folds in self.folds.items()}
+        limit = _OUT_OF_THE_RACE * min(*errors.values(), self.error(pod_folds[:_FIRST_HEAT]))
+        recipes = [
+            recipe for recipe in RECIPES if min(errors[_Entry(recipe, c)] for c in (False, True)) <= limit
+        ]
+        self._run_heat(recipes, masks[_FIRST_HEAT:], "Validating")
+        errors = {
+            entry: self.error(folds) / (_WORTHWHILE if entry.corrected else 1)
+            for entry, folds in self.folds.items()
+            if entry.recipe in recipes
+        }
+        best = min(errors, key=errors.__getitem__, default=None)
+        return best if best and self.error(self.folds[best]) < _WORTHWHILE * self.error(pod_folds) else None
+
+    def _run_heat(self, recipes: list[Recipe], masks: list[Booleans], description: str) -> None:
+        jobs = [(recipe, mask) for recipe in recipes for mask in masks]
+        for (recipe, mask), models in zip(
+            jobs, parallel_map(self._run_fold, jobs, self.n_jobs, description), strict=True
+        ):
+            for corrected, model in zip((False, True), models, strict=True):
+                self.folds.setdefault(_Entry(recipe, corrected), []).append(
+                    Fold(mask, self.constrain_fold(model))
+                )
+
+    def _run_fold(self, job: tuple[Recipe, Booleans]) -> tuple[Particles, Corrected]:
+        recipe, held_out = job
+        particles = self._drawn(
+            fit_motion(self.scene.take(~held_out), self.starts[recipe][~held_out], recipe)
+        )
+        if self.sample.nodes is not None:
+            particles = particles.at(self.sample.nodes)
+        return particles, Corrected.fit(particles, self.sample.take(~held_out))
+
+    def _drawn(self, motion: Motion) -> Particles:
+        return Particles(motion, self.snapshots.domain.points, self.reachable)
+
+    def constrain_fold(self, predictor: Predictor) -> Predictor:
+        """Totals hold on the whole domain only, not on a sample of its nodes."""
+        return Constrained(predictor, self.bounds, self.totals if self.sample.nodes is None else None)
+
+    def error(self, folds: list[Fold]) -> float:
+        """Relative to the departure from the background, so that an offset of the values does not matter."""
+        return held_out_error(folds, self.sample, self.level)
+
+    def finish(self, entry: _Entry) -> Fit:
+        """Fit the winner to every snapshot."""
+        with task("Fitting", None):
+            motion = fit_motion(self.scene, self.starts[entry.recipe], entry.recipe)
+        particles, words = self._drawn(motion), f"{len(motion.mean)} moving particles"
+        model = Corrected.fit(particles, self.snapshots) if entry.corrected else particles
+        if isinstance(model, Corrected):
+            words += f" and {len(model.rest.modes)} fixed modes"
+        predictor = Constrained(model, self.bounds, self.totals)
+        return Fit(predictor, words + self.kept(), self.folds.get(entry, []), motion.regression.priors[-1])
+
+    def kept(self) -> str:
+        """What predictions are held to, in words."""
+        kept = ["its total"] if self.totals else []
+        kept += ["its bounds"] if np.isfinite(self.bounds).any() else []
+        kept += ["its walls"] if self.reachable is not None else []
+        return f"; keeps {' and '.join(kept)}" if kept else ""

@@ -1,0 +1,65 @@
+"""A fitted field at a few chosen points."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from barchan.geometry import Domain
+from barchan.geometry.stencils import stencils
+from barchan.runtime.arrays import Floats, finite_array
+from barchan.runtime.errors import InputError
+from barchan.surrogate.fitted import FittedField
+
+_STEP = 2.0**-10
+
+
+def coordinates(points: ArrayLike, domain: Domain) -> Floats:
+    """The user's points as (k, d)."""
+    places = finite_array(points, "points")
+    if places.ndim < 2:
+        places = places.reshape(-1, 1) if domain.ndim == 1 else places.reshape(1, -1)
+    if places.ndim > 2 or places.shape[1] != domain.ndim or len(places) == 0:
+        raise InputError(f"points must have shape (k, {domain.ndim}) on this domain, not {np.shape(points)}.")
+    return places
+
+
+class Probe:
+    """A field interpolated at `points` (k, d) from the nodes around them, which alone are computed."""
+
+    def __init__(self, field: FittedField, domain: Domain, points: Floats) -> None:
+        near, weights = stencils(domain, points)
+        if field.nodes is not None:
+            weights = weights * np.isin(near, field.nodes)
+            for index in np.flatnonzero(weights.sum(axis=1) < 0.25)[:1]:
+                raise InputError(f"Point {index}, at {points[index].tolist()}, lies in a hole. Move it.")
+            weights /= weights.sum(axis=1, keepdims=True)
+            near = np.minimum(np.searchsorted(field.nodes, near), len(field.nodes) - 1)
+        self.field, self.shape = field, (len(points), field.summary.components)
+        self._nodes, slots = np.unique(near, return_inverse=True)
+        self._slots, self._weights = slots.reshape(near.shape), weights
+        self._predictor, self._convex = field.predictor.at(self._nodes), weights.min() >= 0
+
+    def __call__(self, params: Floats) -> Floats:
+        """Values (M, k, C) at `params` (M, Q) of the unit cube."""
+        return self._interpolate(self._predictor(params))
+
+    def std(self, params: Floats) -> Floats:
+        """The model's own standard deviations (M, k, C); zero if it has too few runs to know them."""
+        if self.field.error_bars is None:
+            return np.zeros((len(params), *self.shape))
+        return self._interpolate(self.field.std(params, self.field.predictor(params))[:, self._nodes])
+
+    def _interpolate(self, values: Floats) -> Floats:
+        around = values[:, self._slots]
+        result = np.einsum("mksc,ks->mkc", around, self._weights)
+        return result if self._convex else np.clip(result, around.min(axis=2), around.max(axis=2))
+
+
+def slopes(function: Callable[[Floats], Floats], point: Floats) -> Floats:
+    """The derivatives (Q, ...) of a predictor or probe at a `point` (Q,) of the unit cube.
+
+    They are central differences, with the step that balances truncation against float32's rounding.
+    """
+    steps = _STEP * np.eye(len(point))
+    return (function(point + steps) - function(point - steps)) / (2 * _STEP)
