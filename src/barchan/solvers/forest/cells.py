@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
-from barchan.runtime.jit import finite_kernel, inline
+from barchan.runtime.jit import finite_kernel, inline, step
+from barchan.runtime.lanes import WIDTH, less, load
 from barchan.solvers.cone import SQUARED_REACH, UNREACHABLE, arc_cost
-from barchan.solvers.simplex.cells import TILE
+
+TILE = 2 * WIDTH
 
 # A part is a box, and over it a plane that no potential exceeds: these for each axis, then the plane's level.
 _LOW, _HIGH, _SLOPE = 0, 1, 2
@@ -79,6 +81,12 @@ def _describe(points: Floats, potentials: Floats, part: Floats) -> None:
     part[-1] = highest if rough else corner
     for axis in range(ndim if rough else 0):
         part[3 * axis + _SLOPE] = 0.0
+
+
+@step
+def below(values: Floats, limit: float) -> int:
+    """An integer whose bit k says whether `values[k] < limit`, for one tile of values."""
+    return less(load(values, 0), limit) | less(load(values, WIDTH), limit) << WIDTH
 
 
 @inline

@@ -11,8 +11,7 @@ from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import finite_kernel, step
 from barchan.runtime.lanes import lowest_bit
 from barchan.solvers.cone import UNREACHABLE
-from barchan.solvers.forest.cells import bound, score, summarise
-from barchan.solvers.simplex.cells import TILE, below
+from barchan.solvers.forest.cells import TILE, below, bound, score, summarise
 
 # Even if the tree prunes nothing, Ctrl-C is heard between calls of this size.
 _PAIRS_PER_CALL = 2**28
