@@ -10,7 +10,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from scipy.ndimage import zoom
 
-from barchan.geometry import Grid
+from barchan.geometry import Domain
 from barchan.runtime.arrays import Floats
 
 _NIGHT, _BRIGHT, _MUTED = "#0d0f17", "#f4efe6", "#9aa0b4"
@@ -28,7 +28,7 @@ class Panel(NamedTuple):
     detail: str
 
 
-def comparison(grid: Grid, panels: Sequence[Panel], training: Floats, caption: str) -> Figure:
+def comparison(grid: Domain, panels: Sequence[Panel], training: Floats, caption: str) -> Figure:
     """The panels in a row, on the scale of the first, which also outlines the `training` fields.
 
     The grid is even and 2-D. The first panel's outline is dashed over the others.
@@ -37,7 +37,7 @@ def comparison(grid: Grid, panels: Sequence[Panel], training: Floats, caption: s
     below[:, :3] *= np.linspace(1, 0, len(below))[:, None] ** 0.7
     colours = ListedColormap(np.vstack([below, mpl.colormaps["magma"](np.arange(256))]))
     truth = panels[0].values
-    extent = (*grid.axes[0][[0, -1]], *grid.axes[1][[0, -1]])
+    extent = tuple(grid.points[[0, -1]].T.ravel())
     figure = Figure(figsize=(4 * len(panels), 5.6), dpi=125, facecolor=_NIGHT)
     margins = {"left": 0.02, "right": 0.98, "bottom": 0.24, "top": 0.91, "wspace": 0.03}
     axes = figure.subplots(1, len(panels), gridspec_kw=margins)

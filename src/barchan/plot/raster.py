@@ -132,16 +132,16 @@ class Scene:
 
     def _nearest(self, origin: Floats, shown: list[int], window: Window) -> Integers:
         """The nearest node to each pixel of a plane through `origin`, and -1 outside the domain."""
-        places = np.tile(origin, (window.height, window.width, 1))
-        places[..., shown] = np.stack(np.meshgrid(*window.centres()), axis=-1)
         if self._solid is None:
+            places = np.tile(origin, (window.height, window.width, 1))
+            places[..., shown] = np.stack(np.meshgrid(*window.centres()), axis=-1)
             return clouds.nearest_inside(self._tree, self.volumes, places[..., self.spanned])
         # VTK finds nothing on a plane that only touches the mesh.
         inwards = origin + 1e-5 * (self._solid.center - origin)
         section = self._solid.slice(np.cross(*np.eye(3)[shown]), origin=inwards, generate_triangles=True)
-        triangles = section.faces.reshape(-1, 4)[:, 1:]
-        inside = cover(window.to_pixels(section.points[:, shown])[triangles], places.shape[:2])[0] >= 0
-        return np.where(inside, self._tree.query(places, workers=-1)[1], -1)
+        triangles = np.asarray(section.points)[section.faces.reshape(-1, 4)[:, 1:]]
+        owners = cover(window.to_pixels(triangles[..., shown]), (window.height, window.width))[0]
+        return np.append(self._tree.query(triangles.mean(axis=1))[1], -1)[owners]
 
     @cached_property
     def _solid(self) -> Any:

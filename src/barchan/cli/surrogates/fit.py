@@ -67,7 +67,7 @@ def fit(
     """
     output = output or Path(f"{source.resolve().stem}.barchan")
     check_writable(output)
-    domain = mesh and bc.io.read_domain(mesh, point_data)
+    domain = bc.io.read_domain(mesh, point_data) if mesh else None
     study = bc.io.read_study(
         source,
         field,

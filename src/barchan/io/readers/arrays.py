@@ -27,7 +27,7 @@ def read_npy(path: Path, request: Request) -> Iterator[Snapshot]:
 def read_npz(path: Path, request: Request) -> Iterator[Snapshot]:
     """The named arrays of a .npz file. Pickled ones, such as a dict of settings, are left unread."""
     arrays = {}
-    with np.lib.npyio.NpzFile(str(path), allow_pickle=False) as archive:
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         for name in archive:
             with suppress(ValueError):
                 arrays[name] = archive[name]

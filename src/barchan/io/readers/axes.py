@@ -154,7 +154,7 @@ def lattice_domain(coordinates: dict[str, Floats], sizes: dict[str, int], suffix
         names, axes = zip(*(lines[axis] for axis in range(len(shape))), strict=True)
         return Grid(*axes, layout=ArrayLayout(names, dict(zip(names, shape, strict=True)), suffix))
     points = finite_array(np.stack(list(coordinates.values()), axis=-1), "the coordinates")
-    jacobian = np.stack(np.gradient(points, axis=tuple(range(len(shape)))), axis=-1)
+    jacobian = np.stack([np.gradient(points, axis=axis) for axis in range(len(shape))], axis=-1)
     volumes = np.abs(np.linalg.det(jacobian)).ravel()
     # Where the lattice collapses, as at a pole, nodes still need some weight.
     volumes = np.maximum(volumes, 1e-9 * volumes.mean())

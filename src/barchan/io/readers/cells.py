@@ -87,6 +87,7 @@ def _as_mesh(dataset: Any, on_cells: bool, lattice: tuple[int, ...] | None) -> M
         raise InputError("Its mesh has empty or blanked cells. Remove them, as ParaView's Threshold does.")
     frame, across = _frame(vertices, centres[sizes > 0], dimension)
     sizes = sizes / np.prod(np.ptp(vertices @ across, axis=0))
+    owners: Integers
     if on_cells:
         points, volumes, owners = centres @ frame, sizes, np.arange(len(sizes))
     else:

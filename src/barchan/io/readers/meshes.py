@@ -22,7 +22,7 @@ _thread = threading.local()
 def catching_vtk_errors() -> Iterator[None]:
     """VTK reports a damaged file to one global log, and carries on. Give each thread its own reports."""
     pyvista = require("pyvista", "mesh")
-    from vtkmodules.vtkCommonCore import VTK_STRING, vtkOutputWindow, vtkStringOutputWindow
+    from vtkmodules.vtkCommonCore import VTK_STRING, vtkCommand, vtkOutputWindow, vtkStringOutputWindow
 
     def record(window: Any, event: str, message: str) -> None:
         # The legacy reader only warns when a file ends early.
@@ -31,7 +31,7 @@ def catching_vtk_errors() -> Iterator[None]:
 
     record.CallDataType = VTK_STRING  # type: ignore[attr-defined]
     log, previous = vtkStringOutputWindow(), vtkOutputWindow.GetInstance()
-    for event in ("ErrorEvent", "WarningEvent"):
+    for event in (vtkCommand.ErrorEvent, vtkCommand.WarningEvent):
         log.AddObserver(event, record)
     vtkOutputWindow.SetInstance(log)
     logging.root.addFilter(_is_not_vtks)

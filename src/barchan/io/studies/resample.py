@@ -50,7 +50,7 @@ class Target:
         points = source.points[:, order]
         solid = np.ones(len(points), dtype=bool)
         if self.hole is not None and self.hole.any():
-            solid = ~np.isnan(next(iter(fields.values()))).reshape(len(points), -1).all(axis=1)
+            solid &= ~hole_in(next(iter(fields.values())), source)
         wanted = np.ones(len(self.domain.volumes), dtype=bool) if self.hole is None else ~self.hole
         if not solid.any():
             raise InputError("All its values are NaN.")
@@ -92,6 +92,11 @@ class Target:
                 "Their values were carried over node by node, and the movement is not modelled."
             )
         return notices
+
+
+def hole_in(values: Floats, domain: Domain) -> Booleans:
+    """The nodes at which a field is NaN."""
+    return np.asarray(np.isnan(values).reshape(len(domain.volumes), -1).all(axis=1))
 
 
 def pixel_domain(values: Floats) -> Grid:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from barchan.io.readers.formats import can_read_in_threads, read_snapshots, reading
 from barchan.io.readers.snapshots import Request, Snapshot, is_time
-from barchan.io.studies.resample import Target, pixel_domain
+from barchan.io.studies.resample import Target, hole_in, pixel_domain
 from barchan.runtime.errors import InputError
 from barchan.runtime.parallel import parallel_map
 
@@ -64,7 +64,7 @@ class Reader:
             if self.target is None:
                 values = min(snapshot.fields.values(), key=np.ndim)
                 domain = snapshot.domain or pixel_domain(values)
-                self.target = Target(domain, np.isnan(values).reshape(len(domain.volumes), -1).all(axis=1))
+                self.target = Target(domain, hole_in(values, domain))
             domain = self.target.domain
             on_cells = getattr(domain.layout, "on_cells", self.request.on_cells)
             self.request = Request(self.request.fields or list(snapshot.fields), None, on_cells, domain)

@@ -108,7 +108,7 @@ def _attach(dataset: Any, domain: Domain, fields: Mapping[str, Floats]) -> None:
 
 def _in_vtk_order(values: Floats, grid: Grid, sizes: Integers) -> Floats:
     if not isinstance(grid.layout, GridLayout):
-        values = np.flip(values, [index for index, axis in enumerate(grid.axes) if axis[0] > axis[-1]])
+        values = np.flip(values, tuple(index for index, axis in enumerate(grid.axes) if axis[0] > axis[-1]))
     padded = values.reshape(*grid.shape, *[1] * (3 - grid.ndim), -1)
     block = np.moveaxis(padded, range(grid.ndim), _directions(grid))
     return np.broadcast_to(block, (*sizes, values.shape[-1])).swapaxes(0, 2).reshape(-1, values.shape[-1])
