@@ -47,6 +47,18 @@ def test_distance_has_its_closed_form_and_names_the_solver():
     assert run("distance a.png b.png --kappa 2 --unit-mass --json")["cost"] == pytest.approx(2**2 * 2)
 
 
+def test_large_images_go_to_the_grid_solver_and_every_command_says_so():
+    rows, columns = np.indices((80, 80))
+    blobs = [np.exp(-((rows - 34 - 3 * k) ** 2 + (columns - 32 - 4 * k) ** 2) / 72) for k in range(3)]
+    np.save("large.npy", blobs)
+    found = run("distance large.npy --select 0,1 --json")
+    assert (found["distance"], found["solver"]) == (pytest.approx(5, rel=0.01), "grid")
+    for command in ("distance", "interpolate --select 0,2 -o path.npy", "barycenter", "embed -o vectors.npy"):
+        assert "Solver: grid" in run(f"{command} large.npy")
+    assert "Solver: exact" in run("barycenter large.npy --points 4")
+    assert run("distance a.png b.png --solver grid --json")["solver"] == "grid"
+
+
 def test_the_matrix_is_the_same_for_images_and_for_their_pixels_as_points():
     run("distance bars -o matrix.csv")
     matrix = pd.read_csv("matrix.csv", index_col=0)

@@ -40,6 +40,15 @@ def test_a_stream_gives_what_the_whole_table_gives(tmp_path, table):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.parquet", "out.npy", "out.parquet"]
 
 
+def test_long_vectors_are_one_column_of_lists(tmp_path, table, monkeypatch):
+    embedded(tmp_path, table, "out.npy")
+    monkeypatch.setattr(vectors, "_MOST_COLUMNS", 4)
+    embedded(tmp_path, table)
+    written = pd.read_parquet(tmp_path / "out.parquet")
+    assert list(written) == ["id", "label", "vector"]
+    np.testing.assert_array_equal(np.stack(written["vector"]), np.load(tmp_path / "out.npy"))
+
+
 @pytest.mark.parametrize("each_from_zero", [False, True])
 def test_shards_stream_as_one_table(tmp_path, table, each_from_zero):
     for label, shard in table.groupby("label"):

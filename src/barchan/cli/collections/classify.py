@@ -145,7 +145,7 @@ def _label(
     from barchan.io.collections.collection import key_columns
 
     margins, classes = classifier.margins(collection.samples), classifier.classes_
-    table = pd.DataFrame(key_columns(collection.names, collection.labels, collection.columns))
+    table = pd.DataFrame(key_columns(collection))
     table = table.assign(predicted=classes[margins.argmax(1)], margin=margins.max(1))
     # Folders may be called anything, so only labels that the model knows are taken for the truth.
     known = {str(label): label for label in classes.tolist()}

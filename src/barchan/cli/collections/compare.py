@@ -3,7 +3,7 @@
 import math
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -28,6 +28,10 @@ def distance(
     kappa: Kappa = math.inf,
     unit_mass: UnitMass = False,
     blur: Annotated[float | None, typer.Option(help="Smooth the plan by entropy over this length.")] = None,
+    solver: Annotated[
+        Literal["auto", "exact", "grid"],
+        typer.Option(help="For Wasserstein. auto takes grid for large images, and exact for all else."),
+    ] = "auto",
     as_json: Json = False,
     jobs: Jobs = -1,
     scheduler: Scheduler = None,
@@ -38,7 +42,7 @@ def distance(
 
     check_suffix(output, (*shared.TABLES, ".npy"))
     source.protect([output])
-    space, collection = shared.space_of(kappa, blur), source.read(at_least=2)
+    space, collection = shared.space_of(kappa, blur, solver), source.read(at_least=2)
     if len(collection) > _MOST_PAIRWISE:
         raise InputError(
             f"All pairs of more than {_MOST_PAIRWISE:,} samples are too many. Use barchan embed."
@@ -51,15 +55,16 @@ def distance(
         if as_json:
             print_json({"distance": length, "cost": result.cost, "solver": result.solver, "gap": result.gap})
         else:
-            print(f"{name} distance: {length:.10g}\nSolver: {result.solver}, relative gap {result.gap:.1e}")
+            print(f"{name} distance: {length:.{10 if result.solver == 'exact' else 4}g}")
+            print(f"Solver: {result.solver}, relative gap {result.gap:.1e}")
         return
     with on_cluster(scheduler):
         matrix = space.pairwise(measures, n_jobs=jobs)
-    solver = shared.solvers_of(space, combinations(measures, 2))
+    solvers = shared.solvers_of(space, combinations(measures, 2))
     if as_json:
-        print_json({"names": collection.names, "distances": matrix, "solver": solver})
+        print_json({"names": collection.names, "distances": matrix, "solver": solvers})
     else:
-        print(f"{name} distances. Solver: {solver}")
+        print(f"{name} distances. Solver: {solvers}")
     if output or not as_json:
         _write_matrix(output, matrix, collection)
 
@@ -152,12 +157,15 @@ def barycenter(
     shares = np.array(shared.number_list(weights, "--weights")) if weights else np.ones(len(collection))
     if len(shares) != len(collection):
         raise InputError(f"--weights has {len(shares)} numbers for {len(collection)} samples. Give one each.")
-    centres, totals = [], collection.totals
+    centres, pairs, totals = [], [], collection.totals
     for members in (np.flatnonzero(labels == group) for group in groups):
         measures = _measures(collection.take(members), unit_mass)
         centre = space.barycenter(measures, shares[members], n_points=points, n_jobs=jobs, random_state=seed)
+        on_geodesic = len(measures) <= 2 and not points
+        pairs += [(measures[0], measures[-1])] if on_geodesic else [(centre, each) for each in measures]
         mass = np.average(totals[members], weights=shares[members])
         centres.append(_scaled(centre, mass if unit_mass or space.balanced else 1))
+    note(f"Solver: {shared.solvers_of(space, pairs)}")
     if by_label:
         note(f"In order: {', '.join(map(str, groups))}.")
     shared.write_samples_or_strip(output, centres, collection, centres, list(map(str, groups)))

@@ -99,7 +99,7 @@ def modes(
             print(f"Mode {number}: {ratio:6.1%} of the variance, standard deviation {deviation:.4g}")
     source.save_with(pca, save, collection)
     shared.write_figure(output, plot.modes(pca))
-    table = key_columns(collection.names, collection.labels, collection.columns)
+    table = key_columns(collection)
     table |= {f"mode {number}": column for number, column in enumerate(found.T, 1)}
     for path in scores:
         if path.suffix.lower() in shared.FIGURES:

@@ -48,10 +48,14 @@ Scheduler = Annotated[
 ]
 
 
-def space_of(kappa: float, blur: float | None = None) -> "Space":
+def space_of(kappa: float, blur: float | None = None, solver: str = "auto") -> "Space":
     from barchan.spaces import HellingerKantorovich, Wasserstein
 
-    return Wasserstein(blur) if kappa == math.inf else HellingerKantorovich(kappa, blur)
+    if kappa == math.inf:
+        return Wasserstein(blur, solver)
+    if solver == "grid":
+        raise InputError("The grid solver is for Wasserstein only. Leave out --solver or --kappa.")
+    return HellingerKantorovich(kappa, blur)
 
 
 def number_list(text: str, option: str) -> list[float]:

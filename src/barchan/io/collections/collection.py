@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from barchan.io.collections.labels import checked_labels, find_names, listed
 from barchan.io.collections.roles import Columns
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from barchan.io.collections.streaming import PointStream
 
 
 @dataclass(eq=False, repr=False)
@@ -105,12 +109,10 @@ class Collection:
         return f"<Collection of {self}>"
 
 
-def key_columns(
-    names: np.ndarray, labels: np.ndarray | None, columns: Columns | None
-) -> dict[str, np.ndarray]:
+def key_columns(collection: "Collection | PointStream") -> dict[str, np.ndarray]:
     """The columns that say which sample each row of a table of results is about."""
-    keys = {(columns and columns.id) or "name": names}
-    return keys if labels is None else keys | {"label": labels}
+    keys = {(collection.columns and collection.columns.id) or "name": collection.names}
+    return keys if collection.labels is None else keys | {"label": collection.labels}
 
 
 def refuse_empty(collection: Collection) -> Collection:

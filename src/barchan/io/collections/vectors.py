@@ -6,9 +6,10 @@ import json
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -18,6 +19,7 @@ from barchan.io.collections.folders import AnyPath
 from barchan.io.collections.streaming import PointStream
 from barchan.io.collections.writing import check_suffix
 from barchan.io.tables import write_table
+from barchan.runtime.arrays import Floats
 from barchan.runtime.atomic import atomic_path
 from barchan.runtime.progress import task
 from barchan.storage.codec import encode
@@ -30,6 +32,8 @@ VECTOR_SUFFIXES = (".parquet", ".npy", ".csv", ".tsv")
 _SAMPLES_TO_FIT = 4000
 _NUMBERS_A_PART = 2**22
 _BYTES_A_ROW_GROUP = 2**26
+# Each column costs Parquet about a kilobyte of memory in every row group, until the file is closed.
+_MOST_COLUMNS = 4096
 
 
 def embed_to_file(embedding: "LinearEmbedding", collection: Collection | PointStream, path: AnyPath) -> int:
@@ -46,6 +50,7 @@ def embed_to_file(embedding: "LinearEmbedding", collection: Collection | PointSt
         From `open_collection` or `read_collection`.
     path : str or path
         A .parquet or .csv table of name, label if any, and `v0`, `v1` and so on, or a bare .npy array.
+        In Parquet, vectors of more than 4,096 numbers are one column of lists, `vector`.
         Parquet and .npy are written at constant memory.
 
     Returns
@@ -111,10 +116,11 @@ def _join(parts: list[Path], collection: Collection | PointStream, path: Path) -
             )
             file.writelines(np.load(part).astype("<f8").tobytes("C") for part in parts)
         return
-    groups = _row_groups(parts, collection)
     if path.suffix.lower() != ".parquet":
-        write_table(path, pa.concat_tables(groups).to_pandas())
+        vectors = pd.DataFrame(np.concatenate([np.load(part) for part in parts])).add_prefix("v")
+        write_table(path, pd.concat([pd.DataFrame(key_columns(collection)), vectors], axis=1))
         return
+    groups = _row_groups(parts, collection)
     group = next(groups)
     options = {"use_dictionary": False, "write_statistics": False}  # Both cost much, and suit no vector.
     with atomic_path(path) as draft, pq.ParquetWriter(draft, group.schema, **options) as writer:
@@ -125,14 +131,20 @@ def _join(parts: list[Path], collection: Collection | PointStream, path: Path) -
 
 def _row_groups(parts: list[Path], collection: Collection | PointStream) -> Iterator[pa.Table]:
     """Large runs of rows, because Parquet's index grows with their number and stays in memory."""
-    keys = pa.table(key_columns(collection.names, collection.labels, collection.columns))
+    keys = pa.table(key_columns(collection))
     waiting: list[pa.Table] = []
     row = 0
     for number, part in enumerate(parts, 1):
         vectors = np.load(part)
-        names = [*keys.column_names, *(f"v{index}" for index in range(vectors.shape[1]))]
-        waiting.append(pa.table([*keys.slice(row, len(vectors)).columns, *vectors.T], names))
+        named = {name: keys[name][row : row + len(vectors)] for name in keys.column_names}
+        waiting.append(pa.table(named | _vector_columns(vectors)))
         row += len(vectors)
         if number == len(parts) or sum(table.nbytes for table in waiting) >= _BYTES_A_ROW_GROUP:
             yield pa.concat_tables(waiting)
             waiting = []
+
+
+def _vector_columns(vectors: Floats) -> dict[str, Any]:
+    if vectors.shape[1] > _MOST_COLUMNS:
+        return {"vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])}
+    return {f"v{index}": column for index, column in enumerate(vectors.T)}
