@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 KAPPAS = "inf,100,10,5,1,0.7,0.5,0.3,0.1,0.05,0.01"
-LEARNED_KAPPAS = "1,0.5,0.3,0.2,0.1"
+LEARNED_KAPPAS = "0.5,0.3,0.2"
 CLASSIFIERS = {"lda": "LDA", "knn": "kNN", "svm": "SVM"}
-# Balanced accuracy of LDA, kNN and SVM on these jets with the talk's own settings, from the data's README.
+# Balanced accuracy of LDA, kNN and SVM on these jets with the talk's own settings, and no created mass.
 TALK_SETTINGS = {
     math.inf: (0.680, 0.800, 0.818),
     10: (0.722, 0.800, 0.820),
@@ -33,17 +33,9 @@ def write_talk_reference(path):
 
 def classify(jets, *options):
     """Run the command; return its seconds, its peak bytes and its report."""
-    command = [
-        sys.executable,
-        "-m",
-        "barchan",
-        "classify",
-        jets / "jets.parquet",
-        "--labels",
-        jets / "labels.csv",
-    ]
-    command += ["--unit-mass", "--test-fraction", "0.5", "--in-order", "--json", *options]
-    seconds, peak, output = harness.run_measured(command)
+    command = [sys.executable, "-m", "barchan", "classify", jets / "jets.parquet"]
+    command += ["--labels", jets / "labels.csv", "--unit-mass", "--test-fraction", "0.5", "--in-order"]
+    seconds, peak, output = harness.run_measured([*command, "--json", *options])
     return seconds, peak, json.loads(output)
 
 
@@ -69,7 +61,7 @@ def sweep_rows(results):
 def winner_row(name, seconds, peak, report):
     best = report["best"]
     return {
-        "run": name,
+        "reference": name,
         "chosen": f"{CLASSIFIERS[best['classifier']]}, kappa {kappa_of(best):g}",
         "validation score": f"{best['validation']:.3f}",
         "balanced accuracy": f"{best['balanced_accuracy']:.3f}",
@@ -79,21 +71,35 @@ def winner_row(name, seconds, peak, report):
     }
 
 
-def main():
-    options = harness.parser(__doc__).parse_args()
-    jets = options.data / "jets"
+def talk_sweep(jets):
     with tempfile.TemporaryDirectory() as folder:
         reference = Path(folder, "reference.csv")
         write_talk_reference(reference)
-        sweep = classify(jets, "--kappa", KAPPAS, "--reference", reference)
-    harness.report("jet sweep", sweep_rows(sweep[2]["results"]), options.publish)
-    learned = ["--kappa", LEARNED_KAPPAS, "--classifiers", "svm"]
-    rows = [
-        winner_row("the talk's reference, 11 kappas, 3 classifiers", *sweep),
-        winner_row("learned reference, 5 kappas, SVM", *classify(jets, *learned)),
-        winner_row("the same with `--mirror`", *classify(jets, *learned, "--mirror")),
-    ]
-    harness.report("jet winners", rows, options.publish)
+        return classify(jets, "--kappa", KAPPAS, "--reference", reference)
+
+
+def main():
+    parser = harness.parser(__doc__)
+    parser.add_argument("--only", choices=["sweep", "learned"], help="run one of the two parts")
+    options = parser.parse_args()
+    jets = options.data / "jets"
+    if not jets.is_dir():
+        print(f"Skipped: there is no {jets}. Give --data.")
+        return
+    # Compile the kernels, so that the times are those of any run but the first.
+    few = ",".join(map(str, range(40)))
+    classify(jets, "--select", few, "--kappa", "inf,0.3,0.01", "--classifiers", "lda")
+    if options.only != "learned":
+        sweep = talk_sweep(jets)
+        harness.report("jet sweep", sweep_rows(sweep[2]["results"]), options.publish)
+        harness.report("jet sweep winner", [winner_row("the talk's", *sweep)], options.publish)
+    if options.only != "sweep":
+        learned = ["--kappa", LEARNED_KAPPAS, "--classifiers", "svm"]
+        rows = [
+            winner_row("learned", *classify(jets, *learned)),
+            winner_row("learned, `--mirror`", *classify(jets, *learned, "--mirror")),
+        ]
+        harness.report("jet learned", rows, options.publish)
 
 
 if __name__ == "__main__":

@@ -42,13 +42,16 @@ def measure(source, count, points):
 
 def main():
     parser = harness.parser(__doc__)
-    parser.add_argument("--jets", type=int, nargs="+", default=[30_000, 100_000, 1_000_000])
+    parser.add_argument("--jets", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--points", type=int, default=64, help="points of the learned reference")
     options = parser.parse_args()
     source = options.data / "jets" / "jets.parquet"
-    harness.report(
-        "streaming", [measure(source, count, options.points) for count in options.jets], options.publish
-    )
+    if not source.exists():
+        print(f"Skipped: there is no {source}. Give --data.")
+        return
+    measure(source, 100, options.points)  # Compiles the kernels.
+    rows = [measure(source, count, options.points) for count in options.jets]
+    harness.report("streaming", rows, options.publish)
 
 
 if __name__ == "__main__":

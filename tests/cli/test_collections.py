@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -41,20 +42,20 @@ def files(tmp_path, monkeypatch, rng):
 
 
 def test_distance_has_its_closed_form_and_names_the_solver():
-    assert "Wasserstein distance: 10\nSolver: exact" in run("distance a.png b.png")
+    assert {"Wasserstein distance: 10", "Solver: exact"} <= set(run("distance a.png b.png").splitlines())
     apart = run("distance a.png b.png --kappa 2 --json")
     assert (apart["cost"], apart["solver"]) == (pytest.approx(2**2 * (4 + 4)), "exact")
     assert run("distance a.png b.png --kappa 2 --unit-mass --json")["cost"] == pytest.approx(2**2 * 2)
 
 
 def test_large_images_go_to_the_grid_solver_and_every_command_says_so():
-    rows, columns = np.indices((80, 80))
-    blobs = [np.exp(-((rows - 34 - 3 * k) ** 2 + (columns - 32 - 4 * k) ** 2) / 72) for k in range(3)]
+    rows, columns = np.indices((110, 110))
+    blobs = [np.exp(-((rows - 52 - 3 * k) ** 2 + (columns - 51 - 4 * k) ** 2) / 288) for k in range(3)]
     np.save("large.npy", blobs)
     found = run("distance large.npy --select 0,1 --json")
     assert (found["distance"], found["solver"]) == (pytest.approx(5, rel=0.01), "grid")
     for command in ("distance", "interpolate --select 0,2 -o path.npy", "barycenter", "embed -o vectors.npy"):
-        assert "Solver: grid" in run(f"{command} large.npy")
+        assert re.search("Solver: .*grid", run(f"{command} large.npy"))
     assert "Solver: exact" in run("barycenter large.npy --points 4")
     assert run("distance a.png b.png --solver grid --json")["solver"] == "grid"
 

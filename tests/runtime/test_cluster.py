@@ -61,7 +61,9 @@ def test_commands_give_identical_files_on_a_cluster(tmp_path, table, client):
         command += [table, "--kappa", 0.5, "-o"]
         run(*command, tmp_path / "here.npy")
         before = tasks_done(client)
-        run(*command, tmp_path / "there.npy", "--scheduler", client.scheduler.address)
+        assert "Solver: exact" in run(
+            *command, tmp_path / "there.npy", "--scheduler", client.scheduler.address
+        )
         assert tasks_done(client) > before
         assert (tmp_path / "there.npy").read_bytes() == (tmp_path / "here.npy").read_bytes()
 
@@ -71,11 +73,14 @@ def fatal(measure, marker):
     home = os.getpid()
 
     class Fatal(bc.Measure):
-        def __setstate__(self, state):
+        def __init__(self, points, masses):
             if os.getpid() != home and not marker.exists():
                 marker.touch()
                 os.kill(os.getpid(), signal.SIGKILL)
-            vars(self).update(state)
+            super().__init__(points, masses)
+
+        def __reduce__(self):
+            return type(self), (self.points, self.masses)
 
     return Fatal(measure.points, measure.masses)
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from barchan.runtime.arrays import Floats
+from barchan.runtime.tally import record
 from barchan.solvers.solution import Solution
 
 if TYPE_CHECKING:
@@ -32,6 +33,9 @@ class Transport:
 
     solution: Solution
     solver: str
+
+    def __post_init__(self) -> None:
+        record([self.solver])
 
     @property
     def cost(self) -> float:

@@ -83,7 +83,6 @@ def classify(
     )
     held_out = collection.take(test).samples if len(test) else None
     classifier.fit(collection.take(train).samples, labels[train], X_test=held_out, y_test=labels[test])
-    shared.report_solver(classifier.embedding_, collection)
     source.save_with(classifier, save, collection)
     _report(classifier, len(train), len(test), output, as_json)
 

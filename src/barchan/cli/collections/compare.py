@@ -1,7 +1,6 @@
 """`distance`, `interpolate` and `barycenter`: transport between the samples themselves."""
 
 import math
-from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -12,6 +11,7 @@ from barchan.cli.collections.shared import Kappa, Points, Scheduler, UnitMass
 from barchan.cli.collections.source import Source, note
 from barchan.cli.options import Jobs, Json, Seed, output_option, print_json
 from barchan.runtime.errors import InputError
+from barchan.runtime.tally import solvers_used
 
 if TYPE_CHECKING:
     from barchan.geometry import Measure
@@ -56,15 +56,14 @@ def distance(
             print_json({"distance": length, "cost": result.cost, "solver": result.solver, "gap": result.gap})
         else:
             print(f"{name} distance: {length:.{10 if result.solver == 'exact' else 4}g}")
-            print(f"Solver: {result.solver}, relative gap {result.gap:.1e}")
+            print(f"Relative duality gap: {result.gap:.1e}")
         return
-    with on_cluster(scheduler):
+    with on_cluster(scheduler), solvers_used() as solvers:
         matrix = space.pairwise(measures, n_jobs=jobs)
-    solvers = shared.solvers_of(space, combinations(measures, 2))
     if as_json:
-        print_json({"names": collection.names, "distances": matrix, "solver": solvers})
+        print_json({"names": collection.names, "distances": matrix, "solver": " and ".join(sorted(solvers))})
     else:
-        print(f"{name} distances. Solver: {solvers}")
+        note(f"{name} distances.")
     if output or not as_json:
         _write_matrix(output, matrix, collection)
 
@@ -125,7 +124,6 @@ def interpolate(
     rows = {"transport" if blend else "": frames}
     if blend:
         rows["linear blend"] = [merge([_scaled(first, 1 - t), _scaled(last, t)]) for t in times]
-    note(f"Solver: {path.transport.solver}")
     if is_animation:
         save_animation(output, rows, collection.limits)
         note(f"Wrote {output}.")
@@ -157,15 +155,12 @@ def barycenter(
     shares = np.array(shared.number_list(weights, "--weights")) if weights else np.ones(len(collection))
     if len(shares) != len(collection):
         raise InputError(f"--weights has {len(shares)} numbers for {len(collection)} samples. Give one each.")
-    centres, pairs, totals = [], [], collection.totals
+    centres, totals = [], collection.totals
     for members in (np.flatnonzero(labels == group) for group in groups):
         measures = _measures(collection.take(members), unit_mass)
         centre = space.barycenter(measures, shares[members], n_points=points, n_jobs=jobs, random_state=seed)
-        on_geodesic = len(measures) <= 2 and not points
-        pairs += [(measures[0], measures[-1])] if on_geodesic else [(centre, each) for each in measures]
         mass = np.average(totals[members], weights=shares[members])
         centres.append(_scaled(centre, mass if unit_mass or space.balanced else 1))
-    note(f"Solver: {shared.solvers_of(space, pairs)}")
     if by_label:
         note(f"In order: {', '.join(map(str, groups))}.")
     shared.write_samples_or_strip(output, centres, collection, centres, list(map(str, groups)))

@@ -50,7 +50,6 @@ def embed(
         embedding.set_params(unit_mass=unit_mass, n_jobs=jobs, random_state=seed)
     with on_cluster(scheduler):
         reused = embed_to_file(embedding, collection, output)
-    shared.report_solver(embedding, collection)
     resumed = f", {reused:,} of them from an interrupted run" if reused else ""
     width = len(embedding.get_feature_names_out())
     note(f"Wrote {output}: {len(collection):,} vectors of {width:,} numbers{resumed}.")
@@ -90,7 +89,6 @@ def modes(
     pca = TangentPCA(space, components, reference=source.reference(reference, collection), n_points=points)
     pca.set_params(unit_mass=unit_mass, n_jobs=jobs, random_state=seed)
     found = pca.fit_transform(collection.samples)
-    shared.report_solver(pca.embedding_, collection)
     deviations, ratios = pca.explained_variance_**0.5, pca.explained_variance_ratio_
     if as_json:
         print_json({"explained_variance": pca.explained_variance_, "explained_variance_ratio": ratios})
@@ -140,7 +138,6 @@ def generate(
         space, components, n_points=points, unit_mass=unit_mass, n_jobs=jobs, random_state=seed
     )
     measures = as_measures(mixture.fit(collection.samples).sample(count), collection.grid)
-    shared.report_solver(mixture.embedding_, collection)
     source.save_with(mixture, save, collection)
     sheet = {row: measures[row : row + _SHEET_COLUMNS] for row in range(0, count, _SHEET_COLUMNS)}
     shared.write_samples_or_strip(output, measures, collection, sheet)

@@ -1,10 +1,9 @@
 """The options that choose a geometry, and the writing of results."""
 
 import math
-from collections.abc import Iterable, Sequence
-from itertools import product
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,10 +14,8 @@ from barchan.runtime.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from barchan.embedding import LinearEmbedding
     from barchan.geometry import Measure
     from barchan.io.collections.collection import Collection
-    from barchan.io.collections.streaming import PointStream
     from barchan.spaces import Space
 
 FIGURES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
@@ -69,19 +66,6 @@ def check_sample_output(path: Path, like: "Collection", count: int, also: Sequen
     from barchan.io.collections.writing import check_suffix, sample_suffixes
 
     check_suffix(path, (*FIGURES, *also, *sample_suffixes(like, count)))
-
-
-def solvers_of(space: "Space", pairs: Iterable[tuple["Measure", "Measure"]]) -> str:
-    """The names of the solvers that run on these pairs."""
-    return " and ".join(sorted({space.solver_for(mu, nu) for mu, nu in pairs}))
-
-
-def report_solver(embedding: "LinearEmbedding", collection: "Collection | PointStream") -> None:
-    """Say how the samples were embedded. Only images have a choice of solvers."""
-    space, reference = embedding.space_, embedding.reference_
-    measures = [reference] if collection.columns else cast("Collection", collection).measures
-    solvers = solvers_of(space, product([reference], measures))
-    note(f"Solver: {solvers}, at a reference of {(reference.masses > 0).sum():,} points.")
 
 
 def write_samples_or_strip(

@@ -12,6 +12,7 @@ import typer
 
 from barchan.cli.options import check_writable, protect_inputs
 from barchan.runtime.errors import InputError
+from barchan.runtime.tally import solvers_used
 
 if TYPE_CHECKING:
     from barchan.geometry import Measure
@@ -135,13 +136,16 @@ class Source:
 
 
 def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of `Source` in place of a command's first parameter."""
+    """Show Typer the fields of `Source` in place of a command's first parameter, and name the solvers."""
     shared = inspect.signature(Source).parameters
     _, *own = inspect.signature(command).parameters.values()
 
     @functools.wraps(command)
     def run(**values: Any) -> None:
-        command(Source(**{name: values.pop(name) for name in shared}), **values)
+        with solvers_used() as solvers:
+            command(Source(**{name: values.pop(name) for name in shared}), **values)
+        if solvers:
+            note(f"Solver: {' and '.join(sorted(solvers))}")
 
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
