@@ -164,7 +164,7 @@ def _statistics(model: "FieldModel", queries: "DataFrame", std: bool) -> "DataFr
 
     rows = []
     for fields in _frames(model, queries, std):
-        row: dict[str, float] = {}
+        row: dict[str, Any] = {}
         for name, field in fields.items():
             values = np.ma.masked_invalid(node_scalars(model.domain, field))
             mean = np.ma.average(values, weights=model.domain.volumes)
