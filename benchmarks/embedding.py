@@ -74,9 +74,10 @@ def vectorizer_seconds(reference, images):
     rows, pixels = images.reshape(len(images), -1), bc.Grid.of_pixels(images.shape[1:]).points
     # By default it would keep only each image's 256 brightest pixels.
     peer = WassersteinVectorizer(n_components=1, metric=squared_euclidean, max_distribution_size=len(pixels))
-    peer.fit(
-        rows[:2], vectors=pixels, reference_vectors=reference.points, reference_distribution=reference.masses
-    )
+    # Its fit fails on a given reference, so that is put in afterwards.
+    peer.fit(rows[:2], vectors=pixels)
+    peer.reference_vectors_, peer.reference_distribution_ = reference.points, reference.masses
+    peer.components_ = np.ones((1, reference.points.size))
     return seconds(lambda: peer.transform(rows, vectors=pixels), budget=0.3) / len(rows)
 
 
@@ -90,12 +91,12 @@ def compare(name, embedding, samples, peer, peer_count):
         peers = {
             "POT loop": seconds(lambda: list(map(peer, few)), budget=0.5) / len(few),
             "POT on 2 threads": seconds(lambda: list(pool.map(peer, few)), budget=0.5) / len(few),
-            "vectorizers": vectorizer_seconds(embedding.reference_, samples[:peer_count])
+            "vectorizers": vectorizer_seconds(embedding.reference_.support(), samples[:peer_count])
             if images and find_spec("vectorizers")
             else None,
         }
     cells = {key: f"{duration(each)} ({each / ours:.1f}x)" if each else "" for key, each in peers.items()}
-    return {"samples": name, "reference": len(embedding.reference_), "barchan": duration(ours), **cells}
+    return {"samples": name, "reference": embedding.reference_.support_size, "barchan": duration(ours), **cells}
 
 
 def speed(data):
@@ -106,10 +107,10 @@ def speed(data):
     peer = partial(pot_unbalanced, lattice, iterations_to_one_percent(lattice, jets[:30]))
     embedding = bc.LinearEmbedding(bc.HellingerKantorovich(KAPPA), lattice).fit(jets)
     yield compare(f"jets, HK at kappa {KAPPA}", embedding, jets, peer, 200)
-    for side, count, peer_count in ((28, 300, 40), (64, 80, 10)):
+    for side, count, peer_count in ((28, 300, 20), (64, 80, 4)):
         images = digits(side, count)
         embedding = bc.LinearEmbedding().fit(images)
-        peer = partial(pot_balanced, embedding.reference_)
+        peer = partial(pot_balanced, embedding.reference_.support())
         yield compare(f"digits, {side} x {side}, W2", embedding, images, peer, peer_count)
 
 
