@@ -18,17 +18,17 @@ from barchan.runtime.display import Displayed, card, percent
 from barchan.runtime.errors import InputError
 from barchan.surrogate import scoring
 from barchan.surrogate import snapshots as checks
+from barchan.surrogate.baseline import Baseline
 from barchan.surrogate.calibration import Calibration, calibrate
 from barchan.surrogate.covariance import default_prior
 from barchan.surrogate.design import next_runs
 from barchan.surrogate.fitted import Fit, FittedField, Summary
-from barchan.surrogate.modes import Modes
 from barchan.surrogate.parameters import ParameterSpace, find_runs, parameter_table
 from barchan.surrogate.probe import Probe, coordinates, slopes
 from barchan.surrogate.scales import choose_scales
 from barchan.surrogate.snapshots import Snapshots
 from barchan.surrogate.uncertainty import ErrorBars
-from barchan.surrogate.validation import SAMPLE_NODES, Fold, cross_validate, held_out_error
+from barchan.surrogate.validation import SAMPLE_NODES, held_out_error
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -55,10 +55,10 @@ class FieldModel(Displayed, BaseEstimator):
     domain: Domain
     n_jobs: int | None
 
-    def _fit_field(self, snapshots: Snapshots, sample: Snapshots, pod_folds: list[Fold]) -> Fit:
+    def _fit_field(self, snapshots: Snapshots, sample: Snapshots, pod: Baseline) -> Fit:
         """Fit one field to `snapshots`, and validate on `sample`: the same, or on fewer nodes of a large mesh.
 
-        `validation.cross_validate(fit, sample, self.n_jobs)` gives the folds; `pod_folds` are POD's.
+        `validation.cross_validate(fit, sample, self.n_jobs)` gives the folds.
         """
         raise NotImplementedError
 
@@ -106,9 +106,9 @@ class FieldModel(Displayed, BaseEstimator):
         values = values.copy() if nodes is None else values[:, nodes]
         snapshots = Snapshots(unit, values, self._live_domain(nodes), find_runs(unit))
         sample = snapshots.thinned(SAMPLE_NODES)
-        pod_folds = cross_validate(Modes.fit, sample, self.n_jobs)
-        predictor, method, folds, prior = self._fit_field(snapshots, sample, pod_folds)
-        errors = held_out_error(folds, sample), held_out_error(pod_folds, sample)
+        pod = Baseline.choose(sample, self.n_jobs)
+        predictor, method, folds, prior = self._fit_field(snapshots, sample, pod)
+        errors = held_out_error(folds, sample), held_out_error(pod.folds, sample)
         summary = Summary(name, values.shape[2], method, *errors, float(values.min()), float(values.max()))
         prior = default_prior(unit.shape[1]) if prior is None else prior
         error_bars = ErrorBars.calibrate(folds, sample, prior) if folds else None

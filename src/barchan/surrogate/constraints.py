@@ -9,7 +9,7 @@ from barchan.runtime.extrema import greater, lesser
 from barchan.runtime.jit import inline, vector_kernel
 from barchan.storage import storable
 from barchan.surrogate.regression import Regression
-from barchan.surrogate.snapshots import Snapshots, background_level
+from barchan.surrogate.snapshots import Snapshots
 from barchan.surrogate.validation import Predictor, held_out_masks
 
 # As shares of the field's range.
@@ -20,12 +20,12 @@ _CONSERVED = 1e-3
 _CORRECTIONS = 30
 
 
-def find_bounds(values: Floats) -> Floats:
-    """(C, 2) the floor and ceiling of `values` (P, n, C): an extreme that most snapshots reach, or a sign."""
-    lows, highs = values.min(axis=1).astype(np.float64), values.max(axis=1).astype(np.float64)
+def find_bounds(snapshots: Snapshots) -> Floats:
+    """(C, 2) the floor and ceiling of the field: an extreme that most snapshots reach, or a sign."""
+    lows, highs = (extreme(snapshots.values, axis=1).astype(np.float64) for extreme in (np.min, np.max))
     spans, levels = (
         highs.max(axis=0) - lows.min(axis=0),
-        background_level(values.reshape(-1, values.shape[2])),
+        snapshots.level,
     )
     floors, ceilings = map(_floor, lows.T, spans, levels), map(_floor, -highs.T, spans, -levels)
     return np.column_stack([list(floors), -np.array(list(ceilings))]) + 0.0
@@ -59,7 +59,7 @@ class Totals:
         """A total is conserved if it is constant, or follows from the parameters in runs held out."""
         values, params = snapshots.values, snapshots.params
         volumes = snapshots.domain.volumes / snapshots.domain.volumes.sum()
-        level = background_level(values.reshape(-1, values.shape[2]))
+        level = snapshots.level
         totals = np.array([volumes @ (field - level) for field in values])
         sizes = np.array([volumes @ abs(field - level) for field in values])
         scale = sizes.max(axis=0) + np.finfo(float).tiny

@@ -18,6 +18,7 @@ from barchan.surrogate.covariance import (
     gram,
 )
 
+FAMILIES = (MATERN_5_2, GAUSSIAN, MATERN_3_2)
 _MOST_SITES = 160
 _LENGTH_SPREAD = 2.0
 _BEND_SPREAD = 1.0
@@ -30,7 +31,7 @@ def choose_prior(
     points: Floats,
     values: Floats,
     start: Floats | None = None,
-    families: tuple[int, ...] = (MATERN_5_2, GAUSSIAN, MATERN_3_2),
+    families: tuple[int, ...] = FAMILIES,
 ) -> Floats:
     """The most probable prior for centred `values` (P, D), whose columns share it and count as one function.
 

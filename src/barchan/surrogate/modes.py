@@ -6,6 +6,7 @@ import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
 from barchan.storage import storable
+from barchan.surrogate.evidence import FAMILIES
 from barchan.surrogate.regression import Regression, group_modes
 from barchan.surrogate.snapshots import Snapshots
 
@@ -33,7 +34,13 @@ class Modes:
     coefficients: Regression
 
     @classmethod
-    def fit(cls, snapshots: Snapshots, most_modes: int | None = None, alone: int = 0) -> "Modes":
+    def fit(
+        cls,
+        snapshots: Snapshots,
+        most_modes: int | None = None,
+        alone: int = 0,
+        families: tuple[int, ...] = FAMILIES,
+    ) -> "Modes":
         """Decompose in the volume-weighted norm, a slab of nodes at a time to spare memory.
 
         The first `alone` modes each get a prior of their own, and the others share one.
@@ -53,15 +60,11 @@ class Modes:
         for slab in slabs:
             modes[:, slab] = np.tensordot(size * mix, values[:, slab] - mean[slab], axes=1)
         groups = group_modes(scores / size, alone)
-        return cls(mean, modes, Regression.fit(snapshots.params, groups))
+        return cls(mean, modes, Regression.fit(snapshots.params, groups, families=families))
 
     def __call__(self, params: Floats) -> Floats:
         weights = self.coefficients(params).astype(self.modes.dtype, copy=False)
         return (weights @ self.modes.reshape(len(self.modes), -1)).reshape(-1, *self.mean.shape) + self.mean
-
-    @property
-    def prior(self) -> Floats:
-        return self.coefficients.priors[0]
 
     def scaled(self, factor: float) -> "Modes":
         """The model of the field times `factor`."""

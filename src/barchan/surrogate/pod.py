@@ -3,10 +3,9 @@
 from barchan.geometry import Domain
 from barchan.storage import storable
 from barchan.surrogate.base import FieldModel
+from barchan.surrogate.baseline import Baseline
 from barchan.surrogate.fitted import Fit
-from barchan.surrogate.modes import Modes
 from barchan.surrogate.snapshots import Snapshots
-from barchan.surrogate.validation import Fold
 
 
 @storable
@@ -14,6 +13,7 @@ class PODSurrogate(FieldModel):
     """Proper orthogonal decomposition with Gaussian-process regression of the coefficients.
 
     All modes are kept, in the volume-weighted norm. The process is chosen by marginal likelihood.
+    Validation chooses its kernel, and whether to scale the snapshots to unit norm first.
 
     Parameters
     ----------
@@ -33,6 +33,5 @@ class PODSurrogate(FieldModel):
         self.domain = domain
         self.n_jobs = n_jobs
 
-    def _fit_field(self, snapshots: Snapshots, sample: Snapshots, pod_folds: list[Fold]) -> Fit:
-        modes = Modes.fit(snapshots)
-        return Fit(modes, f"POD with {len(modes.modes)} modes", pod_folds, modes.prior)
+    def _fit_field(self, snapshots: Snapshots, sample: Snapshots, pod: Baseline) -> Fit:
+        return pod.fit(snapshots)

@@ -8,7 +8,7 @@ from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import vector_kernel
 from barchan.storage import storable
 from barchan.surrogate.covariance import bend, covariances, gram
-from barchan.surrogate.evidence import choose_prior
+from barchan.surrogate.evidence import FAMILIES, choose_prior
 
 
 @storable
@@ -34,12 +34,18 @@ class Regression:
     mean: Floats
 
     @classmethod
-    def fit(cls, params: Floats, groups: list[Floats], priors: list[Floats] | None = None) -> "Regression":
+    def fit(
+        cls,
+        params: Floats,
+        groups: list[Floats],
+        priors: list[Floats] | None = None,
+        families: tuple[int, ...] = FAMILIES,
+    ) -> "Regression":
         """Regress each of `groups`, arrays (P, D_g), on `params` (P, Q). Priors not given are chosen."""
         means = [group.mean(axis=0) for group in groups]
         centred = [group - mean for group, mean in zip(groups, means, strict=True)]
         if priors is None:
-            priors = [choose_prior(params, group) for group in centred]
+            priors = [choose_prior(params, group, families=families) for group in centred]
         solved = [
             np.linalg.solve(gram(params, prior), group) for prior, group in zip(priors, centred, strict=True)
         ]

@@ -59,6 +59,13 @@ class Snapshots:
         """(P, C) the value that each snapshot has away from its features."""
         return np.array([background_level(field) for field in self.values])
 
+    @cached_property
+    def level(self) -> Floats:
+        """(C,) the most common value of all the snapshots together."""
+        step = max(self.values.shape[1] * len(self) // 8192, 1) | 1
+        picks = np.unravel_index(np.arange(0, len(self) * self.values.shape[1], step), self.values.shape[:2])
+        return background_level(self.values[picks])
+
     def thinned(self, size: int) -> "Snapshots":
         """The snapshots on about `size` nodes, drawn where fields vary, with volumes that keep integrals."""
         volumes = self.domain.volumes

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from barchan.runtime.arrays import Floats
-from barchan.surrogate.snapshots import Snapshots, background_level
+from barchan.surrogate.snapshots import Snapshots
 
 # A richer background must cut what is left for the particles to this share.
 _WORTHWHILE = 0.5
@@ -23,7 +23,7 @@ class Background(NamedTuple):
 def find_background(snapshots: Snapshots) -> Background:
     """The simplest background that leaves little else, in the L1 norm, which favours local features."""
     values, volumes = snapshots.values.astype(np.float64), snapshots.domain.volumes
-    level = background_level(values.reshape(-1, values.shape[2]))
+    level = snapshots.level
     levelled = values - snapshots.levels[:, None]
     pattern = np.median(levelled, axis=0)
     patterned = np.array([_less_pattern(field, pattern, volumes) for field in levelled])

@@ -3,10 +3,10 @@
 from barchan.geometry import Domain
 from barchan.storage import storable
 from barchan.surrogate.base import FieldModel
+from barchan.surrogate.baseline import Baseline
 from barchan.surrogate.fitted import Fit
 from barchan.surrogate.joint.selection import fit_best
 from barchan.surrogate.snapshots import Snapshots
-from barchan.surrogate.validation import Fold
 
 
 @storable
@@ -41,5 +41,5 @@ class Surrogate(FieldModel):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _fit_field(self, snapshots: Snapshots, sample: Snapshots, pod_folds: list[Fold]) -> Fit:
-        return fit_best(snapshots, sample, pod_folds, self.random_state, self.n_jobs)
+    def _fit_field(self, snapshots: Snapshots, sample: Snapshots, pod: Baseline) -> Fit:
+        return fit_best(snapshots, sample, pod, self.random_state, self.n_jobs)

@@ -43,7 +43,21 @@ class Recipe(NamedTuple):
 
 
 SUPPLE = Recipe(30, 3.2, 1.0, (1e-2, 3e-4, 1e-5, 1e-6, 1e-7), 80, 0.25, True, 0.03, mirror=1.0, family=2)
-STIFF = Recipe(100, 2.3, 1.5, (0.3, 0.03, 3e-3, 3e-4, 5e-5), 50, 1.2, False, 3.0)
-MID = Recipe(50, 2.6, 1.0, (3e-2, 3e-3, 3e-4, 3e-5), 60, 0.8, False, 0.3)
+STIFF = Recipe(
+    100, 2.5, 1.5, (0.3, 0.03, 3e-3, 3e-4, 5e-5), 60, 1.2, False, 2.0, mass_spread=1.0, shape_spread=0.5
+)
+MID = Recipe(
+    40,
+    2.8,
+    1.0,
+    (0.1, 1e-2, 1e-3, 1e-4, 1e-5),
+    60,
+    1.2,
+    False,
+    0.5,
+    mass_spread=1.5,
+    shape_spread=0.5,
+    mirror=1.0,
+)
 RECIPES = (STIFF, MID, SUPPLE)
 UNVALIDATED = MID

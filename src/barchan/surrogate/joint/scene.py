@@ -65,7 +65,7 @@ class Scene:
         volumes = _volumes_in_box(snapshots.domain.volumes, whole.volumes.sum())
         aspect = np.exp(_frames(points, volumes, departures)[:, len(low) : -1].mean(axis=0))
         points, volumes = points / aspect, volumes / aspect.prod()
-        bounds = (find_bounds(snapshots.values)[0] - level[0]) / scale + [ON_BOUND, -ON_BOUND]
+        bounds = (find_bounds(snapshots)[0] - level[0]) / scale + [ON_BOUND, -ON_BOUND]
         plain = not varies and len(level) == 1
         return cls(
             snapshots.params,

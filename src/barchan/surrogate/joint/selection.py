@@ -9,6 +9,7 @@ from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.runtime.parallel import parallel_map
 from barchan.runtime.progress import task
 from barchan.storage import storable
+from barchan.surrogate.baseline import Baseline
 from barchan.surrogate.constraints import Constrained, Totals, find_bounds
 from barchan.surrogate.fitted import Fit
 from barchan.surrogate.joint.fitting import fit_motion
@@ -18,7 +19,7 @@ from barchan.surrogate.joint.scene import Scene
 from barchan.surrogate.joint.start import transport_start
 from barchan.surrogate.joint.walls import reachable_nodes
 from barchan.surrogate.modes import Modes
-from barchan.surrogate.snapshots import Snapshots, background_level
+from barchan.surrogate.snapshots import Snapshots
 from barchan.surrogate.validation import SAMPLE_NODES, Fold, Predictor, held_out_error
 
 # Below this held-out error POD leaves nothing to gain.
@@ -69,20 +70,20 @@ class _Entry(NamedTuple):
 def fit_best(
     snapshots: Snapshots,
     sample: Snapshots,
-    pod_folds: list[Fold],
+    pod: Baseline,
     random_state: int | None,
     n_jobs: int | None,
 ) -> Fit:
     """The best model of `snapshots`, judged on `sample` with the same folds as POD."""
     race = _Race(snapshots, sample, n_jobs)
-    pod_folds = [Fold(fold.held_out, race.constrain_fold(fold.predictor)) for fold in pod_folds]
+    pod_folds = [Fold(fold.held_out, race.constrain_fold(fold.predictor)) for fold in pod.folds]
     if not race.error(pod_folds) < _GOOD_ENOUGH and race.prepare(random_state):
         entry = race.run(pod_folds) if pod_folds else _Entry(UNVALIDATED, race.scene.background_varies)
         if entry is not None:
             return race.finish(entry)
-    modes = Modes.fit(snapshots)
-    words = f"POD with {len(modes.modes)} modes, as moving particles predict no better"
-    return Fit(Constrained(modes, race.bounds, race.totals), words + race.kept(), pod_folds, modes.prior)
+    modes, words, _, prior = pod.fit(snapshots)
+    words += f", as moving particles predict no better{race.kept()}"
+    return Fit(Constrained(modes, race.bounds, race.totals), words, pod_folds, prior)
 
 
 class _Race:
@@ -90,8 +91,7 @@ class _Race:
 
     def __init__(self, snapshots: Snapshots, sample: Snapshots, n_jobs: int | None) -> None:
         self.snapshots, self.sample, self.n_jobs = snapshots, sample, n_jobs
-        self.bounds, self.totals = find_bounds(snapshots.values), Totals.find(snapshots)
-        self.level = background_level(snapshots.values.reshape(-1, snapshots.values.shape[2]))
+        self.bounds, self.totals = find_bounds(snapshots), Totals.find(snapshots)
         self.folds: dict[_Entry, list[Fold]] = {}
         self.reachable: Integers | None = None
 
@@ -159,7 +159,7 @@ class _Race:
 
     def error(self, folds: list[Fold]) -> float:
         """Relative to the departure from the background, so that an offset of the values does not matter."""
-        return held_out_error(folds, self.sample, self.level)
+        return held_out_error(folds, self.sample, self.sample.level)
 
     def finish(self, entry: _Entry) -> Fit:
         """Fit the winner to every snapshot."""

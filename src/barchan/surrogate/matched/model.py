@@ -14,6 +14,7 @@ from barchan.runtime.errors import InputError
 from barchan.runtime.parallel import parallel_map
 from barchan.storage import storable
 from barchan.surrogate.base import FieldModel
+from barchan.surrogate.baseline import Baseline
 from barchan.surrogate.fitted import Fit
 from barchan.surrogate.matched.decomposition import decompose
 from barchan.surrogate.matched.genetic import match_genetic
@@ -106,7 +107,7 @@ class MatchedSurrogate(FieldModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit_field(self, snapshots: Snapshots, sample: Snapshots, pod_folds: list[Fold]) -> Fit:
+    def _fit_field(self, snapshots: Snapshots, sample: Snapshots, pod: Baseline) -> Fit:
         self._check(snapshots)
         level, params = background(snapshots.values), snapshots.params
         densities, totals = normalize(_scalars(snapshots) - level, snapshots.domain)
@@ -137,7 +138,7 @@ class MatchedSurrogate(FieldModel):
             f"{self.n_particles} matched Gaussians of width {sigma:.3g}, with {len(field.reduction.modes)} "
             f"modes in {field.reduction.labels.max() + 1} clusters"
         )
-        masks = [fold.held_out for fold in pod_folds]
+        masks = [fold.held_out for fold in pod.folds]
         folds = parallel_map(
             lambda mask: Fold(mask, fit(~mask, sample.domain)), masks, self.n_jobs, "Validating"
         )
