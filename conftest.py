@@ -1,9 +1,12 @@
 from pathlib import Path
 
+import matplotlib as mpl
 import numpy as np
 import pytest
 
 import barchan as bc
+
+mpl.use("Agg")
 
 
 @pytest.fixture(autouse=True)

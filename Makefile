@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+KERNEL_SOURCES := $(shell grep -rl --include='*.py' -e numba -e runtime.jit src)
+
+.PHONY: demo test check docs benchmark setup
+
+demo: setup  ## Solve a study, fit it, and draw the result in barchan-demo.png
+	$(BIN)/barchan demo
+
+test: setup  ## Run the tests, the docstrings' examples and the manual's
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+check: setup  ## Check style, types and layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: setup  ## Build the manual in site/
+	$(BIN)/mkdocs build --strict --quiet
+
+benchmark: setup  ## Time every public feature beside its peers
+	$(BIN)/python benchmarks/wide.py
+
+setup: .venv/installed .venv/kernels
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt -e ".[dev]"
+	touch $@
+
+# Numba's cache does not notice a change to a kernel that another file's kernel calls.
+.venv/kernels: $(KERNEL_SOURCES) | .venv/installed
+	find src -name '*.nb[ic]' -delete
+	touch $@
