@@ -128,18 +128,19 @@ def _lbfgs(objective: Objective, point: Floats, max_iter: int) -> Floats:
 
 
 def _descent(objective: Objective, point: Floats, max_iter: int) -> Floats:
-    def along(length: float) -> float:
-        return objective(point - length * direction)[0]
+    def along(distance: float) -> float:
+        return objective(point - distance * direction)[0]
 
+    length = 0.1
     for _ in range(max_iter):
         value, gradient = objective(point)
         if value <= 1 or not gradient.any():
             break
         direction = gradient / abs(gradient).max()
-        step = minimize_scalar(along, bounds=(0, 2), options={"xatol": 1e-4})
-        if step.fun > (1 - _LEAST_PROGRESS) * value:
+        step = minimize_scalar(along, bracket=(0, length), tol=0.05)
+        if not step.fun < (1 - _LEAST_PROGRESS) * value:
             break
-        point = point - step.x * direction
+        point, length = point - step.x * direction, step.x
     return point
 
 
