@@ -1,10 +1,12 @@
 import io
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 import pyvista as pv
+from matplotlib.image import imread
 from typer.testing import CliRunner
 
 import barchan as bc
@@ -108,6 +110,53 @@ def test_a_model_from_python_works_on_the_command_line():
     assert pv.read("out/bare.vtu")["field"].shape == (192,)
 
 
+def test_probes_keep_their_names_and_agree_with_the_field(study):
+    centres = pv.read("train0.vtu").cell_centers().points[[40, 100]]
+    pd.DataFrame(centres, columns=list("XYZ")).assign(name=["a", "b"]).to_csv("probes.csv", index=False)
+    printed = barchan("predict T.barchan speed=0.3 time=0.4:0.8:2 --at probes.csv --std").stdout
+    table = pd.read_csv(io.StringIO(printed))
+    assert (table["name"].tolist(), table["time"].tolist()) == (list("abab"), [0.4, 0.4, 0.8, 0.8])
+    mean, std = bc.load("T.barchan").predict([[0.3, 0.4], [0.3, 0.8]], return_std=True)
+    np.testing.assert_allclose(table["T"], mean["T"][:, [40, 100]].ravel(), rtol=1e-5)
+    np.testing.assert_allclose(table["T_std"], std["T"][:, [40, 100]].ravel(), rtol=1e-5)
+
+
+def test_calibrate_finds_the_speed_behind_readings_at_a_known_time(rng):
+    points = rng.uniform(0.2, 0.8, (12, 2))
+    sensors = pd.DataFrame(points, columns=["x", "y"]).assign(t=0.8, value=temperature(points, 0.37, 0.8))
+    sensors.to_csv("sensors.csv", index=False, sep=";", decimal=",")
+    found = json.loads(barchan("calibrate T.barchan sensors.csv --json").stdout)["parameters"]
+    assert found["speed"]["value"] == pytest.approx(0.37, abs=0.01)
+    assert (found["speed"]["identified"], found["time"]["fixed"]) == (True, True)
+
+    # Only the product of speed and time shows in the field.
+    sensors.drop(columns="t").to_csv("sensors.csv", index=False)
+    assert "not determined" in barchan("calibrate T.barchan sensors.csv --noise 0.2").stdout
+    sensors.assign(x=[0.5] * 11 + [500]).to_csv("sensors.csv", index=False)
+    assert "sensors.csv, row 13, at [500.0," in barchan("calibrate T.barchan sensors.csv", code=1).stderr
+
+
+def test_suggested_runs_form_a_study_table():
+    barchan("suggest speed=0.2:0.5 rho=1000.001:1000.002 -n 8 -o out/first.csv")
+    first = pd.read_csv("out/first.csv")
+    assert sorted(((first["rho"] - 1000.001) // 0.000125).tolist()) == list(range(8))
+    assert first["file"][0] == "runs/001.vtu"
+    assert "exists" in barchan("suggest T.barchan -o out/first.csv", code=1).stderr
+
+    further = pd.DataFrame(json.loads(barchan("suggest T.barchan -n 2 --json --files r{}.vtk").stdout))
+    assert further["time"].tolist() == [0.25, 0.5, 0.75, 1] * 2
+    assert further["speed"].between(0.2, 0.5).all()
+    assert further["file"][0] == "r017.vtk"
+
+
+def test_the_demo_draws_its_picture_and_beats_pod():
+    printed = barchan("demo --runs 8 -o out/demo.png --save out/demo.barchan").stdout
+    ours, pod = map(float, re.findall(r"([\d.]+)% mean error", printed))
+    assert ours < pod
+    assert imread("out/demo.png").shape[:2] == (700, 1500)
+    assert bc.load("out/demo.barchan").field_names_ == ["C"]
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -130,6 +179,9 @@ def test_a_model_from_python_works_on_the_command_line():
         ("predict T.barchan speed=0.3 time=0:1:1e9", "whole count"),
         ("predict T.barchan test.csv -o test.csv", "is an input"),
         ("predict T.barchan test.csv -o test0.vtu", "is an input"),
+        ("calibrate T.barchan test.csv", "needs the columns x, y"),
+        ("suggest speed=0.5:0.2", "range as (low, high)"),
+        ("suggest speed=0.5", "Write speed=LOW:HIGH"),
         ("score T.barchan test.csv --report T.barchan", "is an input"),
     ],
 )

@@ -145,13 +145,19 @@ class FieldModel(Displayed, BaseEstimator):
             return function(*rows)
         return fill_rows(function, rows, field.training_values.shape[1:], self.n_jobs)
 
-    def predict_at(self, params: Any, points: ArrayLike) -> Any:
+    def predict_at(self, params: Any, points: ArrayLike, return_std: bool = False) -> Any:
         """The field ([M,] k[, components]) at `points` (k, d), computed from the nodes around them alone.
 
-        `params` are as for `predict`. The first call with new points prepares them; later calls are quick.
+        The rest is as for `predict`. The first call with new points prepares them; later calls are quick.
         """
         unit, pick = self._query(params)
-        values = [probe(unit) for probe in self._probes(points)]
+        probes = self._probes(points)
+        means = self._present_at([probe(unit) for probe in probes], pick)
+        if not return_std:
+            return means
+        return means, self._present_at([probe.std(unit, required=True) for probe in probes], pick)
+
+    def _present_at(self, values: list[Floats], pick: int | slice) -> Any:
         return self._by_name(
             [
                 value.reshape(*value.shape[:2], *field.shape[len(self.domain.shape) :])[pick]

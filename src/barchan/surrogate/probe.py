@@ -44,9 +44,9 @@ class Probe:
         """Values (M, k, C) at `params` (M, Q) of the unit cube."""
         return self._interpolate(self._predictor(params))
 
-    def std(self, params: Floats) -> Floats:
-        """The model's own standard deviations (M, k, C); zero if it has too few runs to know them."""
-        if self.field.error_bars is None:
+    def std(self, params: Floats, required: bool = False) -> Floats:
+        """The model's own standard deviations (M, k, C); zero if unknown and not `required`."""
+        if self.field.error_bars is None and not required:
             return np.zeros((len(params), *self.shape))
         return self._interpolate(self.field.std(params, self.field.predictor(params))[:, self._nodes])
 

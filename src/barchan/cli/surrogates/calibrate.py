@@ -1,5 +1,6 @@
 """`barchan calibrate`."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,13 +8,19 @@ import typer
 
 import barchan as bc
 from barchan.cli.options import Json, print_json
-from barchan.cli.surrogates.common import Model, load_surrogate, parse_numbers, parse_settings, print_rows
+from barchan.cli.surrogates.common import (
+    Model,
+    load_surrogate,
+    naming_points,
+    parse_numbers,
+    parse_settings,
+    print_rows,
+)
 from barchan.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from barchan.runtime.arrays import Floats
     from barchan.surrogate.base import FieldModel
 
 
@@ -41,13 +48,16 @@ def calibrate(
     Example: barchan calibrate puff.barchan sensors.csv time=0.02 --noise 0.001
     """
     from barchan.io.points import table_points
+    from barchan.io.tables import numbers
 
     model, table = load_surrogate(model_file), bc.io.read_table(sensors)
     points, used = table_points(table, model.domain)
     table = table.drop(columns=used)
-    name, readings = _readings(model, table, field)
-    fixed = _known_parameters(model, table, settings or [])
-    result = model.calibrate(points, readings, noise=noise, field=name, fixed=fixed)
+    name, columns = _reading_columns(model, table, field)
+    readings = numbers(table, columns)
+    fixed = _known_parameters(model, table.drop(columns=columns), settings or [])
+    with naming_points(table):
+        result = model.calibrate(points, readings, noise=noise, field=name, fixed=fixed)
     found = zip(result.names, result.params, result.std, result.identified, strict=True)
     estimates = {
         name: {"value": value, "std": std, "identified": identified, "fixed": name in fixed}
@@ -56,42 +66,42 @@ def calibrate(
     if as_json:
         print_json({"parameters": estimates, "covariance": result.covariance, "noise": result.noise})
         return
-    source = "estimated" if noise is None else "given"
+    source = "as given" if noise and math.isclose(noise, result.noise) else "estimated from the misfit"
     print(f"From {len(points)} readings, with noise {result.noise:.3g} ({source}):")
     print_rows([(f"  {name}", *_in_words(**estimate)) for name, estimate in estimates.items()])
 
 
-def _readings(model: "FieldModel", table: "DataFrame", field: str | None) -> tuple[str | None, "Floats"]:
-    """The measured field's name, and its (k[, components]) readings."""
+def _reading_columns(
+    model: "FieldModel", table: "DataFrame", field: str | None
+) -> tuple[str | None, list[str]]:
+    """The measured field's name, and the column of each of its components."""
     from barchan.io.points import component_columns
-    from barchan.io.tables import match_name, numbers
+    from barchan.io.tables import match_name
 
-    groups = component_columns(list(table.columns))
+    groups, source = component_columns(list(table.columns)), table.attrs["source"]
     names = model.field_names_ or ["field"]
-    if field and not match_name(field, names):
+    wanted = [name for name in names if not field or name == match_name(field, names)]
+    if not wanted:
         raise InputError(f"The model has no field {field!r}. Its fields are {', '.join(names)}.")
-    names = [name for name in names if not field or name == match_name(field, names)]
-    columns = {name: match_name(name, groups) for name in names if match_name(name, groups)}
-    if not columns and len(names) == 1:
-        columns = {names[0]: match_name("value", groups) or match_name("reading", groups)}
-    if len(columns) > 1:
-        raise InputError(f"{table.attrs['source']} holds {', '.join(columns)}. Choose one with --field.")
-    name, column = next(iter(columns.items()), (None, None))
-    if column is None:
-        raise InputError(
-            f"{table.attrs['source']} has no readings. Call their column {' or '.join(map(repr, names))}."
-        )
-    readings = numbers(table, groups[column])
-    return (name if model.field_names_ else None), readings[:, 0] if readings.shape[1] == 1 else readings
+    found = {name: column for name in wanted if (column := match_name(name, groups))}
+    if len(wanted) == 1 and wanted[0] not in groups and (column := match_name("value", groups)):
+        found = {wanted[0]: column}
+    if not found:
+        raise InputError(f"{source} has no readings. Call their column {' or '.join(map(repr, wanted))}.")
+    if len(found) > 1:
+        raise InputError(f"{source} holds {', '.join(found)}. Choose one with --field.")
+    ((name, column),) = found.items()
+    return (name if model.field_names_ else None), groups[column]
 
 
 def _known_parameters(model: "FieldModel", table: "DataFrame", words: list[str]) -> dict[str, float]:
+    from barchan.io.readers.snapshots import is_time
     from barchan.io.tables import find_column, numbers
 
     known = {}
     for name in model.parameter_names_:
-        # T is a reading, even beside a parameter t.
-        if (column := find_column(table, name)) and column not in (model.field_names_ or ()):
+        clocks = filter(is_time, table.columns) if is_time(name) else ()
+        if column := find_column(table, name, *clocks):
             values = numbers(table, [column])
             if values.min() < values.max():
                 raise InputError(

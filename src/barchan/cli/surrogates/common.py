@@ -1,6 +1,7 @@
 """What the surrogate commands share: the model argument, `name=value` settings, and printing."""
 
 import math
+import re
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -50,6 +51,20 @@ def warning_once(model: "FieldModel", queries: "DataFrame") -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ExtrapolationWarning)
         yield
+
+
+@contextmanager
+def naming_points(table: "DataFrame") -> Iterator[None]:
+    """The model counts points from 0, but here they are known by their rows in a file."""
+    try:
+        yield
+    except InputError as error:
+        message = re.sub(
+            r"^Point (\d+)",
+            lambda match: f"{table.attrs['source']}, row {table.index[int(match[1])]}",
+            str(error),
+        )
+        raise InputError(message) from error
 
 
 def parse_settings(words: Sequence[str], known: Collection[str] | None = None) -> dict[str, str]:

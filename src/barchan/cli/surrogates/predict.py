@@ -13,6 +13,7 @@ from barchan.cli.surrogates.common import (
     by_field,
     constants,
     load_surrogate,
+    naming_points,
     parse_numbers,
     parse_settings,
     print_table,
@@ -149,7 +150,8 @@ def _values_at(model: "FieldModel", queries: "DataFrame", std: bool, path: Path)
 
     table = bc.io.read_table(path)
     points, coordinates = table_points(table, model.domain)
-    result = model.predict_at(queries.to_numpy(), points, return_std=std)
+    with naming_points(table):
+        result = model.predict_at(queries.to_numpy(), points, return_std=std)
     # The table's other columns, such as the probes' names, go along, unless the result would replace them.
     fields = _named(result, std)
     replaced = {*fields, *queries} - {*coordinates}

@@ -1,7 +1,8 @@
 """`barchan suggest`."""
 
+import math
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +10,9 @@ import barchan as bc
 from barchan.cli.options import Json, Seed, output_option, protect_inputs
 from barchan.cli.surrogates.common import load_surrogate, parse_numbers, parse_settings, print_table
 from barchan.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from pandas import Series
 
 
 def suggest(
@@ -21,7 +25,7 @@ def suggest(
     files: Annotated[
         str | None,
         typer.Option(
-            help="The `file` column, with {} for each run's number.  [default: runs/{}.vtu, or alike]"
+            help="The `file` column, with {} for each row's number.  [default: runs/{}.vtu, or alike]"
         ),
     ] = None,
     seed: Seed = 0,
@@ -30,7 +34,7 @@ def suggest(
     """Suggest which simulations to run, as a study table.
 
     From a model, these are the runs that it would learn most from. From ranges, they are a first design
-    that fills the box.
+    that fills the box, and depends on --seed.
 
     \b
     Examples:
@@ -44,11 +48,8 @@ def suggest(
         )
     if len(sources) == 1 and ("=" not in sources[0] or Path(sources[0]).is_file()):
         model = load_surrogate(Path(sources[0]))
-        runs, done, suffix = (
-            model.suggest(count),
-            len(model.training_params_),
-            bc.io.default_suffix(model.domain),
-        )
+        runs, done = model.suggest(count), len(model.training_params_)
+        suffix = bc.io.default_suffix(model.domain)
     else:
         from barchan.surrogate import first_design
 
@@ -57,6 +58,7 @@ def suggest(
             for name, text in parse_settings(sources).items()
         }
         runs, done, suffix = first_design(ranges, count, random_state=seed), 0, ".vtu"
+    runs = runs.apply(_rounded)
     pattern = files or f"runs/{{}}{suffix}"
     runs["file"] = [pattern.replace("{}", f"{done + row:03d}") for row in range(1, len(runs) + 1)]
     if output:
@@ -67,3 +69,10 @@ def suggest(
         print(
             f"Wrote {len(runs)} rows to {output}. Run them, and see that the 'file' column names the results."
         )
+
+
+def _rounded(values: "Series") -> "Series":
+    """Values short enough to type into a solver: five digits, or more if they differ only in later ones."""
+    spread = (values.max() - values.min()) / (values.abs().max() or 1)
+    digits = 5 + max(int(-math.log10(spread)), 0) if spread else 12
+    return values.map(lambda value: float(f"{value:.{digits}g}"))
