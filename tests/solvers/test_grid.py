@@ -168,7 +168,7 @@ def test_any_guides_give_a_feasible_plan_and_rerouting_never_costs_more(seed):
     rng = np.random.default_rng(seed)
     ndim = rng.integers(2, 4)
     (start, source), (end, target) = random_image(rng, ndim), random_image(rng, ndim)
-    guides = (rng.random(target.shape[:axis] + source.shape[axis:]) for axis in range(1, ndim))
+    guides = [rng.random(target.shape[:axis] + source.shape[axis:]) for axis in range(1, ndim)]
     first = route(source, target, guides)
     second = reroute(source, target, first)
     for rows, columns, flows in (first, second):

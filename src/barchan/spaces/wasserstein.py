@@ -31,9 +31,10 @@ class Wasserstein(Space):
     solver : {"auto", "exact", "grid"}, default "auto"
         Which solver to run when there is no blur. "grid" takes near-linear time, and runs for every pair of
         fields on 2-D or 3-D grids; other pairs are solved exactly. "auto" keeps it for pairs with more than
-        10,000 non-zero nodes between them, and solves exactly what it cannot certify.
+        32,768 non-zero nodes between them, and solves exactly what it cannot certify.
     tol : float, default 0.01
-        The most by which the grid solver's distance may exceed the exact one, as a fraction of it.
+        The most by which the grid solver's distance may exceed the exact one, as a fraction of it. Past
+        300,000 non-zero nodes, images too alike for that are certified to a twentieth of a pixel instead.
 
     Examples
     --------

@@ -28,12 +28,17 @@ class Iterate(NamedTuple):
     forth: list[Floats]
     error: float
 
-    def guides(self) -> Iterator[Floats]:
-        """Up to a factor for each line, the entropic plan's mass after it has moved along each axis."""
-        for axis in range(self.potential.ndim - 1):
-            logs = self.forth[axis + 1] + self.back[-axis - 2]
+    def take_guides(self) -> list[Floats]:
+        """Up to a factor for each line, the entropic plan's mass after it has moved along each axis.
+
+        The stages are then dropped, to make room for the plan.
+        """
+        guides = [forth + back for forth, back in zip(self.forth[1:-1], self.back[-2:0:-1], strict=True)]
+        del self.forth[:], self.back[:]
+        for axis, logs in enumerate(guides):
             logs -= logs.max(axis=axis, keepdims=True, initial=-1e300)  # a line may be empty
-            yield np.exp(logs, out=logs)
+            np.exp(logs, out=logs)
+        return guides
 
 
 def ascend(

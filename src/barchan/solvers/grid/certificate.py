@@ -38,9 +38,9 @@ class Certificate:
         return (self.upper - self.lower) / self.unit
 
     @property
-    def error(self) -> float:
-        """The most by which the plan's distance can exceed the exact distance, as a fraction of it."""
-        return math.sqrt(self.upper / self.lower) - 1 if self.lower > 0 else math.inf
+    def distances(self) -> tuple[float, float]:
+        """The exact distance lies between these two; the second is the plan's."""
+        return math.sqrt(max(self.lower, 0)), math.sqrt(self.upper)
 
     def offer_plan(self, arcs: Arcs) -> None:
         """Keep this plan between the frames' levels, if it is the cheapest."""

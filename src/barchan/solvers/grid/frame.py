@@ -18,8 +18,8 @@ class Frame:
         The image in the given units, flipped so that its axes rise.
     centre, pitch
         Its centre of mass, and the spacing of its coarsest axis.
-    scaled, variance
-        The axes, and the mean squared distance, from the centre and in units of `pitch`.
+    scaled, variance, finest
+        In units of `pitch`: the axes and the mean squared distance from the centre, and the finest spacing.
     level
         The image on those axes, without its empty slices.
     """
@@ -33,6 +33,7 @@ class Frame:
         self.pitch = max(map(_spacing, self.axes, profiles)) or 1.0
         self.scaled = [(axis - mean) / self.pitch for axis, mean in zip(self.axes, self.centre, strict=True)]
         self.variance = sum(map(_mean, map(np.square, self.scaled), profiles))
+        self.finest = min([1.0, *(float(np.median(np.diff(axis))) for axis in self.scaled if len(axis) > 1)])
         self._kept = np.ix_(*map(np.flatnonzero, profiles))
         cropped = [axis[kept.ravel()] for axis, kept in zip(self.scaled, self._kept, strict=True)]
         self.level = Level(np.ascontiguousarray(self.masses[self._kept]), cropped)

@@ -1,7 +1,6 @@
 """A sparse plan with exact marginals, made by moving mass along one axis at a time."""
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,11 +18,11 @@ class Arcs(NamedTuple):
     flows: Floats
 
 
-def route(source: Floats, target: Floats, guides: Iterator[Floats]) -> Arcs:
+def route(source: Floats, target: Floats, guides: list[Floats]) -> Arcs:
     """Carry `source` to `target` along the first axis, then the second, and so on.
 
     Within a line the cheapest way is to keep the order, so the images between the legs fix the whole plan.
-    `guides` suggests those images. Any guides give a feasible plan, and good ones a cheap plan.
+    `guides` suggests those images, and is used up. Any guides give a feasible plan; good ones a cheap one.
     """
     origins = places = np.flatnonzero(source).astype(np.int32)
     flows = source.ravel()[origins]
@@ -34,22 +33,20 @@ def route(source: Floats, target: Floats, guides: Iterator[Floats]) -> Arcs:
             origins, places, flows, before, source.shape[axis], after
         )
         if axis < target.ndim - 1:
-            bins = _stopover(next(guides).reshape(before, size, after), totals, bins)
+            bins = _stopover(guides.pop(0).reshape(before, size, after), totals, bins)
         origins, places, flows = _pour(origins, flows, starts, bins, after)
     return Arcs(origins, places, flows)
 
 
 def reroute(source: Floats, target: Floats, arcs: Arcs) -> Arcs:
     """A plan that is no dearer: the same trips taken backwards, and put in order along those other lines."""
-
-    def stopovers() -> Iterator[Floats]:
-        for axis in range(1, source.ndim):
-            rest, size = math.prod(source.shape[axis:]), math.prod(target.shape[axis:])
-            yield np.bincount(
-                arcs.rows // rest * size + arcs.columns % size, arcs.flows, source.size // rest * size
-            )
-
-    columns, rows, flows = route(target, source, stopovers())
+    stopovers = []
+    for axis in range(1, source.ndim):
+        rest, size = math.prod(source.shape[axis:]), math.prod(target.shape[axis:])
+        places = arcs.rows // rest * size + arcs.columns % size
+        stopovers.append(np.bincount(places, arcs.flows, source.size // rest * size))
+    del arcs, places
+    columns, rows, flows = route(target, source, stopovers)
     return Arcs(rows, columns, flows)
 
 

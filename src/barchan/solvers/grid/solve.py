@@ -1,5 +1,6 @@
 """Coarse to fine, then ever sharper on the full grid until the bounds meet."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import islice
@@ -16,30 +17,37 @@ from barchan.solvers.grid.plan import Arcs, reroute, route
 from barchan.solvers.grid.pyramid import Level
 from barchan.solvers.solution import Solution
 
-# Softness is in squared pitches. At 2 the entropic problem is smooth: it does not feel the lattice.
+# Softness and errors are in squared pitches. At this softness the entropic problem does not feel the lattice,
+# which leaves a gap of at most _LATTICE_GAP for each axis.
 _SOFTNESS = 2.0
-_SHARPER = (0.5, 0.25, 0.125, 0.0625, 0.03125)
+_LATTICE_GAP = 0.15
 _COARSE_STEPS = 40
 _FINE_STEPS = 100
 _STEPS_UNCHECKED = 20
 # A level is done when its error is this part of `tol` times the cost. Rounding to a plan multiplies it.
-_GOAL = 2e-3
+_GOAL = 3e-4
 
 
 def solve_on_grids(
-    source_axes: Sequence[Floats], source: Floats, target_axes: Sequence[Floats], target: Floats, tol: float
+    source_axes: Sequence[Floats],
+    source: Floats,
+    target_axes: Sequence[Floats],
+    target: Floats,
+    tol: float,
+    slack: float = 0.0,
 ) -> Solution:
     """A plan between two images of unit mass whose distance is at most `1 + tol` times the exact one.
 
     The images have one entry for each node of their own axes, which rise or fall. Rows, columns and
-    potentials refer to the flattened images. Raises `ConvergenceError` if no such plan can be certified.
+    potentials refer to the flattened images. Where `tol` is out of reach, as it is for distances under half a
+    pixel, an error of `slack` pixels will do. Failing both, raises `ConvergenceError`.
     """
     frames = Frame(source_axes, source), Frame(target_axes, target)
     # The ascent is quicker with the potential on the wider image. This also makes the result symmetric.
     swap = frames[0].variance > frames[1].variance
     certificate = Certificate(*frames[:: -1 if swap else 1])
     if not _match_copies(certificate):
-        _close_gap(certificate, tol)
+        _close_gap(certificate, tol, slack)
     rows, columns, flows, ours, theirs, cost, gap = solution = certificate.solution()
     return Solution(columns, rows, flows, theirs, ours, cost, gap) if swap else solution
 
@@ -59,45 +67,54 @@ def _match_copies(certificate: Certificate) -> bool:
     return True
 
 
-def _close_gap(certificate: Certificate, tol: float) -> None:
+def _close_gap(certificate: Certificate, tol: float, slack: float) -> None:
+    pixel = min(frame.pitch * frame.finest for frame in (certificate.source, certificate.target))
+    for low, high in _narrow(certificate, tol):
+        if high <= (1 + tol) * low or (high < pixel / 2 and high - low < slack * pixel):
+            return
+    if not high - low < slack * pixel:
+        raise ConvergenceError(
+            f"The grid solver could only place the distance between {low:.4g} and {high:.4g}. "
+            'Raise tol, or use solver="exact".'
+        )
+
+
+def _narrow(certificate: Certificate, tol: float) -> Iterator[tuple[float, float]]:
+    """Ever closer bounds on the distance."""
     source, target = certificate.source.level, certificate.target.level
-    stretch = np.sqrt((certificate.target.variance + 1) / (certificate.source.variance + 1))
+    stretch = math.sqrt((certificate.target.variance + 1) / (certificate.source.variance + 1))
     potential, goal = _from_coarser(source, target, stretch, tol)
-    previous = None
-    for softness in (_SOFTNESS, *_SHARPER):
-        for iterate in _checkpoints(ascend(source, target, potential, softness, stretch), goal):
-            _offer(certificate, iterate, previous, tol)
-            if certificate.error <= tol:
-                return
-            on_lattice = certificate.excess < 0.15 * source.masses.ndim
-            if iterate.error < (1e-4 if on_lattice else 1e-6) * min(softness, 1) ** 2:
+    softer = None
+    for softness in _softnesses(min(certificate.source.finest, certificate.target.finest)):
+        scale = min(softness, 1) ** 2
+        steps = ascend(source, target, potential, softness, stretch)
+        for error, potential, guides in _checkpoints(steps, goal if softer is None else 1e-5 * scale):
+            certificate.offer_potential(potential)
+            if softer is not None:  # the potential is nearly linear in the softness: continue it to zero
+                certificate.offer_potential(2 * potential - softer)
+            certificate.offer_plan(
+                reroute(source.masses, target.masses, route(source.masses, target.masses, guides))
+            )
+            yield certificate.distances
+            on_lattice = certificate.excess < _LATTICE_GAP * potential.ndim
+            if error < (1e-4 if on_lattice else 1e-6) * scale:
                 break
-        potential = previous = iterate.potential
-        goal = 1e-5 * min(softness, 1) ** 2
-    raise ConvergenceError(
-        f"The grid solver could only place the distance between {np.sqrt(max(certificate.lower, 0)):.4g} and "
-        f'{np.sqrt(certificate.upper):.4g}. Raise tol, or use solver="exact".'
-    )
+        softer = potential
 
 
-def _offer(certificate: Certificate, iterate: Iterate, previous: Floats | None, tol: float) -> None:
-    source, target = certificate.source.level.masses, certificate.target.level.masses
-    certificate.offer_potential(iterate.potential)
-    if previous is not None:
-        certificate.offer_potential(2 * iterate.potential - previous)
-    arcs = route(source, target, iterate.guides())
-    certificate.offer_plan(arcs)
-    if certificate.error > tol:
-        certificate.offer_plan(reroute(source, target, arcs))
+def _softnesses(finest: float) -> list[float]:
+    """Halvings down to 1/32 of the finest squared spacing, past which steps gain too little."""
+    halvings = min(5 - round(2 * math.log2(finest)), 12)
+    return [_SOFTNESS, *(0.5**count for count in range(1, halvings + 1))]
 
 
-def _checkpoints(iterates: Iterator[Iterate], goal: float) -> Iterator[Iterate]:
+def _checkpoints(iterates: Iterator[Iterate], goal: float) -> Iterator[tuple[float, Floats, list[Floats]]]:
     """The iterates that are worth certifying: at the goal, after each tenfold gain, and now and then."""
     waited = 0
     for iterate in islice(iterates, _FINE_STEPS):
         waited += 1
         if iterate.error < goal or waited == _STEPS_UNCHECKED:
-            yield iterate
+            yield iterate.error, iterate.potential, iterate.take_guides()
             goal, waited = min(goal, iterate.error / 10), 0
 
 
@@ -105,14 +122,14 @@ def _from_coarser(source: Level, target: Level, stretch: float, tol: float) -> t
     """A first target potential for these levels, and the error at which they may stop."""
     if source.is_coarsest and target.is_coarsest:
         return np.zeros(target.masses.shape), 1e-3 * source.pitch**2
-    coarse = source.coarser, target.coarser
-    potential, goal = _from_coarser(*coarse, stretch, tol)
-    softness = _SOFTNESS * coarse[0].pitch ** 2
-    for iterate in islice(ascend(*coarse, potential, softness, stretch), _COARSE_STEPS):
-        if iterate.error < goal * 0.5:
+    start, end = source.coarser, target.coarser
+    potential, goal = _from_coarser(start, end, stretch, tol)
+    softness = _SOFTNESS * start.pitch**2
+    for iterate in islice(ascend(start, end, potential, softness, stretch), _COARSE_STEPS):
+        if iterate.error < goal / 2:
             break
-    cost = dot(coarse[1].masses, iterate.potential) + dot(
-        coarse[0].masses, feasible_potential(*coarse, iterate.potential)
-    )
-    finer = transform(iterate.forth[0], coarse[0].axes, target.axes, softness)[-1]
-    return np.multiply(finer, -softness, order="C"), _GOAL * tol * (max(cost, 0) + source.pitch**2)
+    partner = feasible_potential(start, end, iterate.potential)
+    cost = max(dot(start.masses, partner) + dot(end.masses, iterate.potential), 0)
+    # A transform, unlike interpolation, keeps the creases where the map tears.
+    finer = transform(iterate.forth[0], start.axes, target.axes, softness)[-1]
+    return np.multiply(finer, -softness, order="C"), _GOAL * tol * (cost + 30 * source.pitch**2)

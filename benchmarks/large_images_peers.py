@@ -1,0 +1,102 @@
+"""The peers of large_images.py. This needs no barchan, so that they can live in another environment.
+
+Reads pairs and exact distances from an .npz file. Prints, as JSON, each peer's quickest setting that comes
+within 1% on each pair, or else its closest.
+"""
+
+import json
+import sys
+import time
+from contextlib import redirect_stdout
+from functools import partial
+from importlib.util import find_spec
+
+import numpy as np
+
+PATIENCE = 3.0  # seconds for one solve, after which no slower setting is tried
+
+
+def geomloss():
+    import torch
+    from geomloss import sinkhorn_divergence
+
+    def cost(scaling, a, b):
+        images = (torch.tensor(image, dtype=torch.float32)[None, None] for image in (a, b))
+        return 2 * len(a) ** 2 * float(sinkhorn_divergence(*images, scaling=scaling))
+
+    return [partial(cost, scaling) for scaling in (0.5, 0.6, 0.7, 0.8, 0.9)]
+
+
+def ott():
+    import jax
+    from ott.geometry.grid import Grid
+    from ott.solvers import linear
+    from ott.solvers.linear.acceleration import Momentum
+
+    jax.config.update("jax_enable_x64", True)
+
+    @partial(jax.jit, static_argnums=0)
+    def divergence(lse_mode, epsilon, threshold, a, b):
+        grid = Grid([np.arange(float(size)) for size in a.shape], epsilon=epsilon)
+        solve = partial(linear.solve, grid, lse_mode=lse_mode, threshold=threshold, max_iterations=1000)
+        a, b = a.ravel(), b.ravel()
+        alone = [
+            solve(
+                c,
+                c,
+                parallel_dual_updates=True,
+                inner_iterations=2,
+                max_iterations=6,
+                momentum=Momentum(value=0.5),
+            )
+            for c in (a, b)
+        ]
+        return solve(a, b).reg_ot_cost - sum(each.reg_ot_cost for each in alone) / 2
+
+    # The log-domain mode reaches smaller epsilons, but one solve takes far longer than PATIENCE.
+    return [
+        partial(divergence, False, epsilon, threshold)
+        for epsilon in (3200.0, 1600.0, 800.0, 400.0, 200.0, 100.0, 50.0, 25.0)
+        for threshold in (1e-1, 1e-2, 1e-3)
+    ]
+
+
+def pytranskit():
+    from pytranskit.optrans.continuous.clot import CLOT
+
+    def cost(floor, rate, a, b):
+        a, b = ((image + floor / image.size) / (1 + floor) for image in (a, b))  # it takes no zeros
+        return np.sum(CLOT(lr=rate * a.min(), momentum=0.9).forward(a, b) ** 2)
+
+    return [partial(cost, floor, rate) for rate in (1e-1, 1e-2) for floor in (1e-3, 1e-2)]
+
+
+def best_setting(settings, a, b, exact):
+    """The seconds and relative error of the best of the settings, which run from quick to slow."""
+    trials = []
+    for cost in settings:
+        start = time.perf_counter()
+        error = abs(np.sqrt(float(cost(a, b)) + 0j) / exact - 1)
+        trials.append((max(np.nan_to_num(error, nan=np.inf), 0.01), time.perf_counter() - start, error))
+        if error <= 0.01 or trials[-1][1] > PATIENCE:
+            break
+    return min(trials)[1:]
+
+
+def main(path):
+    data, results = np.load(path), {}
+    pairs = data["pairs"] / data["pairs"].sum(axis=(2, 3), keepdims=True)
+    for name, peer in {"OTT-JAX": ott, "GeomLoss": geomloss, "PyTransKit": pytranskit}.items():
+        if find_spec(peer.__name__):
+            with redirect_stdout(sys.stderr), np.errstate(all="ignore"):
+                settings = peer()
+                settings[0](*pairs[0])  # compile
+                results[name] = [
+                    best_setting(settings, *pair, exact)
+                    for pair, exact in zip(pairs, data["exact"], strict=True)
+                ]
+    print(json.dumps(results))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
