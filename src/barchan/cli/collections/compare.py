@@ -39,6 +39,7 @@ def distance(
     """The transport distance between two samples, or between all pairs of more."""
     from barchan.io.collections.writing import check_suffix
     from barchan.runtime.cluster import on_cluster
+    from barchan.spaces.transport import solver_name
 
     check_suffix(output, (*shared.TABLES, ".npy"))
     source.protect([output])
@@ -61,7 +62,7 @@ def distance(
     with on_cluster(scheduler), solvers_used() as solvers:
         matrix = space.pairwise(measures, n_jobs=jobs)
     if as_json:
-        print_json({"names": collection.names, "distances": matrix, "solver": " and ".join(sorted(solvers))})
+        print_json({"names": collection.names, "distances": matrix, "solver": solver_name(solvers)})
     else:
         note(f"{name} distances.")
     if output or not as_json:
@@ -99,7 +100,9 @@ def interpolate(
     blend: Annotated[bool, typer.Option("--blend", help="Draw the linear blend beside it.")] = False,
 ) -> None:
     """Move one sample into another, along the geodesic."""
-    from barchan.geometry.measure import merge
+    import numpy as np
+
+    from barchan.geometry.collection import linear_mean
     from barchan.io.collections.writing import check_suffix
     from barchan.plot.strips import save_animation
 
@@ -123,7 +126,7 @@ def interpolate(
         ]
     rows = {"transport" if blend else "": frames}
     if blend:
-        rows["linear blend"] = [merge([_scaled(first, 1 - t), _scaled(last, t)]) for t in times]
+        rows["linear blend"] = [linear_mean([first, last], np.array([1 - t, t])) for t in times]
     if is_animation:
         save_animation(output, rows, collection.limits)
         note(f"Wrote {output}.")

@@ -87,7 +87,7 @@ def modes(
     source.protect([output, save, *scores], [reference])
     space, collection = shared.space_of(kappa), source.read(at_least=2)
     pca = TangentPCA(space, components, reference=source.reference(reference, collection), n_points=points)
-    pca.set_params(unit_mass=unit_mass, n_jobs=jobs, random_state=seed)
+    pca.set_params(subpixel=True, unit_mass=unit_mass, n_jobs=jobs, random_state=seed)
     found = pca.fit_transform(collection.samples)
     deviations, ratios = pca.explained_variance_**0.5, pca.explained_variance_ratio_
     if as_json:

@@ -145,7 +145,9 @@ def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
         with solvers_used() as solvers:
             command(Source(**{name: values.pop(name) for name in shared}), **values)
         if solvers:
-            note(f"Solver: {' and '.join(sorted(solvers))}")
+            from barchan.spaces.transport import solver_name
+
+            note(f"Solver: {solver_name(solvers)}")
 
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
