@@ -55,6 +55,15 @@ def test_rates_of_three_classes_are_means_of_one_against_the_rest(rng):
     assert found["roc_auc"] == pytest.approx(metrics.roc_auc_score(truth, scores, multi_class="ovr"))
 
 
+def test_lda_finds_a_tiny_entry_among_many_large_ones(rng):
+    classes = np.arange(600) % 2
+    vectors = rng.normal(size=(600, 8)) @ rng.normal(size=(8, 40))
+    vectors[:, 0] = 1e-4 * (4 * classes + rng.normal(size=600))
+    rule, score = Tuner(vectors, classes, make_folds(classes, 0), 1).tune("lda")
+    assert rule.method.standardised
+    assert score > 0.95
+
+
 def test_folds_of_a_large_set_keep_all_of_a_rare_class():
     classes = (np.arange(20_000) % 1000 == 0).astype(int)
     for train, held in make_folds(classes, 0):

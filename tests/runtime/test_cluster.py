@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -66,6 +67,16 @@ def test_commands_give_identical_files_on_a_cluster(tmp_path, table, client):
         )
         assert tasks_done(client) > before
         assert (tmp_path / "there.npy").read_bytes() == (tmp_path / "here.npy").read_bytes()
+
+
+def test_a_scheduler_that_does_not_answer_is_named(table):
+    import dask
+
+    with socket.socket() as ours, dask.config.set({"distributed.comm.timeouts.connect": "0.1s"}):
+        ours.bind(("127.0.0.1", 0))
+        address = "tcp://{}:{}".format(*ours.getsockname())
+        result = CliRunner().invoke(app, ["distance", str(table), "--scheduler", address])
+    assert f"Cannot reach a Dask scheduler at {address}" in result.output
 
 
 def fatal(measure, marker):

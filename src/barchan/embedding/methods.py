@@ -24,12 +24,17 @@ FEW_COMPONENTS, MANY_COMPONENTS = 32, 256
 @storable
 @dataclass(frozen=True)
 class Discriminant:
-    """Linear discriminant analysis, with the covariance shrunk towards a sphere."""
+    """Linear discriminant analysis, with the covariance shrunk towards a sphere.
+
+    With `standardised`, every entry of the vectors is first scaled to one variance, so that small ones
+    count too, as growth does at large kappa.
+    """
 
     name: ClassVar[str] = "lda"
     on_distances: ClassVar[bool] = False
     components: int
     shrinkage: float
+    standardised: bool = False
 
     def basis(self, inputs: Floats) -> Floats:
         return inputs.astype(float)
@@ -48,6 +53,7 @@ class Neighbours:
 
     name: ClassVar[str] = "knn"
     on_distances: ClassVar[bool] = True
+    standardised: ClassVar[bool] = False
     components: int | None
     k: int
 
@@ -69,6 +75,7 @@ class SupportVectors:
 
     name: ClassVar[str] = "svm"
     on_distances: ClassVar[bool] = True
+    standardised: ClassVar[bool] = False
     components: int | None
     kernel: str
     gamma: float
@@ -105,7 +112,7 @@ def settings_to_try(rank: int, rarest: int) -> list[Method]:
     counts = [k for k in (45, 25, 15, 9, 5, 3, 1) if k <= rarest]
     kernels = (("laplacian", 1.0), ("laplacian", 3.0), ("gaussian", 1.0), ("gaussian", 4.0))
     return [
-        *(Discriminant(*setting) for setting in product(sizes, (0.1, 0.5, 0.001))),
+        *(Discriminant(*setting) for setting in product(sizes, (0.1, 0.5, 0.001), (False, True))),
         *(Neighbours(*setting) for setting in product(views, counts)),
         *(
             SupportVectors(view, *kernel, cost)

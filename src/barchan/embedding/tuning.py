@@ -1,8 +1,9 @@
 """Choosing each classifier's settings on plain vectors by cross-validation, and fitting the choice."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -16,12 +17,14 @@ from barchan.runtime.parallel import parallel_map
 from barchan.storage import storable
 
 Folds = list[tuple[Integers, Integers]]
+View = tuple[bool, bool, int | None]
 
 _FOLDS = 5
 _TUNING_SAMPLES = 5000
 # Settings that lag are dropped, but only once this many validation samples have shown it.
 _CONVINCING = 500
 _ROWS_AT_ONCE = 2000
+_LEAST_SPREAD = 1e-6
 # Each thread holds a kernel matrix of its own.
 _MOST_THREADS = 4
 
@@ -29,10 +32,10 @@ _MOST_THREADS = 4
 @storable
 @dataclass(eq=False)
 class Projection:
-    """Vectors centred, and scaled so that the root mean square distance between them is 1."""
+    """Vectors centred, scaled so that the root mean square distance between them is 1, and put on axes."""
 
     centre: Floats
-    scale: float
+    scale: Floats
     axes: Floats | None
 
     def __call__(self, vectors: Floats) -> Floats:
@@ -95,19 +98,15 @@ class Tuner:
         self._tuned_on = np.sort(np.concatenate(folds[0]))
         self._folds = [[np.searchsorted(self._tuned_on, part) for part in fold] for fold in folds]
         self._n_jobs = min(effective_n_jobs(n_jobs), _MOST_THREADS)
-        count, width = vectors.shape
-        solver = "covariance_eigh" if width <= min(count, 2000) else "auto"
-        with np.errstate(invalid="ignore"):  # Identical samples have no variance to explain.
-            self._pca = PCA(min(MANY_COMPONENTS, count - 1, width), svd_solver=solver, random_state=0)
-            self._pca.fit(vectors)
-        self._scale = float(np.sqrt(2 * vectors.var(0).sum())) or 1.0
-        self._shared: dict[tuple[bool, int | None], Floats] = {}
+        self._rank = min(MANY_COMPONENTS, len(vectors) - 1, vectors.shape[1])
+        self._projections: dict[bool, Projection] = {}
+        self._shared: dict[View, Floats] = {}
 
     def tune(self, name: str) -> tuple[DecisionRule, float]:
         """The named classifier, fitted to all vectors with its best settings, and its validation score."""
         classes = self._classes[self._tuned_on]
         rarest = min(np.bincount(classes[train]).min() for train, _ in self._folds)
-        methods = [each for each in settings_to_try(self._pca.n_components_, rarest) if each.name == name]
+        methods = [each for each in settings_to_try(self._rank, rarest) if each.name == name]
         scores, seen = np.zeros(len(methods)), 0
         for train, held in self._folds:
             scores += self._validate(methods, classes, train, held)
@@ -118,15 +117,21 @@ class Tuner:
         return self._fit(methods[scores.argmax()]), scores.max() / len(self._folds)
 
     def _projection(self, method: Method) -> Projection:
-        axes = None if method.components is None else self._pca.components_[: method.components]
-        return Projection(self._pca.mean_, self._scale, axes)
+        if method.standardised not in self._projections:
+            self._projections[method.standardised] = _principal_axes(
+                self._vectors, self._rank, method.standardised
+            )
+        whole = self._projections[method.standardised]
+        return replace(
+            whole, axes=None if method.components is None else cast(Floats, whole.axes)[: method.components]
+        )
 
     def _inputs(self, method: Method, vectors: Floats) -> Floats:
         points = self._projection(method)(vectors)
         return euclidean_distances(points) if method.on_distances else points
 
     def _tuning_inputs(self, method: Method) -> Floats:
-        key = (method.on_distances, method.components)
+        key = _view(method)
         if key not in self._shared:
             self._shared[key] = self._inputs(method, self._vectors[self._tuned_on])
         return self._shared[key]
@@ -135,7 +140,7 @@ class Tuner:
         self, methods: Sequence[Method], classes: Integers, train: Integers, held: Integers
     ) -> list[float]:
         blocks = {}
-        for view, method in {method.components: method for method in methods}.items():
+        for view, method in {_view(method): method for method in methods}.items():
             inputs = self._tuning_inputs(method)
             inputs = inputs.take(train, 1) if method.on_distances else inputs
             blocks[view] = inputs[train], inputs[held]
@@ -153,10 +158,26 @@ class Tuner:
         return DecisionRule(method, projection, projection(self._vectors[used]), weights[used], offsets)
 
 
+def _principal_axes(vectors: Floats, count: int, standardised: bool) -> Projection:
+    centre, spread = vectors.mean(0), vectors.std(0)
+    # An entry that varies only by rounding must not be blown up.
+    scale = np.maximum(spread, _LEAST_SPREAD * spread.max() or 1) if standardised else np.ones(1)
+    scale *= np.sqrt(2) * np.linalg.norm(spread / scale) or 1
+    solver = "covariance_eigh" if len(centre) <= min(len(vectors), 2000) else "auto"
+    with np.errstate(invalid="ignore"):  # Identical samples have no variance to explain.
+        pca = PCA(count, copy=False, svd_solver=solver, random_state=0).fit((vectors - centre) / scale)
+    return Projection(centre, scale, pca.components_)
+
+
+def _view(method: Method) -> View:
+    """What decides a method's inputs."""
+    return method.on_distances, method.standardised, method.components
+
+
 def _score(
-    blocks: dict[int | None, tuple[Floats, Floats]], known: Integers, truth: Integers, method: Method
+    blocks: dict[View, tuple[Floats, Floats]], known: Integers, truth: Integers, method: Method
 ) -> float:
     """The mean of balanced accuracy, which checks the threshold, and ROC AUC, which is far less noisy."""
-    train, held = blocks[method.components]
+    train, held = blocks[_view(method)]
     found = rates(truth, margins(method, held, *method.solve(train, known)))
     return (found["balanced_accuracy"] + found["roc_auc"]) / 2

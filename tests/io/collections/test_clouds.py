@@ -91,6 +91,11 @@ def test_a_list_of_labels_needs_no_header(tmp_path):
     assert read(tmp_path, f"{TABLE}9,0,0,1\n", "qcd\nW\nqcd\n").labels.tolist() == ["qcd", "W", "qcd"]
 
 
+def test_samples_that_are_not_selected_may_be_empty_or_unlabelled(tmp_path):
+    chosen = read(tmp_path, f"{TABLE}9,0,0,0\n", "jet,label\n3,b\n7,a\n", select=["3", "7"])
+    assert (chosen.names.tolist(), chosen.labels.tolist()) == ([3, 7], ["b", "a"])
+
+
 def test_tables_must_agree_on_having_masses(tmp_path):
     (tmp_path / "a.csv").write_text("x,y,mass\n0,1,2\n")
     (tmp_path / "b.csv").write_text("x,y\n0,1\n")

@@ -93,6 +93,7 @@ def test_only_parts_of_the_same_samples_and_embedding_are_reused(tmp_path, table
 
     reference = bc.Measure(np.eye(2))
     interrupted()
+    assert len(open_collection(tmp_path)) == 30  # The parts are not taken for samples.
     assert embedded(tmp_path, table, model=embedding(reference=reference).set_params(n_jobs=2)) == 30
     interrupted()
     assert embedded(tmp_path, table, model=embedding(0.6, reference=reference)) == 0

@@ -129,7 +129,7 @@ def _report(
 
 
 def _in_words(settings: dict[str, Any]) -> str:
-    return " ".join(f"{name}={value}" for name, value in settings.items() if value is not None)
+    return " ".join(name if value is True else f"{name}={value}" for name, value in settings.items() if value)
 
 
 def _figures(rates: dict[str, Any]) -> str:

@@ -71,8 +71,6 @@ class Source:
         from barchan.io.collections.reading import read_collection
 
         collection = read_collection(self.inputs, self.labels, **self._options())
-        if self.select:
-            collection = collection.select(comma_separated(self.select))
         note(f"Read {collection}.")
         if len(collection) < at_least:
             raise InputError(f"This takes at least {at_least} samples. Give more files, a folder or a stack.")
@@ -82,8 +80,6 @@ class Source:
         """As `read`, but a long Parquet table stays on disk."""
         from barchan.io.collections.streaming import open_collection
 
-        if self.select:
-            return self.read()
         collection = open_collection(self.inputs, self.labels, **self._options())
         note(f"Read {collection}.")
         return collection
@@ -129,10 +125,9 @@ class Source:
         return model, replace(self, **unset)
 
     def _options(self) -> dict[str, Any]:
-        options = {
-            name: getattr(self, name) for name in ("id_column", "mass", "background", "volumes", "pad")
-        }
-        return options | {"coordinates": comma_separated(self.coordinates or "")}
+        names = ("id_column", "mass", "background", "volumes", "pad")
+        lists = {name: comma_separated(getattr(self, name) or "") for name in ("select", "coordinates")}
+        return {name: getattr(self, name) for name in names} | lists
 
 
 def with_source_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -12,6 +12,10 @@ from barchan.runtime.errors import InputError
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 
+PARTS_SUFFIX = ".barchan-parts"
+# Hidden folders, __MACOSX and the like, and the work of an interrupted `embed`.
+_NOT_SAMPLES = re.compile(rf"(\.|__).*|.*{re.escape(PARTS_SUFFIX)}")
+
 
 def find_files(paths: AnyPath | Sequence[AnyPath], labels: AnyPath | None = None) -> dict[str, Path]:
     """The files to read, all images or all tables, by their paths from the folder that they share."""
@@ -36,7 +40,7 @@ def _files_at(path: Path, labels: AnyPath | None) -> list[Path]:
         return [path]
     found = []
     for folder, subfolders, names in os.walk(path, followlinks=True):
-        subfolders[:] = [name for name in subfolders if not name.startswith((".", "__"))]
+        subfolders[:] = [name for name in subfolders if not _NOT_SAMPLES.fullmatch(name)]
         found += [Path(folder, name) for name in names if not name.startswith(".")]
     found = [file for file in found if not (labels and file.resolve() == Path(labels).resolve())]
     # Tables beside images, and text beside tables, are notes on the samples.

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ _OMISSIONS = (r"^\./", r"^.*/", r"\.[a-z]\w{2,3}$", r"^.*/|\.[a-z]\w{2,3}$")
 
 
 def read_labels(path: Path, names: np.ndarray, id_column: str | None = None) -> np.ndarray:
-    """The label of each named sample, from a table of names and labels or a list in the samples' order."""
+    """Each sample's label, or NaN, from a table of names and labels or a list in the samples' order."""
     table = _read_array(path) if path.suffix.lower() == ".npy" else read_table(path)
     key, label = _choose_columns(table, id_column)
     table[label] = one_spelling(table[label])
@@ -34,10 +35,10 @@ def read_labels(path: Path, names: np.ndarray, id_column: str | None = None) -> 
             row = table.index[table[key].duplicated()][0]
             raise InputError(f"{cell_name(table, row, key)}: {table[key][row]} has two labels. Keep one.")
         labels = table[label].reset_index(drop=True).reindex(find_names(names, table[key].to_numpy()))
-    return checked_labels(labels.to_numpy(), names, f"Add to {path}")
+    return labels.to_numpy()
 
 
-def checked_labels(labels: np.ndarray, names: np.ndarray, remedy: str) -> np.ndarray:
+def checked_labels(labels: Any, names: np.ndarray, remedy: str) -> np.ndarray:
     """`labels`, if none is missing."""
     missing = names[pd.isna(labels)]
     if len(missing):

@@ -12,7 +12,7 @@ from barchan.io.collections.clouds import read_clouds
 from barchan.io.collections.collection import Collection, refuse_empty, size_in_words
 from barchan.io.collections.folders import AnyPath, find_files
 from barchan.io.collections.images import IMAGE_SUFFIXES, has_light_background, ink, read_pages
-from barchan.io.collections.labels import one_spelling, read_labels
+from barchan.io.collections.labels import checked_labels, one_spelling, read_labels
 from barchan.io.collections.roles import Columns, choose_columns
 from barchan.io.tables import read_table
 from barchan.runtime.arrays import Floats
@@ -24,6 +24,7 @@ def read_collection(
     paths: AnyPath | Sequence[AnyPath],
     labels: AnyPath | None = None,
     *,
+    select: Sequence[object] | None = None,
     id_column: str | None = None,
     coordinates: Sequence[str] | None = None,
     mass: str | None = None,
@@ -39,6 +40,8 @@ def read_collection(
         Files or folders of PNG, JPEG, TIFF or .npy images and stacks, or of tables with one row a point.
     labels : path, optional
         A table of names and labels. By default labels are the names of subfolders, or a `label` column.
+    select : list of names, optional
+        The only samples to keep, in this order.
     id_column, coordinates, mass : str, list of str and str, optional
         A table's columns. By default they are found by their names, such as `id`, `x`, `y` and `mass`.
     background : "auto", "dark" or "light"
@@ -63,10 +66,12 @@ def read_collection(
         collection = _read_images(files, background, volumes, pad)
     else:
         collection = _read_tables(files, id_column, coordinates, mass)
-    refuse_empty(collection)
     if labels is not None:
         key = collection.columns.id if collection.columns else None
         collection.labels = read_labels(Path(labels), collection.names, key)
+    collection = refuse_empty(collection.select(select) if select else collection)
+    if labels is not None:
+        checked_labels(collection.labels, collection.names, f"Add to {labels}")
     return collection
 
 

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from barchan.io.collections.clouds import read_clouds, sample_ids, sample_labels
 from barchan.io.collections.collection import Collection, refuse_empty
 from barchan.io.collections.folders import AnyPath, find_files
-from barchan.io.collections.labels import read_labels
+from barchan.io.collections.labels import checked_labels, read_labels
 from barchan.io.collections.reading import name_samples, read_collection
 from barchan.io.collections.roles import Columns, choose_columns
 from barchan.io.tables import numbered_rows, require_column
@@ -77,14 +77,15 @@ def open_collection(
     """
     files = find_files(paths, labels)
     stream = None
-    if all(file.suffix.lower() == ".parquet" for file in files.values()):
+    if not options.get("select") and all(file.suffix.lower() == ".parquet" for file in files.values()):
         first = next(_tables(next(iter(files.values()))))
         columns = choose_columns(first, *map(options.get, ("id_column", "coordinates", "mass")))
         stream = _survey(files, columns) if columns.id else None
     if stream is None:
         return read_collection(paths, labels, **options)
     if labels is not None:
-        stream.labels = read_labels(Path(labels), stream.names, stream.columns.id)
+        found = read_labels(Path(labels), stream.names, stream.columns.id)
+        stream.labels = checked_labels(found, stream.names, f"Add to {labels}")
     return stream
 
 

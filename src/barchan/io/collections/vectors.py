@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from barchan import __version__
 from barchan.io.collections.collection import Collection, key_columns
-from barchan.io.collections.folders import AnyPath
+from barchan.io.collections.folders import PARTS_SUFFIX, AnyPath
 from barchan.io.collections.streaming import PointStream
 from barchan.io.collections.writing import check_suffix
 from barchan.io.tables import write_table
@@ -68,7 +68,7 @@ def embed_to_file(embedding: "LinearEmbedding", collection: Collection | PointSt
     if not hasattr(embedding, "reference_"):
         chosen = np.random.default_rng(embedding.random_state).permutation(len(collection))[:_SAMPLES_TO_FIT]
         embedding.fit(collection.take(np.sort(chosen)).samples)
-    folder = path.with_name(f"{path.name}.barchan-parts")
+    folder = path.with_name(path.name + PARTS_SUFFIX)
     parts, reused = _write_parts(embedding, collection, folder)
     _join(parts, collection, folder / path.name)
     (folder / path.name).replace(path)
