@@ -1,6 +1,7 @@
 """From the user's points to the centred, scaled and ordered ones that the simplex needs, and back."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,44 +14,72 @@ from barchan.solvers.simplex.plan import transposed
 
 OVERFLOW = "The squared distances between these points overflow. Give them in larger units."
 _FARTHEST = 1e154
-_LEAST_EXPONENT = -1000
+_LEAST_EXPONENT = -900
 _LEAST_MASS = 5e-324
+_FLAT = 1e-12
+
+
+class _Cloud(NamedTuple):
+    """One side's points that have mass."""
+
+    live: Integers
+    centre: Floats
+    spread: Floats  # the mean distance from the centre along each axis
+    extent: float  # the greatest along any
+    total: float
+    largest: float  # mass
 
 
 @kernel
-def _arrange(points: Floats, masses: Floats) -> tuple[Floats, Floats, Integers, Floats, float, float, float]:
-    """The points that have mass, about their centre and in k-d order, with their masses and indices.
-
-    Masses are in units of the largest. Also returns that centre, the greatest coordinate about it, and the
-    total mass, as given and in those units.
-    """
-    ndim, count, total, largest, extent, units = points.shape[1], 0, 0.0, 0.0, 0.0, 0.0
-    live, centre = np.empty(len(masses), np.uint32), np.empty(ndim)
+def _survey(points: Floats, masses: Floats) -> _Cloud:
+    ndim, count, total, largest, extent = points.shape[1], 0, 0.0, 0.0, 0.0
+    live, centre, spread = np.empty(len(masses), np.uint32), np.empty(ndim), np.empty(ndim)
     for index in range(len(masses)):
         live[count] = index
         count += masses[index] > 0
         total, largest = total + masses[index], max(largest, masses[index])
-    centred = np.empty((count, ndim))
-    for axis in range(ndim):
-        mean = 0.0
-        for at in range(count):
-            mean += masses[live[at]] / total * points[live[at], axis]
-        centre[axis] = mean
-        for at in range(count):
-            centred[at, axis] = points[live[at], axis] - mean
-            extent = max(extent, abs(centred[at, axis]))
-        if not abs(mean) + extent < _FARTHEST:
-            raise InputError(OVERFLOW)
     if not count:
         raise InputError("Both measures need some mass.")
-    order, ordered, weights = kd_order(centred), np.empty((count, ndim)), np.empty(count)
-    for at in range(count):
-        for axis in range(ndim):
-            ordered[at, axis] = centred[order[at], axis]
+    for axis in range(ndim):
+        mean = deviation = 0.0
+        for at in range(count):
+            mean += masses[live[at]] / total * points[live[at], axis]
+        for at in range(count):
+            apart = abs(points[live[at], axis] - mean)
+            deviation, extent = deviation + masses[live[at]] / total * apart, max(extent, apart)
+        if not abs(mean) + extent < _FARTHEST:
+            raise InputError(OVERFLOW)
+        centre[axis], spread[axis] = mean, deviation
+    return _Cloud(live[:count], centre, spread, extent, total, largest)
+
+
+@kernel
+def _arrange(
+    points: Floats, masses: Floats, cloud: _Cloud, other_spread: Floats, unit: float
+) -> tuple[Floats, Floats, Integers, float]:
+    """A cloud's points about its centre, in k-d order, with their masses, indices and total mass.
+
+    Lengths are in `unit`, and masses in units of the largest.
+    """
+    live, centre, ndim = cloud.live, cloud.centre, points.shape[1]
+    arranged, weights, total = np.empty((len(live), ndim)), np.empty(len(live)), 0.0
+    # Stretching one cloud along an axis and shrinking the other leaves the plan as it is. Cells are cut as
+    # if that had given both one shape, to within a power of two, so that cells are carried to cells.
+    first = 1.0
+    for axis in range(ndim):
+        ratio = (other_spread[axis] / unit + _FLAT) / (cloud.spread[axis] / unit + _FLAT)
+        first = first if axis else ratio
+        stretch = math.ldexp(1 / unit, math.frexp(ratio / first)[1] >> 1)
+        for at in range(len(live)):
+            arranged[at, axis] = (points[live[at], axis] - centre[axis]) * stretch
+    order = kd_order(arranged)
+    for at in range(len(live)):
         order[at] = live[order[at]]
-        weights[at] = max(masses[order[at]] / largest, _LEAST_MASS)
-        units += weights[at]
-    return ordered, weights, order, centre, extent, total, units
+        for axis in range(ndim):
+            arranged[at, axis] = (points[order[at], axis] - centre[axis]) / unit
+        weights[at] = max(masses[order[at]] / cloud.largest, _LEAST_MASS)
+        total += weights[at]
+    return arranged, weights, order, total
 
 
 @step
@@ -80,11 +109,10 @@ def solve_clouds(
 
     Only those points get potentials.
     """
-    x, a, i, p, x_extent, total, a_units = _arrange(sources, supply)
-    y, b, j, q, y_extent, _, b_units = _arrange(targets, demand)
-    unit = 2.0 ** float(max(math.frexp(max(x_extent, y_extent))[1], _LEAST_EXPONENT))
-    _scale(x.ravel(), 1 / unit)
-    _scale(y.ravel(), 1 / unit)
+    p, q = _survey(sources, supply), _survey(targets, demand)
+    unit = math.ldexp(1.0, max(math.frexp(max(p.extent, q.extent))[1], _LEAST_EXPONENT))
+    x, a, i, a_units = _arrange(sources, supply, p, q.spread, unit)
+    y, b, j, b_units = _arrange(targets, demand, q, p.spread, unit)
     # This makes the totals agree, and equal masses whole numbers, whose ties rounding cannot break.
     _scale(a, b_units)
     _scale(b, a_units)
@@ -92,10 +120,10 @@ def solve_clouds(
     fewer, more = ((y, b), (x, a)) if flip else ((x, a), (y, b))
     plan, solved = descend(fewer[0], fewer[1], more[0], more[1], stop)
     plan = transposed(plan) if flip else plan
-    _scale(plan.flows, total / (a_units * b_units))
+    _scale(plan.flows, p.total / (a_units * b_units))
     u, v = np.empty(len(supply)), np.empty(len(demand))
-    _restore(plan.row_potential, x, i, unit, p, q, u)
-    _restore(plan.column_potential, y, j, unit, q, p, v)
+    _restore(plan.row_potential, x, i, unit, p.centre, q.centre, u)
+    _restore(plan.column_potential, y, j, unit, q.centre, p.centre, v)
     rows, columns = np.empty(len(plan.flows), np.int64), np.empty(len(plan.flows), np.int64)
     for arc in range(len(rows)):
         rows[arc], columns[arc] = i[plan.rows[arc]], j[plan.columns[arc]]
