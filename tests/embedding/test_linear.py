@@ -112,6 +112,33 @@ def test_a_moving_blob_is_recovered_in_volumes_and_on_meshes(space, domain):
     assert np.linalg.norm(restored - fields) < 0.3 * np.linalg.norm(fields)
 
 
+@pytest.mark.parametrize(
+    ("space", "solver"),
+    [(bc.Wasserstein(solver="grid"), "grid"), (HK(1.0), "exact"), (HK(12.0), "exact")],
+    ids=repr,
+)
+def test_larger_images_keep_their_resolution(space, solver):
+    rows, columns = np.indices((50, 70))
+    stripes = np.array([2 + np.sin((columns - shift) / 2) * np.cos(rows / 9) for shift in (0, 1, 2)])
+    images = (20_000 * stripes).astype(np.uint16)
+    embedding = bc.LinearEmbedding(space).fit(images)
+    restored = embedding.inverse_transform(embedding.transform(images[:1])[0])
+    assert embedding.solver_ == solver
+    assert embedding.reference_.support_size == 50 * 70
+    assert np.linalg.norm(restored - images[0]) < 0.12 * np.linalg.norm(images[0])
+
+
+def test_subpixel_arrivals_make_smoother_pictures():
+    distances = np.hypot(*(np.indices((30, 30)) - 14.5))
+    images = np.array([np.clip(radius - distances, 0, 1) for radius in (8, 11, 14)])
+    ripples = []
+    for subpixel in (False, True):
+        embedding = bc.LinearEmbedding(subpixel=subpixel)
+        inside = embedding.inverse_transform(embedding.fit_transform(images).mean(axis=0))[distances < 8]
+        ripples.append(inside.std() / inside.mean())
+    assert ripples[1] < min(0.03, ripples[0] / 2)
+
+
 def test_the_learned_reference_is_compact_and_central(clouds):
     reference = bc.LinearEmbedding(n_points=20).fit(clouds).reference_
     spread = np.mean(W2.pairwise([reference, *clouds], clouds) ** 2, axis=1)

@@ -2,6 +2,7 @@ import numpy as np
 import ot
 import pytest
 from pytest import approx
+from sklearn.datasets import load_digits
 
 import barchan as bc
 
@@ -75,6 +76,38 @@ def test_the_support_can_be_limited_and_threads_change_nothing(space, cloud):
     one, two = (space.barycenter(measures, n_points=10, n_jobs=n_jobs) for n_jobs in (1, 2))
     assert len(one) <= 10
     assert np.array_equal(one.points, two.points)
+
+
+def discs(*radii, side=32):
+    distances = np.hypot(*(np.indices((side, side)) - (side - 1) / 2))
+    return np.array([np.clip(radius + 0.5 - distances, 0, 1) for radius in radii])
+
+
+def test_discs_give_an_even_disc_of_the_mean_radius():
+    centre, (expected,) = W2.barycenter(discs(5, 8, 14)), discs(9)
+    assert np.linalg.norm(centre.to_field() * expected.sum() - expected) < 0.06 * np.linalg.norm(expected)
+    assert centre.solver == "exact"
+
+
+def test_shifted_copies_give_the_picture_itself(rng):
+    image = np.pad(rng.random((6, 9)), 7)
+    copies = [np.roll(image, shift, (0, 1)) for shift in ((-5, 1), (2, -6), (3, 5))]
+    assert W2.barycenter(copies).to_field() == approx(image / image.sum(), abs=1e-9)
+
+
+def test_on_small_images_it_is_nearer_than_the_best_on_their_pixels():
+    images = load_digits().images[:4]
+    measures = [bc.Measure.from_field(image) for image in images]
+    points, masses = measures[0].points, np.transpose([W2.masses(each) for each in measures])
+    on_pixels = bc.Measure(points, ot.lp.barycenter(masses, ot.dist(points)).clip(0))
+    assert objective(W2, W2.barycenter(images), measures, None) < objective(W2, on_pixels, measures, None)
+
+
+def test_the_grid_solver_is_named():
+    centre = bc.Wasserstein(solver="grid").barycenter(discs(20, 32, 44, side=96))
+    (expected,) = discs(32, side=96)
+    assert np.abs(centre.to_field() - expected / expected.sum()).sum() < 0.1
+    assert centre.solver == "grid"
 
 
 def test_an_unfinished_barycentre_is_not_returned(cloud):

@@ -1,5 +1,7 @@
 """Ordinary inputs that trip other libraries, and bad ones, through the public calls."""
 
+from itertools import product
+
 import numpy as np
 import ot
 import pytest
@@ -9,6 +11,7 @@ from sklearn.base import clone
 
 import barchan as bc
 from barchan.spaces import Tangent
+from barchan.spaces.batches import transports
 
 HK, Measure = bc.HellingerKantorovich, bc.Measure
 
@@ -108,6 +111,18 @@ def test_pairwise_matches_distance_on_any_number_of_threads(space, cloud, count)
     ]
 
 
+def test_batches_change_no_bit(space, cloud):
+    odd = [
+        each
+        for name in ("zero masses", "masses from 1e-300", "duplicates", "one place")
+        for each in PAIRS[name]
+    ]
+    measures = [*odd, *(cloud(count) for count in (1, 7, 30))]
+    pairs = list(product(measures, measures))
+    for pair, together in zip(pairs, transports(space, pairs), strict=True):
+        assert all(map(np.array_equal, together.solution, space.transport(*pair).solution))
+
+
 def test_pairwise_takes_a_stack_of_images():
     assert bc.Wasserstein().pairwise(np.eye(4).reshape(4, 2, 2))[0] == approx([0, 1, 1, np.sqrt(2)])
 
@@ -154,6 +169,7 @@ LINE, PLANE, W2 = Measure([0, 1]), Measure([[0, 0]]), bc.Wasserstein()
         (lambda: W2.barycenter([LINE, LINE], [1]), "Give 2 weights"),
         (lambda: W2.barycenter([LINE, LINE], [2, -1]), r"weights\[1\] is negative"),
         (lambda: W2.barycenter([LINE, LINE], n_points=0), "n_points"),
+        (lambda: W2.barycenter([LINE, LINE], tol=0), "tol is a fraction"),
         (lambda: W2.geodesic(LINE, LINE)(np.nan), "t must be one number"),
         (lambda: W2.exp(PLANE, W2.log(LINE, LINE)), "belongs to"),
         (lambda: W2.exp(LINE, Tangent([0, 0], [1, 1])), "cannot grow"),

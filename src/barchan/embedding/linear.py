@@ -15,8 +15,8 @@ from barchan.embedding.vectors import to_tangent, to_vector
 from barchan.geometry import Domain, Measure
 from barchan.runtime.arrays import Floats, finite_array
 from barchan.runtime.errors import InputError
-from barchan.runtime.parallel import parallel_map
 from barchan.spaces import Space, Tangent, Wasserstein
+from barchan.spaces.batches import map_transports
 from barchan.spaces.checks import check_count
 from barchan.spaces.transport import solver_name
 from barchan.storage import storable
@@ -187,10 +187,9 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
         return blocks * self.reference_.support_size
 
     def _vectors(self, measures: list[Measure]) -> Floats:
-        embed = partial(
-            to_vector, self.space_, self.reference_, self.creation_sites_ is not None, self.subpixel
-        )
-        return np.array(parallel_map(embed, measures, self.n_jobs, "Embedding"))
+        embed = partial(to_vector, self.space_, self.creation_sites_ is not None, self.subpixel)
+        pairs = [(self.reference_, measure) for measure in measures]
+        return np.array(map_transports(embed, self.space_, pairs, self.n_jobs, "Embedding"))
 
     def _measures(self, X: Any, reset: bool = False) -> list[Measure]:
         samples = self._validated(X, reset)

@@ -1,14 +1,13 @@
 """Testing the assumption that distances between vectors match distances between measures."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from barchan.geometry import Measure
 from barchan.runtime.arrays import Floats, Integers
-from barchan.runtime.parallel import parallel_map
-from barchan.spaces import Space
+from barchan.spaces import Space, Transport
+from barchan.spaces.batches import map_transports
 
 
 @dataclass(eq=False, repr=False)
@@ -56,8 +55,8 @@ def draw_pairs(count: int, n_pairs: int, rng: np.random.Generator) -> Integers:
 def true_distances(space: Space, measures: list[Measure], pairs: Integers, n_jobs: int | None) -> Floats:
     """(k,) the transport distance of each pair."""
     couples = [(measures[first], measures[second]) for first, second in pairs]
-    return np.array(parallel_map(partial(_distance, space), couples, n_jobs, "Distances"))
+    return np.array(map_transports(_distance, space, couples, n_jobs, "Distances"))
 
 
-def _distance(space: Space, couple: tuple[Measure, Measure]) -> float:
-    return space.distance(*couple)
+def _distance(mu: Measure, nu: Measure, solved: Transport) -> float:
+    return solved.distance

@@ -19,6 +19,8 @@ from barchan.spaces import Space
 from barchan.spaces.checks import check_count
 from barchan.storage import storable
 
+_MOST_OTHER_MODES = 500
+
 
 @storable
 class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEstimator):
@@ -45,7 +47,7 @@ class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEs
     explained_variance_, explained_variance_ratio_ : arrays of shape (n_components,)
         Each mode's variance, as a squared distance and as a fraction of the total.
     remainder_ : array of shape (n_other_modes, n_features)
-        The other modes times their standard deviations, which give `walk` the spread in any direction.
+        Up to 500 other modes times their standard deviations, which give `walk` the spread in any direction.
 
     Examples
     --------
@@ -152,7 +154,8 @@ class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEs
         if count > vectors.shape[1]:
             raise InputError(f"The vectors have only {vectors.shape[1]} entries. Lower n_components to that.")
         with np.errstate(invalid="ignore"):  # equal samples have no variance to share out
-            pca = PCA().fit(vectors)
+            kept = min(count + _MOST_OTHER_MODES, *vectors.shape)
+            pca = PCA(kept, random_state=self.random_state).fit(vectors)
         self.mean_, self.components_ = pca.mean_, pca.components_[:count].copy()
         self.explained_variance_ = pca.explained_variance_[:count]
         self.explained_variance_ratio_ = np.nan_to_num(pca.explained_variance_ratio_[:count])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from barchan.geometry import Grid, Measure
 from barchan.geometry.collection import common_grid, linear_mean
@@ -60,12 +61,14 @@ def _centre_of_fields(
     space: Space, sample: list[Measure], grid: Grid, typical: float, n_points: int, n_jobs: int | None
 ) -> Measure:
     mean, block = _mean(space, sample), int(np.ceil((typical / _MANY_POINTS) ** (1 / grid.n_long_axes)))
-    if block > 1:
-        step = min(np.ptp(axis) / (len(axis) - 1) for axis in grid.axes if len(axis) > 1)
-        if space.kappa < block * step:  # hardly any mass would move from one block to the next
-            return mean
-        sample = coarsen(sample, grid, block)
-    return _approach(space, sample, mean, partial(resample, grid=grid, n_points=n_points), n_jobs)
+    compact = partial(resample, grid=grid, n_points=n_points)
+    if block <= 1:
+        return _approach(space, sample, mean, compact, n_jobs)
+    step = min(np.ptp(axis) / (len(axis) - 1) for axis in grid.axes if len(axis) > 1)
+    if space.kappa < block * step:  # hardly any mass would move from one block to the next
+        return mean
+    blocky = _approach(space, coarsen(sample, grid, block), mean, compact, n_jobs).to_field(grid)
+    return Measure.from_field(gaussian_filter(blocky, block / 2, truncate=2), grid)
 
 
 def _mean(space: Space, sample: list[Measure]) -> Measure:

@@ -10,15 +10,15 @@ import numpy as np
 from barchan.geometry import Measure
 from barchan.runtime.arrays import Floats
 from barchan.runtime.jit import kernel
-from barchan.spaces import Space, Tangent
+from barchan.spaces import Space, Tangent, Transport
 from barchan.spaces.logarithm import within_cells
 
 
 def to_vector(
-    space: Space, reference: Measure, with_created: bool, subpixel: bool, measure: Measure
+    space: Space, with_created: bool, subpixel: bool, reference: Measure, measure: Measure, solved: Transport
 ) -> Floats:
     """The logarithm of `measure` at `reference`, as a vector."""
-    solution = space.transport(reference, measure).solution
+    solution = solved.solution
     if subpixel:
         measure, solution = within_cells(reference, measure, solution)
     motion = space.motion(reference, measure, solution)

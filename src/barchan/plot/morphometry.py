@@ -90,6 +90,7 @@ def barycenters(
     weights : array of shape (k,), optional
     domain : Grid or Mesh, optional
         Where the images live, or where to draw the measures.
+    n_jobs : int, default -1
 
     Examples
     --------

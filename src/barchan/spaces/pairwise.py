@@ -1,7 +1,7 @@
 """Distance matrices, in tiles so that a worker on another machine is sent only the measures it needs."""
 
 from functools import partial
-from itertools import product
+from itertools import compress, product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,11 +9,12 @@ import numpy as np
 from barchan.geometry import Measure
 from barchan.runtime.arrays import Floats
 from barchan.runtime.parallel import parallel_map
+from barchan.spaces.batches import transports
 
 if TYPE_CHECKING:
     from barchan.spaces.space import Space
 
-_TILES_A_SIDE = 32
+_TILES_A_SIDE = 10
 _WIDEST_TILE = 16
 
 
@@ -44,10 +45,10 @@ def _runs(count: int) -> list[slice]:
 
 def _tile(space: "Space", tile: tuple[list[Measure], list[Measure], bool]) -> Floats:
     rows, columns, on_diagonal = tile
-    block = np.zeros((len(rows), len(columns)))
-    for (i, mu), (j, nu) in product(enumerate(rows), enumerate(columns)):
-        if not on_diagonal:
-            block[i, j] = space.distance(mu, nu)
-        elif i < j or (i == j and space.blur):  # a blurred plan moves mass even between equal measures
-            block[i, j] = block[j, i] = space.distance(mu, nu)
-    return block
+    chosen = np.ones((len(rows), len(columns)), bool)
+    if on_diagonal:  # a blurred plan moves mass even between equal measures
+        chosen = np.triu(chosen, 0 if space.blur else 1)
+    pairs = list(compress(product(rows, columns), chosen.flat))
+    block = np.zeros(chosen.shape)
+    block[chosen] = [result.distance for result in transports(space, pairs)]
+    return np.maximum(block, block.T) if on_diagonal else block

@@ -86,7 +86,7 @@ class Space(ABC):
         >>> bc.Wasserstein().distance(bc.Measure([[0, 0]]), bc.Measure([[3, 4]]))
         5.0
         """
-        return math.sqrt(max(self.transport(mu, nu).cost, 0.0))
+        return self.transport(mu, nu).distance
 
     def pairwise(self, measures: Any, others: Any = None, *, n_jobs: int | None = -1) -> Floats:
         """The distances between all pairs.

@@ -1,5 +1,6 @@
 """The result of one transport problem."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,6 +42,11 @@ class Transport:
     def cost(self) -> float:
         """The squared distance."""
         return float(self.solution.cost)
+
+    @property
+    def distance(self) -> float:
+        """The square root of the cost."""
+        return math.sqrt(max(self.cost, 0.0))
 
     @property
     def gap(self) -> float:

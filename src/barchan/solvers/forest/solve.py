@@ -15,13 +15,13 @@ from barchan.solvers.kdtree import kd_order
 from barchan.solvers.simplex import solve_balanced
 from barchan.solvers.solution import Solution
 
-_LARGEST_GAP = 1e-9
+LARGEST_GAP = 1e-9
 _NO_ARCS = np.zeros((2, 0), np.int64)
 # Pairs of points up to which a matrix beats short lists: in the plane, and in any dimension.
 _PLANE_MATRIX, _LARGEST_MATRIX = 200_000, 25_000_000
 # Growth displaces the Wasserstein plan by about size^3 / kappa^2. It is a good start unless that is many
 # times the points' spacing: for a kappa above this factor of size * points^(1/4).
-_LARGE_KAPPA = 0.09
+LARGE_KAPPA = 0.09
 
 
 def solve_unbalanced(
@@ -32,7 +32,7 @@ def solve_unbalanced(
     The flows' marginals are a u and b v, and the potentials are kappa^2 (1 - u) and kappa^2 (1 - v).
     """
     solution = _solve(source_points, source_masses, target_points, target_masses, float(kappa))
-    if not (solution.gap < _LARGEST_GAP or _is_rounding(solution, source_masses, target_masses)):
+    if not (solution.gap < LARGEST_GAP or _is_rounding(solution, source_masses, target_masses)):
         raise ConvergenceError(
             f"The Hellinger-Kantorovich solver stopped at a relative gap of {solution.gap:.1e}."
         )
@@ -51,11 +51,11 @@ def _solve(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, distinct: b
     if n < m:
         rows, columns, flows, f, g, cost, gap = _solve(y, b, x, a, kappa, distinct)
         return Solution(columns, rows, flows, g, f, cost, gap)
-    size = _size(x, a, y, b)
+    size = span(x, a, y, b)
     dense = size >= 0 and _suits_matrix(n, m, x.shape[1])
     if not (dense or distinct):
         return _solve_on_sites(x, a, y, b, kappa)
-    start = _balanced_start(x, a, y, b, kappa) if kappa > _LARGE_KAPPA * size * (n + m) ** 0.25 else None
+    start = _balanced_start(x, a, y, b, kappa) if kappa > LARGE_KAPPA * size * (n + m) ** 0.25 else None
     if dense:
         arcs = start[0] if start else _NO_ARCS
         return Solution(*run_interruptibly(solve_dense, x, a, y, b, kappa, arcs, long=n * m > _PLANE_MATRIX))
@@ -101,7 +101,7 @@ def _balanced_start(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float) ->
 
 
 @kernel
-def _size(x: Floats, a: Floats, y: Floats, b: Floats) -> float:
+def span(x: Floats, a: Floats, y: Floats, b: Floats) -> float:
     """The length across the box that holds both clouds, or -1 unless both have points and all have mass."""
     if len(a) == 0 or len(b) == 0:
         return -1.0

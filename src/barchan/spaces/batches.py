@@ -1,0 +1,59 @@
+"""Solving many pairs of measures, the small ones together."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+from barchan.geometry import Measure
+from barchan.runtime.parallel import parallel_map
+from barchan.solvers.batch import is_small, solve_batch
+from barchan.spaces.transport import Transport
+
+if TYPE_CHECKING:
+    from barchan.spaces.space import Space
+
+Pair = tuple[Measure, Measure]
+Result = TypeVar("Result")
+
+# Fewer pairs than this are not worth compiling a kernel for.
+_SMALLEST_BATCH, _LARGEST_BATCH = 16, 128
+_FEWEST_BATCHES = 32
+
+
+def transports(space: "Space", pairs: Sequence[Pair]) -> Iterator[Transport]:
+    """`space.transport` of each pair, with the same results."""
+    small = [k for k, pair in enumerate(pairs) if _suits_batch(space, *pair)]
+    solutions = {}
+    if len(small) >= _SMALLEST_BATCH:
+        chosen = [pairs[k] for k in small]
+        masses = {each: space.masses(each) for each in {each for pair in chosen for each in pair}}
+        problems = [(mu.points, masses[mu], nu.points, masses[nu]) for mu, nu in chosen]
+        solutions = dict(zip(small, solve_batch(problems, float(space.kappa)), strict=True))
+    for k, pair in enumerate(pairs):
+        yield Transport(solution, "exact") if (solution := solutions.get(k)) else space.transport(*pair)
+
+
+def map_transports(
+    function: Callable[[Measure, Measure, Transport], Result],
+    space: "Space",
+    pairs: Sequence[Pair],
+    n_jobs: int | None,
+    description: str,
+) -> list[Result]:
+    """`function(mu, nu, transport)` for each pair, in parallel."""
+    size = min(len(pairs) // _FEWEST_BATCHES + 1, _LARGEST_BATCH) if _suits_batch(space, *pairs[0]) else 1
+    batches = [pairs[start : start + size] for start in range(0, len(pairs), size)]
+    done = parallel_map(partial(_apply, function, space), batches, n_jobs, description)
+    return [result for batch in done for result in batch]
+
+
+def _apply(
+    function: Callable[[Measure, Measure, Transport], Result], space: "Space", pairs: Sequence[Pair]
+) -> list[Result]:
+    return [function(*pair, result) for pair, result in zip(pairs, transports(space, pairs), strict=True)]
+
+
+def _suits_batch(space: "Space", mu: Measure, nu: Measure) -> bool:
+    # Images mostly have empty pixels, which a batch does not take.
+    clouds = mu.ndim == nu.ndim and nu.domain is None
+    return clouds and is_small(mu.points, nu.points) and space.solver_for(mu, nu) == "exact"
