@@ -50,6 +50,7 @@ def main(folder, n_jets=1200):
     bc.plot.samples(pca.walk(axis, [-2, -1, 0, 1, 2]), panels)
     for panel, title in zip(panels, ["like QCD", "", "mean", "", "like W"], strict=True):
         panel.set_title(title, fontsize="medium")
+    panels[0].set(xlim=(-0.25, 0.25), ylim=(-0.35, 0.35), xlabel="rapidity", ylabel="phi")
 
     figure.savefig(folder / "jet-tagging.png", dpi=90)
 

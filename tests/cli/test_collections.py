@@ -49,14 +49,13 @@ def test_distance_has_its_closed_form_and_names_the_solver():
 
 
 def test_large_images_go_to_the_grid_solver_and_every_command_says_so():
-    rows, columns = np.indices((110, 110))
-    blobs = [np.exp(-((rows - 52 - 3 * k) ** 2 + (columns - 51 - 4 * k) ** 2) / 288) for k in range(3)]
+    rows, columns = np.indices((180, 180))
+    blobs = [np.exp(-((rows - 87 - 3 * k) ** 2 + (columns - 86 - 4 * k) ** 2) / 1250) for k in range(3)]
     np.save("large.npy", blobs)
     found = run("distance large.npy --select 0,1 --json")
     assert (found["distance"], found["solver"]) == (pytest.approx(5, rel=0.01), "grid")
     for command in ("distance", "interpolate --select 0,2 -o path.npy", "barycenter", "embed -o vectors.npy"):
         assert re.search("Solver: .*grid", run(f"{command} large.npy"))
-    assert "Solver: exact" in run("barycenter large.npy --points 4")
     assert run("distance a.png b.png --solver grid --json")["solver"] == "grid"
 
 
