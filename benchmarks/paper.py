@@ -53,7 +53,9 @@ def square_fields():
     """Equation 41."""
     bump = partial(normal, SQUARE)
     twins = (bump([0.6, 0.3], 0.07) + bump([0.6, 0.7], 0.07)) / 2
-    return np.array([bump([0.3, 0.7], 0.1), twins, bump([0.3, 0.5], [0.05, 0.15]), bump([0.6, 0.3], [0.15, 0.05])])
+    return np.array(
+        [bump([0.3, 0.7], 0.1), twins, bump([0.3, 0.5], [0.05, 0.15]), bump([0.6, 0.3], [0.15, 0.05])]
+    )
 
 
 def quantile_interpolant(t):
@@ -178,7 +180,9 @@ def improvements(problems):
     }
 
     def error(problem, settings):
-        model = bc.MatchedSurrogate(problem.domain, **settings).fit(problem.train_params, problem.train_fields)
+        model = bc.MatchedSurrogate(problem.domain, **settings).fit(
+            problem.train_params, problem.train_fields
+        )
         return f"{model.errors(problem.test_params, problem.test_fields).mean():.2%}"
 
     return [
@@ -224,7 +228,10 @@ def large_fits():
 
 def recovery():
     functions = {
-        "∏ (1 + sin(2 x + q) / 2) + ∏ exp(−q x / 6)": lambda x, q: (1 + np.sin(2 * x + q) / 2, np.exp(-q * x / 6)),
+        "∏ (1 + sin(2 x + q) / 2) + ∏ exp(−q x / 6)": lambda x, q: (
+            1 + np.sin(2 * x + q) / 2,
+            np.exp(-q * x / 6),
+        ),
         "∏ sin(π x) + ∏ (x + 1 / q)": lambda x, q: (np.sin(np.pi * x), x + 1 / q),
         "∏ (2 x − 1) + ∏ 1 / (1 + x² / q)": lambda x, q: (2 * x - 1, 1 / (1 + x**2 / q)),
     }
@@ -250,7 +257,9 @@ def recovery():
 
 def main():
     options = parser(__doc__)
-    options.add_argument("--figures", type=Path, default=Path("build/paper"), help="where figures go unpublished")
+    options.add_argument(
+        "--figures", type=Path, default=Path("build/paper"), help="where figures go unpublished"
+    )
     options.add_argument("--only", nargs="+", metavar="TABLE", help="make just these tables, such as widths")
     arguments = options.parse_args()
     folder = ROOT / "docs" / "images" if arguments.publish else arguments.figures

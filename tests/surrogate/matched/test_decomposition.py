@@ -62,6 +62,8 @@ def test_normalising_keeps_undershoots_and_empty_fields():
         ([1, 1], {}, "shape"),
         ([1, 1, 1], {"sigma": -1}, "sigma"),
         ([1, 1, 1], {"n_particles": 0}, "n_particles"),
+        ([1, 1, 1], {"sigma": 1e-30}, "sigma"),
+        ([1, 1, 1], {"tol": 0}, "tol"),
         ([1, 1, 1], {"optimizer": "newton"}, "optimizer"),
     ],
 )

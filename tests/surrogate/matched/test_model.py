@@ -41,6 +41,34 @@ def test_halfway_between_two_gaussians_is_their_displacement_interpolant(domain,
     assert model.predict_particles([0.5]) == pytest.approx(model.matching_.clouds.mean(axis=0), abs=1e-3)
 
 
+def test_the_published_algorithms_follow_the_quantiles_of_figure_14():
+    grid = bc.Grid(x := np.linspace(0, 1, 201))
+    ends = [norm.pdf(x, 0.2, 0.05), (norm.pdf(x, 0.65, 0.04) + norm.pdf(x, 0.8, 0.05)) / 2]
+    model = bc.MatchedSurrogate(grid, 15, optimizer="descent", matcher="genetic").fit([0, 1], ends)
+    levels = np.linspace(0.02, 0.98, 49)
+    first, last, halfway = (np.interp(levels, f.cumsum() / f.sum(), x) for f in (*ends, model.predict([0.5])))
+    assert halfway == pytest.approx((first + last) / 2, abs=0.012)
+
+
+@pytest.mark.parametrize(
+    "flat", [bc.Grid([7.0], X), bc.Mesh(np.column_stack([X, 0 * X, 0 * X]), LINE.volumes)]
+)
+def test_axes_without_extent_change_nothing(flat):
+    model = bc.MatchedSurrogate(flat, 30).fit(TIMES, puff(TIMES).reshape(-1, *flat.shape))
+    assert model.predict([0.4]).ravel() == pytest.approx(puff(0.4), abs=0.3)
+
+
+def test_a_probe_on_one_line_of_nodes_reads_the_whole_field(bump):
+    grid = bc.Grid(*[X[::4]] * 2)
+    model = bc.MatchedSurrogate(grid, 20).fit([0, 1], [bump(grid, 0.4, 0.1), bump(grid, 0.6, 0.1)])
+    nodes, unit = 13 * 26 + np.arange(10, 15), np.array([[0.5]])
+    part = model.fields_[0].predictor.at(nodes)
+    assert part(unit).ravel() == pytest.approx(model.predict([0.5]).ravel()[nodes], rel=1e-5)
+    assert part.at(np.array([2]))(unit).item() == pytest.approx(
+        model.predict_at([0.5], [0.52, 0.48]), rel=1e-5
+    )
+
+
 def test_units_and_threads_do_not_matter():
     model = fit_puff()
     scaled = bc.MatchedSurrogate(bc.Grid(1e-6 * (X + 50)), 30).fit(1e4 * TIMES, 1e-12 * puff(TIMES))

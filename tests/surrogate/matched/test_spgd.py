@@ -24,6 +24,14 @@ def test_recovers_a_rank_two_function_of_six_variables_from_200_samples(settings
     assert relative_error(regressor, rank_two, rng.random((1000, 6))) < 1e-3
 
 
+def test_an_even_function_is_followed_past_the_degrees_that_gain_nothing(rng):
+    def function(x):
+        return np.cos(x).prod(axis=1) + (1 + x / 2).prod(axis=1) / 2
+
+    for x in rng.uniform(-1, 1, (3, 200, 6)):
+        assert relative_error(SparsePGD().fit(x, function(x)), function, rng.uniform(-1, 1, (500, 6))) < 1e-4
+
+
 def test_each_output_gets_its_own_degree_and_rank(rng):
     x = rng.uniform([100, -1e-3], [300, 1e-3], (60, 2))
     y = np.column_stack([np.full(60, 7.0), x[:, 0] ** 3 * (1 + 500 * x[:, 1]), rng.normal(size=60)])

@@ -24,7 +24,9 @@ def test_the_widths_of_table_3(bump):
 def test_a_coarse_grid_is_not_taken_for_noise(ndim, bump):
     grid, step = bc.Grid(*[np.linspace(0, 1, 31)] * ndim), 1 / 30
     second_difference = 2 * -np.expm1(-0.5 * (step / 0.1) ** 2) / step**2
-    assert particle_width(bump(grid, 0.5, 0.1), grid) == pytest.approx(second_difference**-0.5, rel=0.013 * ndim)
+    assert particle_width(bump(grid, 0.5, 0.1), grid) == pytest.approx(
+        second_difference**-0.5, rel=0.013 * ndim
+    )
 
 
 def test_a_gaussian_gives_its_own_width(domain, bump):

@@ -8,28 +8,33 @@ from scipy.optimize import OptimizeResult, minimize, minimize_scalar
 from threadpoolctl import threadpool_limits
 
 from barchan.geometry import Domain
-from barchan.runtime.arrays import Floats, Integers, checked_count
+from barchan.runtime.arrays import Floats, Integers, checked_count, finite_array
 from barchan.runtime.errors import InputError
 from barchan.runtime.parallel import parallel_map
-from barchan.surrogate.matched.gaussians import Gaussians
-from barchan.surrogate.matched.normalization import flatten, normalize
+from barchan.surrogate.matched.gaussians import Gaussians, checked_width
+from barchan.surrogate.matched.normalization import flatten, normalize, spanned_axes
 
 _JITTER = 0.3  # sigmas
+# Centres a cube on the peak, with its faces where rounding cannot move a node from one side to the other.
+_OFF_THE_NODES = 0.50001
 _LEAST_PROGRESS = 1e-3
 
 Objective = Callable[[Floats], tuple[float, Floats]]
 
 
-def apportion(masses: Floats, n_particles: int) -> Integers:
-    """Share out whole particles in proportion to `masses`, by largest remainders (eqs. 16, 17).
+def apportion(masses: ArrayLike, n_particles: int) -> Integers:
+    """Share out whole particles in proportion to `masses` (S,), by largest remainders (eqs. 16, 17).
 
     Examples
     --------
     >>> from barchan.surrogate.matched import apportion
-    >>> apportion(np.array([0.47, 0.16, 0.37]), 5).tolist()
+    >>> apportion([0.47, 0.16, 0.37], 5).tolist()
     [2, 1, 2]
     """
-    quotas = masses / masses.sum() * n_particles
+    quotas = finite_array(masses, "masses")
+    if quotas.ndim != 1 or not quotas.any() or quotas.min() < 0:
+        raise InputError("masses must be a list of numbers that are not negative, and not all zero.")
+    quotas *= checked_count(n_particles, "n_particles", 1) / quotas.sum()
     counts = quotas.astype(np.int64)
     counts[np.argsort(counts - quotas, kind="stable")[: n_particles - counts.sum()]] += 1
     return counts
@@ -38,17 +43,26 @@ def apportion(masses: Floats, n_particles: int) -> Integers:
 def quantized_start(
     density: ArrayLike, domain: Domain, n_particles: int, sigma: float, random_state: int = 0
 ) -> Floats:
-    """First positions (N, d): particles apportioned to the centroids of cubes of side `sigma`, then jittered."""
+    """First positions (N, d) for one field: particles apportioned to cubes of side `sigma`, then jittered.
+
+    Examples
+    --------
+    >>> from barchan.surrogate.matched import quantized_start
+    >>> quantized_start([1, 0, 3], bc.Grid([0, 5, 10]), 4, sigma=0.5).ravel().round().tolist()
+    [0.0, 10.0, 10.0, 10.0]
+    """
     masses = flatten(density, domain)[0] * domain.volumes
-    cubes = ((domain.points - domain.points[masses.argmax()]) / sigma + 0.50001).astype(np.float32) // 1
-    cubes = (cubes - cubes.min(axis=0)).astype(np.int64)
+    offsets = (domain.points - domain.points[masses.argmax()]) / checked_width(sigma, domain)
+    cubes = np.floor(offsets + _OFF_THE_NODES).astype(np.int64)
+    cubes -= cubes.min(axis=0)
     cube = np.unique(np.ravel_multi_index(cubes.T, cubes.max(axis=0) + 1), return_inverse=True)[1]
     # Noise cancels in a cube's mass, but must not throw its centroid out of the cube.
     counts = apportion(np.maximum(np.bincount(cube, masses), 0), n_particles)
     weights = np.maximum(masses, 0)
     moments = np.column_stack([np.bincount(cube, weights * axis) for axis in domain.points.T])
     sites = np.repeat(moments, counts, axis=0) / np.repeat(np.bincount(cube, weights), counts)[:, None]
-    return sites + _JITTER * sigma * np.random.default_rng(random_state).standard_normal(sites.shape)
+    jitter = np.random.default_rng(random_state).standard_normal(sites.shape)
+    return sites + _JITTER * sigma * jitter * spanned_axes(domain)
 
 
 def decompose(
@@ -94,7 +108,9 @@ def decompose(
     """
     if optimizer not in _OPTIMIZERS:
         raise InputError(f"optimizer must be 'lbfgs' or 'descent', not {optimizer!r}.")
-    checked_count(n_particles, "n_particles", 1)
+    checked_count(max_iter, "max_iter", 1)
+    if not 0 < tol < 1:
+        raise InputError(f"tol is a relative error between 0 and 1, such as 0.001, not {tol}.")
     gaussians = Gaussians(domain, sigma)
     densities, totals = normalize(fields, domain)
     if not totals.all():

@@ -1,57 +1,73 @@
 """Sums of equal Gaussians on any domain (eqs. 6, 7), and the gradient of their misfit (eq. 19)."""
 
+from numbers import Real
+
 import numpy as np
+from numpy.typing import ArrayLike
 
 from barchan.geometry import Domain
-from barchan.runtime.arrays import Floats
+from barchan.runtime.arrays import Floats, Integers, finite_array
 from barchan.runtime.errors import InputError
 from barchan.runtime.jit import inline, kernel
 from barchan.runtime.lanes import WIDTH, Lanes, filled, load, maximum, minimum, store, total
 from barchan.solvers.splat.blocks import Blocks
 from barchan.solvers.splat.render import Shape, find_blocks, offsets
+from barchan.surrogate.matched.normalization import spanned_axes
 
 # In standard deviations. Beyond it a Gaussian is below four millionths of its peak, and counts as zero.
 _CUTOFF = 5.0
 _RATE = _CUTOFF**2 / 2
 _TAIL = float(np.exp(-_RATE)) * 1.001
+# Of the domain's size. Single precision could not place a narrower Gaussian.
+_FINEST = 1e-5
+
+
+def checked_width(sigma: float, domain: Domain) -> float:
+    """`sigma`, if it is a length that the domain's coordinates can resolve."""
+    least = _FINEST * np.ptp(domain.points, axis=0).max()
+    if not (isinstance(sigma, Real) and least < sigma < np.inf):
+        raise InputError(f"sigma must be a length of over {least:.3g} on this domain, not {sigma!r}.")
+    return float(sigma)
 
 
 class Gaussians:
     """Gaussians of standard deviation `sigma` on a domain, which share a unit mass equally.
 
+    With `nodes`, fields hold the values at those nodes alone.
+
     Examples
     --------
     >>> from barchan.surrogate.matched import Gaussians
-    >>> Gaussians(bc.Grid([0, 1, 2]), sigma=1).render(np.array([[0.0], [2.0]])).round(3)
+    >>> Gaussians(bc.Grid([0, 1, 2]), sigma=1).render([[0.0], [2.0]]).round(3)
     array([0.226, 0.242, 0.226])
     """
 
-    def __init__(self, domain: Domain, sigma: float) -> None:
-        if not 0 < sigma < np.inf:
-            raise InputError(f"sigma must be a positive length, not {sigma}.")
-        self.domain, self.sigma = domain, sigma
-        self._origin, self._reach = domain.points.mean(axis=0), _CUTOFF * sigma
-        self._peak = (2 * np.pi * sigma**2) ** (-domain.ndim / 2)
-        self._blocks = Blocks.of((domain.points - self._origin) / self._reach)
+    def __init__(self, domain: Domain, sigma: float, nodes: Integers | None = None) -> None:
+        self.domain, self.sigma, spanned = domain, checked_width(sigma, domain), spanned_axes(domain)
+        self._origin, self._scales = domain.points.mean(axis=0), spanned / (_CUTOFF * sigma)
+        self._peak = (2 * np.pi * sigma**2) ** (-spanned.sum() / 2)
+        chosen, self._shape = (slice(None), domain.shape) if nodes is None else (nodes, nodes.shape)
+        self._volumes, self._blocks = domain.volumes[chosen], Blocks.of(self._scaled(domain.points[chosen]))
 
-    def render(self, centers: Floats, mass: float = 1.0) -> Floats:
+    def render(self, centers: ArrayLike, mass: float = 1.0) -> Floats:
         """The density, as a field on the domain, of particles at `centers` (N, d)."""
-        height = mass * self._peak / len(centers)
-        return _render(self._scaled(centers), height, *self._blocks).reshape(self.domain.shape)
+        scaled = self._scaled(centers)
+        return _render(scaled, mass * self._peak / len(scaled), *self._blocks).reshape(self._shape)
 
     def misfit(self, centers: Floats, density: Floats) -> tuple[float, Floats]:
         """Half the squared L2 distance from `density`, and its gradient (N, d) with respect to `centers`."""
         residual = (self.render(centers) - density).ravel()
-        weighted = residual * self.domain.volumes
+        weighted = residual * self._volumes
         # Of order one, the residual is safe in single precision whatever the units.
         size = abs(weighted).max() or 1.0
         pulls = _pulls(self._scaled(centers), weighted / size, *self._blocks)
         return 0.5 * residual @ weighted, pulls * (size * self._peak * _CUTOFF / (len(centers) * self.sigma))
 
-    def _scaled(self, centers: Floats) -> Floats:
-        if centers.shape[1:] != self._origin.shape:
-            raise InputError(f"centers must have shape (N, {self.domain.ndim}), not {centers.shape}.")
-        return (centers - self._origin) / self._reach
+    def _scaled(self, centers: ArrayLike) -> Floats:
+        places = finite_array(centers, "centers")
+        if places.shape[1:] != self._origin.shape or not places.size:
+            raise InputError(f"centers must have shape (N, {self.domain.ndim}), not {places.shape}.")
+        return (places - self._origin) * self._scales
 
 
 @inline
@@ -75,7 +91,7 @@ def _bell(dx: Lanes, dy: Lanes, dz: Lanes) -> Lanes:
 
 @kernel
 def _render(
-    centers: Floats, height: float, order: Floats, coordinates: Floats, boxes: Floats, regions: Floats
+    centers: Floats, height: float, order: Integers, coordinates: Floats, boxes: Floats, regions: Floats
 ) -> Floats:
     packed = np.zeros(len(coordinates) * WIDTH, dtype=np.float32)
     found = np.empty(len(coordinates) + 1, dtype=np.int32)
@@ -93,7 +109,7 @@ def _render(
 
 @kernel
 def _pulls(
-    centers: Floats, weights: Floats, order: Floats, coordinates: Floats, boxes: Floats, regions: Floats
+    centers: Floats, weights: Floats, order: Integers, coordinates: Floats, boxes: Floats, regions: Floats
 ) -> Floats:
     """For each particle, the sum over the nodes of weight times bell times offset."""
     packed = np.zeros(len(coordinates) * WIDTH, dtype=np.float32)

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from barchan.runtime.arrays import Floats, Integers, finite_array
+from barchan.runtime.arrays import Floats, Integers, checked_count, finite_array
 from barchan.runtime.errors import InputError
 from barchan.runtime.parallel import parallel_map
 from barchan.runtime.progress import task
@@ -61,13 +61,23 @@ def checked_clouds(clouds: ArrayLike) -> Floats:
     return stack
 
 
-def assign(source: Floats, target: Floats) -> Integers:
-    """The order of `target` (N, d) that has the least summed squared distance from `source` (N, d)."""
+def assign(source: ArrayLike, target: ArrayLike) -> Integers:
+    """The order of `target` (N, d) that has the least summed squared distance from `source` (N, d).
+
+    Examples
+    --------
+    >>> from barchan.surrogate.matched import assign
+    >>> assign([[0, 0], [0, 5]], [[1, 5], [1, 0]]).tolist()
+    [1, 0]
+    """
+    source, target = finite_array(source, "source"), finite_array(target, "target")
+    if source.ndim != 2 or source.shape != target.shape or not source.size:
+        raise InputError(f"Give two clouds of one shape (N, d), not {source.shape} and {target.shape}.")
     masses = np.full(len(source), 1 / len(source))
     plan = solve_balanced(source, masses, target, masses)
     # An exact plan between equal masses is a permutation, but for arcs that carry rounding errors.
     whole = plan.flows > masses[0] / 2
-    return plan.columns[whole][np.argsort(plan.rows[whole])].astype(np.int64)
+    return plan.columns[whole][np.argsort(plan.rows[whole])]
 
 
 def match(clouds: ArrayLike, *, tol: float = 1e-3, max_iter: int = 50) -> Matching:
@@ -92,6 +102,7 @@ def match(clouds: ArrayLike, *, tol: float = 1e-3, max_iter: int = 50) -> Matchi
     ([[0.0, 0.0], [1.0, 0.0], [2.0, 0.0]], 12.0, 12.0)
     """
     stack = checked_clouds(clouds)
+    checked_count(max_iter, "max_iter", 1)
     if stack.shape[2] == 1:
         return Matching.of(stack, stack[..., 0].argsort(axis=1, kind="stable"))
     shapes = stack - stack.mean(axis=1, keepdims=True)

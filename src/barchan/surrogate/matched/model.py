@@ -135,8 +135,8 @@ class MatchedSurrogate(FieldModel):
 
         field = fit(np.ones(len(params), dtype=bool), snapshots.domain)
         words = (
-            f"{self.n_particles} matched Gaussians of width {sigma:.3g}, with {len(field.reduction.modes)} "
-            f"modes in {field.reduction.labels.max() + 1} clusters"
+            f"{self.n_particles} matched Gaussians of width {sigma:.3g} "
+            f"(clusters: {field.reduction.labels.max() + 1}, modes: {len(field.reduction.modes)})"
         )
         masks = [fold.held_out for fold in pod.folds]
         folds = parallel_map(

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from barchan.geometry import Domain
-from barchan.runtime.arrays import Floats, finite_array
+from barchan.runtime.arrays import Booleans, Floats, finite_array
 from barchan.runtime.errors import InputError
 
 _DEEPEST_UNDERSHOOT = 0.3
@@ -19,6 +19,14 @@ def flatten(fields: ArrayLike, domain: Domain) -> Floats:
             f"Give one scalar field of shape {domain.shape} or a stack of them, not shape {values.shape}."
         )
     return values.reshape(-1, len(domain.volumes))
+
+
+def spanned_axes(domain: Domain) -> Booleans:
+    """The axes (d,) along which the nodes differ: a plane in space has two."""
+    spanned = np.ptp(domain.points, axis=0) > 0
+    if not spanned.any():
+        raise InputError("All the domain's nodes are at one place, so nothing can move. Use PODSurrogate.")
+    return spanned
 
 
 def negative_snapshots(rows: Floats) -> list[int]:

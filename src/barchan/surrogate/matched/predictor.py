@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from barchan.geometry import Domain, Mesh
+from barchan.geometry import Domain
 from barchan.runtime.arrays import Floats, Integers
 from barchan.storage import storable
 from barchan.surrogate.matched.gaussians import Gaussians
@@ -28,17 +28,18 @@ class MatchedField:
     totals: Expansion | Refitted
     centers: Expansion | Refitted
     scores: Expansion | Refitted
+    nodes: Integers | None = None
 
     @cached_property
     def _gaussians(self) -> Gaussians:
-        return Gaussians(self.domain, self.sigma)
+        return Gaussians(self.domain, self.sigma, self.nodes)
 
     def particles(self, params: Floats) -> Floats:
         """The particles' centres (M, N, d) at `params` (M, Q) of the unit cube."""
         return self.reduction.restore(self.centers(params), self.scores(params))
 
     def __call__(self, params: Floats) -> Floats:
-        fields = np.empty((len(params), len(self.domain.volumes), 1))
+        fields = np.empty((len(params), len(self.domain.volumes if self.nodes is None else self.nodes), 1))
         totals, clouds = self.totals(params), self.particles(params)
         for index in range(len(params)):
             field = self._gaussians.render(clouds[index], max(totals[index, 0], 0.0))
@@ -47,4 +48,4 @@ class MatchedField:
 
     def at(self, nodes: Integers) -> "MatchedField":
         """The same model on some of the nodes."""
-        return replace(self, domain=Mesh(self.domain.points[nodes], self.domain.volumes[nodes]))
+        return replace(self, nodes=nodes if self.nodes is None else self.nodes[nodes])

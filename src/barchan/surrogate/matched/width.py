@@ -6,9 +6,9 @@ from scipy.spatial import KDTree
 from sklearn.preprocessing import PolynomialFeatures
 
 from barchan.geometry import Domain, Grid
-from barchan.runtime.arrays import Floats
+from barchan.runtime.arrays import Floats, checked_count
 from barchan.runtime.errors import InputError
-from barchan.surrogate.matched.normalization import flatten
+from barchan.surrogate.matched.normalization import flatten, spanned_axes
 
 _FEATURE_LEVEL = 0.1
 _SIGNAL_TO_NOISE = 12.0
@@ -50,13 +50,13 @@ def particle_width(fields: ArrayLike, domain: Domain, n_particles: int | None = 
         raise InputError("The fields have no positive value, so they have no width.")
     # On a grid, neighbours by index span every axis however unequal the spacings are.
     tree = KDTree(Grid.of_pixels(domain.shape).points if isinstance(domain, Grid) else domain.points)
-    volumes = domain.volumes
-    sharpest = min(_sharpest_width(row, domain.points, tree) for row in rows)
+    points, volumes = domain.points[:, spanned_axes(domain)], domain.volumes
+    sharpest, root = min(_sharpest_width(row, points, tree) for row in rows), 1 / points.shape[1]
     cell = np.median([np.average(volumes, weights=row**2) for row in rows])
     extent = max((row @ volumes) ** 2 / (row**2 @ volumes) for row in rows)
-    share = max(cell, extent / n_particles if n_particles else 0)
+    share = max(cell, 0 if n_particles is None else extent / checked_count(n_particles, "n_particles", 1))
     # A flat field has no curvature, and takes the widest particles that are of any use.
-    return float(max(min(sharpest, extent ** (1 / domain.ndim) / 3), _OVERLAP * share ** (1 / domain.ndim)))
+    return float(max(min(sharpest, extent**root / 3), _OVERLAP * share**root))
 
 
 def _sharpest_width(field: Floats, points: Floats, tree: KDTree) -> float:
