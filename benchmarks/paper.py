@@ -143,7 +143,7 @@ def physical(problems, folder):
         matched = partial(bc.MatchedSurrogate, problem.domain)
         models = {
             "Table 3": matched(**table_3(*settings)),
-            "Table 3, degree 2 and eq. 15's σ": matched(**table_3(*settings, degree=2) | {"sigma": None}),
+            "Table 3, degree 2 and the width of eq. 15": matched(**table_3(*settings, degree=2) | {"sigma": None}),
             "Our defaults": matched(),
             "`Surrogate`": bc.Surrogate(problem.domain),
             "`PODSurrogate`": bc.PODSurrogate(problem.domain),
@@ -228,12 +228,12 @@ def large_fits():
 
 def recovery():
     functions = {
-        "∏ (1 + sin(2 x + q) / 2) + ∏ exp(−q x / 6)": lambda x, q: (
+        "∏ (1 + sin(2 x + q) / 2) + ∏ exp(-q x / 6)": lambda x, q: (
             1 + np.sin(2 * x + q) / 2,
             np.exp(-q * x / 6),
         ),
         "∏ sin(π x) + ∏ (x + 1 / q)": lambda x, q: (np.sin(np.pi * x), x + 1 / q),
-        "∏ (2 x − 1) + ∏ 1 / (1 + x² / q)": lambda x, q: (2 * x - 1, 1 / (1 + x**2 / q)),
+        "∏ (2 x - 1) + ∏ 1 / (1 + x² / q)": lambda x, q: (2 * x - 1, 1 / (1 + x**2 / q)),
     }
     rows = []
     for name, factors in functions.items():

@@ -24,7 +24,7 @@ class Strategy(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """One degree and rank, with its held-out error, and its factors (M, Q, L) for each split of the samples."""
+    """One degree and rank: its held-out error, and its factors (M, Q, L) for each split of the samples."""
 
     error: float
     factors: list[Floats]

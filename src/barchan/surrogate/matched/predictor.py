@@ -18,7 +18,7 @@ from barchan.surrogate.matched.separated import Expansion
 @storable
 @dataclass(frozen=True, eq=False)
 class MatchedField:
-    """A field as `level` plus Gaussians of width `sigma`, with regressions of its total, centre and POD scores."""
+    """A field as `level` plus Gaussians of width `sigma`, with its total, centre and POD scores regressed."""
 
     domain: Domain
     level: float

@@ -1,4 +1,4 @@
-"""Keeping scikit-learn regressors in a model file: their settings and data are stored, and they are refitted."""
+"""Keeping scikit-learn regressors in a model file, as their settings and the data to refit them to."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -231,7 +231,7 @@ def _solve_elastic_net(gram: Floats, weights: Floats, solution: Floats) -> None:
 
 @vector_kernel
 def _cholesky_solve(gram: Floats, solution: Floats) -> None:
-    """Solve the system that `gram` borders with its right-hand side. At this size LAPACK's overhead would dominate."""
+    """Solve `gram`, whose last row is the right-hand side. At this size a LAPACK call would cost more."""
     size = len(solution)
     for row in range(size + 1):
         for column in range(min(row + 1, size)):
