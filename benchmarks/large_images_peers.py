@@ -35,10 +35,10 @@ def ott():
 
     jax.config.update("jax_enable_x64", True)
 
-    @partial(jax.jit, static_argnums=0)
-    def divergence(lse_mode, epsilon, threshold, a, b):
+    @jax.jit
+    def divergence(epsilon, threshold, a, b):
         grid = Grid([np.arange(float(size)) for size in a.shape], epsilon=epsilon)
-        solve = partial(linear.solve, grid, lse_mode=lse_mode, threshold=threshold, max_iterations=1000)
+        solve = partial(linear.solve, grid, lse_mode=False, threshold=threshold, max_iterations=1000)
         a, b = a.ravel(), b.ravel()
         alone = [
             solve(
@@ -55,7 +55,7 @@ def ott():
 
     # The log-domain mode reaches smaller epsilons, but one solve takes far longer than PATIENCE.
     return [
-        partial(divergence, False, epsilon, threshold)
+        partial(divergence, epsilon, threshold)
         for epsilon in (3200.0, 1600.0, 800.0, 400.0, 200.0, 100.0, 50.0, 25.0)
         for threshold in (1e-1, 1e-2, 1e-3)
     ]
@@ -78,6 +78,7 @@ def best_setting(settings, a, b, exact):
         start = time.perf_counter()
         error = abs(np.sqrt(float(cost(a, b)) + 0j) / exact - 1)
         trials.append((max(np.nan_to_num(error, nan=np.inf), 0.01), time.perf_counter() - start, error))
+        print(getattr(cost,'args'),trials[-1],file=sys.stderr)
         if error <= 0.01 or trials[-1][1] > PATIENCE:
             break
     return min(trials)[1:]
