@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -105,28 +106,31 @@ def accuracy():
 
 
 def peers(python):
+    """Two tables: each peer's closest answer, and the quickest answers at two accuracies."""
     images = np.array([make(256) for make in PAIRS.values()], dtype=float)
     rows, distances, ours = [], [], []
     for name, pair in zip(PAIRS, map(measures, images), strict=True):
         start = time.perf_counter()
         distances.append(EXACT.distance(*pair))
-        exact_time = time.perf_counter() - start
-        ours.append(seconds(partial(AUTO.distance, *pair), 0.5))
-        error = excess(AUTO.transport(*pair), distances[-1])
-        rows.append(
-            {"pair": name, "barchan": f"{duration(ours[-1])} ({error})", "exact": duration(exact_time)}
-        )
+        exact = duration(time.perf_counter() - start)
+        ours.append((seconds(partial(AUTO.distance, *pair), 0.5), AUTO.distance(*pair) / distances[-1] - 1))
+        rows.append({"pair": name, "barchan": trial(*ours[-1]), 'barchan, `solver="exact"`': exact})
     with tempfile.TemporaryDirectory() as folder:
-        np.savez(path := Path(folder, "pairs.npz"), pairs=images, exact=distances)
-        results = json.loads(
-            run_measured([python, Path(__file__).with_name("large_images_peers.py"), path])[2]
-        )
-    for index, row in enumerate(rows if results else ()):
-        trials = {peer: each[index] for peer, each in results.items()}
-        row |= {peer: f"{duration(took)} ({error:.1%})" for peer, (took, error) in trials.items()}
-        accurate = [took for took, error in trials.values() if error <= 0.01]
-        row["speed-up"] = f"{min(accurate) / ours[index]:.1f}x" if accurate else "no peer within 1%"
-    return rows, bool(results)
+        np.savez(path := Path(folder, "pairs.npz"), pairs=images, exact=distances, goals=np.array(ours)[:, 1])
+        script = Path(__file__).with_name("large_images_peers.py")
+        results = json.loads(run_measured([python, script, path])[2])
+    ratios = []
+    for index, (row, (took, error)) in enumerate(zip(rows, ours, strict=True)):
+        row |= {peer: trial(*min(each[index], key=itemgetter(1))) for peer, each in results.items()}
+        ratios.append({"pair": row["pair"]})
+        for label, goal in (("at barchan's error", error), ("within 1%", 0.01)):
+            times = [time for each in results.values() for time, miss in each[index] if miss <= goal]
+            ratios[-1][label] = f"{min(times) / took:.1f}x" if times else "no peer gets there"
+    return {"peers": rows, "ratios": ratios}, bool(results)
+
+
+def trial(took, error):
+    return f"{duration(took)}, {error:.3%}" if error < 1 else "failed"
 
 
 def growth():
@@ -161,7 +165,7 @@ def solve_volume(name):
 
 def main():
     options = parser(__doc__)
-    tables = ["accuracy", "peers", "growth", "volumes"]
+    tables = {"accuracy": accuracy, "peers": peers, "growth": growth, "volumes": volumes}
     options.add_argument("--only", nargs="+", choices=tables, default=tables, help="the tables to make")
     options.add_argument(
         "--peers", default=sys.executable, metavar="PYTHON", help="a Python that has the peers"
@@ -174,10 +178,11 @@ def main():
         return solve_volume(arguments.volume)
     for name in arguments.only:
         if name == "peers":
-            rows, complete = peers(arguments.peers)
+            made, complete = peers(arguments.peers)
         else:
-            rows, complete = list({"accuracy": accuracy, "growth": growth, "volumes": volumes}[name]()), True
-        report(f"large-images-{name}", rows, arguments.publish and complete)
+            made, complete = {name: list(tables[name]())}, True
+        for table, rows in made.items():
+            report(f"large-images-{table}", rows, arguments.publish and complete)
     return None
 
 

@@ -1,7 +1,7 @@
 """The peers of large_images.py. This needs no barchan, so that they can live in another environment.
 
-Reads pairs and exact distances from an .npz file. Prints, as JSON, each peer's quickest setting that comes
-within 1% on each pair, or else its closest.
+Reads pairs, their exact distances and the errors to reach from an .npz file. Prints, as JSON, the time and
+error of the settings that each peer tried on each pair.
 """
 
 import json
@@ -13,7 +13,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-PATIENCE = 3.0  # seconds for one solve, after which no slower setting is tried
+PATIENCE = 2.0  # seconds for one solve, after which no slower setting is tried
 
 
 def geomloss():
@@ -56,7 +56,7 @@ def ott():
     # The log-domain mode reaches smaller epsilons, but one solve takes far longer than PATIENCE.
     return [
         partial(divergence, epsilon, threshold)
-        for epsilon in (3200.0, 1600.0, 800.0, 400.0, 200.0, 100.0, 50.0, 25.0)
+        for epsilon in (3200.0, 1600.0, 800.0, 400.0, 200.0, 100.0, 50.0)
         for threshold in (1e-1, 1e-2, 1e-3)
     ]
 
@@ -71,17 +71,15 @@ def pytranskit():
     return [partial(cost, floor, rate) for rate in (1e-1, 1e-2) for floor in (1e-3, 1e-2)]
 
 
-def best_setting(settings, a, b, exact):
-    """The seconds and relative error of the best of the settings, which run from quick to slow."""
-    trials = []
+def trials(settings, a, b, exact, goal):
+    """The seconds and relative error of each setting, up to the first that is accurate enough or too slow."""
     for cost in settings:
         start = time.perf_counter()
-        error = abs(np.sqrt(float(cost(a, b)) + 0j) / exact - 1)
-        trials.append((max(np.nan_to_num(error, nan=np.inf), 0.01), time.perf_counter() - start, error))
-        print(getattr(cost,'args'),trials[-1],file=sys.stderr)
-        if error <= 0.01 or trials[-1][1] > PATIENCE:
+        error = np.nan_to_num(abs(np.sqrt(float(cost(a, b))) / exact - 1), nan=np.inf)
+        took = time.perf_counter() - start
+        yield took, error
+        if error <= goal or took > PATIENCE:
             break
-    return min(trials)[1:]
 
 
 def main(path):
@@ -92,10 +90,8 @@ def main(path):
             with redirect_stdout(sys.stderr), np.errstate(all="ignore"):
                 settings = peer()
                 settings[0](*pairs[0])  # compile
-                results[name] = [
-                    best_setting(settings, *pair, exact)
-                    for pair, exact in zip(pairs, data["exact"], strict=True)
-                ]
+                problems = zip(pairs, data["exact"], data["goals"], strict=True)
+                results[name] = [list(trials(settings, *pair, *truth)) for pair, *truth in problems]
     print(json.dumps(results))
 
 

@@ -63,7 +63,7 @@ def ascend(
             continue
         height, base, retreats = reached, potential, 0
         forth = transform(source.logs - back[-1], source.axes, target.axes, softness)
-        balanced = np.multiply(forth[-1], -softness, order="C")
+        balanced = -softness * forth[-1]
         step = balanced - potential
         arrived = np.exp(target.logs - step / softness)
         arrived /= arrived.sum()

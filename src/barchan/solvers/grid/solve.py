@@ -21,6 +21,8 @@ from barchan.solvers.solution import Solution
 # which leaves a gap of at most _LATTICE_GAP for each axis.
 _SOFTNESS = 2.0
 _LATTICE_GAP = 0.15
+# The full grid is first checked after this many steps at most. Coarser levels are cheaper, so they get more.
+_FIRST_STEPS = 6
 _COARSE_STEPS = 40
 _FINE_STEPS = 100
 _STEPS_UNCHECKED = 20
@@ -88,7 +90,8 @@ def _narrow(certificate: Certificate, tol: float) -> Iterator[tuple[float, float
     for softness in _softnesses(min(certificate.source.finest, certificate.target.finest)):
         scale = min(softness, 1) ** 2
         steps = ascend(source, target, potential, softness, stretch)
-        for error, potential, guides in _checkpoints(steps, goal if softer is None else 1e-5 * scale):
+        first_check = (goal, _FIRST_STEPS) if softer is None else (1e-5 * scale, _STEPS_UNCHECKED)
+        for error, potential, guides in _checkpoints(steps, *first_check):
             certificate.offer_potential(potential)
             if softer is not None:  # the potential is nearly linear in the softness: continue it to zero
                 certificate.offer_potential(2 * potential - softer)
@@ -108,14 +111,15 @@ def _softnesses(finest: float) -> list[float]:
     return [_SOFTNESS, *(0.5**count for count in range(1, halvings + 1))]
 
 
-def _checkpoints(iterates: Iterator[Iterate], goal: float) -> Iterator[tuple[float, Floats, list[Floats]]]:
+def _checkpoints(
+    iterates: Iterator[Iterate], goal: float, patience: int
+) -> Iterator[tuple[float, Floats, list[Floats]]]:
     """The iterates that are worth certifying: at the goal, after each tenfold gain, and now and then."""
-    waited = 0
     for iterate in islice(iterates, _FINE_STEPS):
-        waited += 1
-        if iterate.error < goal or waited == _STEPS_UNCHECKED:
+        patience -= 1
+        if iterate.error < goal or patience == 0:
             yield iterate.error, iterate.potential, iterate.take_guides()
-            goal, waited = min(goal, iterate.error / 10), 0
+            goal, patience = min(goal, iterate.error / 10), _STEPS_UNCHECKED
 
 
 def _from_coarser(source: Level, target: Level, stretch: float, tol: float) -> tuple[Floats, float]:
@@ -125,11 +129,12 @@ def _from_coarser(source: Level, target: Level, stretch: float, tol: float) -> t
     start, end = source.coarser, target.coarser
     potential, goal = _from_coarser(start, end, stretch, tol)
     softness = _SOFTNESS * start.pitch**2
-    for iterate in islice(ascend(start, end, potential, softness, stretch), _COARSE_STEPS):
+    most = min(_FIRST_STEPS * round(start.pitch), _COARSE_STEPS)
+    for iterate in islice(ascend(start, end, potential, softness, stretch), most):
         if iterate.error < goal / 2:
             break
     partner = feasible_potential(start, end, iterate.potential)
     cost = max(dot(start.masses, partner) + dot(end.masses, iterate.potential), 0)
     # A transform, unlike interpolation, keeps the creases where the map tears.
     finer = transform(iterate.forth[0], start.axes, target.axes, softness)[-1]
-    return np.multiply(finer, -softness, order="C"), _GOAL * tol * (cost + 30 * source.pitch**2)
+    return -softness * finer, _GOAL * tol * (cost + 30 * source.pitch**2)
