@@ -16,7 +16,9 @@ def _extremum(instruction: str) -> Any:
     def choose(typing: Any, first: Any, second: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             kind = arguments[0].type
-            function = builder.module.declare_intrinsic(instruction, [kind], ir.FunctionType(kind, [kind, kind]))
+            function = builder.module.declare_intrinsic(
+                instruction, [kind], ir.FunctionType(kind, [kind, kind])
+            )
             return builder.call(function, arguments, fastmath=("nnan", "nsz"))
 
         kind = typing.unify_types(first, second)

@@ -11,6 +11,7 @@ import numpy as np
 
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import ConvergenceError
+from barchan.runtime.extrema import greater
 from barchan.runtime.jit import finite_kernel
 
 # Stands for the logarithm of zero, so that differences stay finite.
@@ -115,7 +116,7 @@ def _finish(sums: Floats, lines: Floats, peaks: Floats, exponents: Floats) -> No
             if relative < _TRUSTED:
                 row, peak, total = exponents[i], 2 * _EMPTY, 0.0
                 for j in range(len(logs)):
-                    peak = max(peak, logs[j] + row[j])
+                    peak = greater(peak, logs[j] + row[j])
                 for j in range(len(logs)):
                     if logs[j] + row[j] > peak - 20:
                         total += math.exp(logs[j] + row[j] - peak)

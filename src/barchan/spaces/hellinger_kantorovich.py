@@ -6,6 +6,7 @@ import numpy as np
 
 from barchan.geometry import Measure
 from barchan.runtime.arrays import Floats
+from barchan.runtime.errors import InputError
 from barchan.solvers.entropic import solve_entropic
 from barchan.solvers.forest import solve_unbalanced
 from barchan.solvers.solution import Solution
@@ -39,6 +40,10 @@ class HellingerKantorovich(Space):
 
     def __post_init__(self) -> None:
         check_length(self.kappa, "kappa")
+        if not 1e-100 <= float(self.kappa) <= 1e100:
+            raise InputError(
+                f"kappa must lie between 1e-100 and 1e100, not at {self.kappa}. Change your units."
+            )
         if self.blur is not None:
             check_length(self.blur, "blur")
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
+from barchan.runtime.extrema import greater
 from barchan.runtime.jit import finite_kernel
 from barchan.solvers.cone import UNREACHABLE
 
@@ -28,7 +29,7 @@ def row_peaks(costs: Floats, sharpness: float, column_terms: Floats) -> Floats:
     for i in range(len(costs)):
         peak = -1e300
         for j in range(costs.shape[1]):
-            peak = max(peak, column_terms[j] - sharpness * costs[i, j])
+            peak = greater(peak, column_terms[j] - sharpness * costs[i, j])
         peaks[i] = peak
     return peaks
 

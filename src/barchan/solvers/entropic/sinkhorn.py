@@ -53,6 +53,11 @@ class Sinkhorn:
             start, _ = self.solve(start, blur * 2**halvings, 1e-3 * 2**halvings)
         return self.solve(start, blur)
 
+    def refine(self, potentials: Floats, cost: float, blur: float) -> tuple[Floats, Iterate]:
+        """As `solve`, from the exact solution. Misplaced mass could travel far, so a low cost allows less."""
+        share = (cost + 2 * blur**2) / self.size**2
+        return self.solve(potentials, blur, _TOLERANCE * min(max(100 * share, 1e-4), 1))
+
     def solve(self, start: Floats, blur: float, tol: float = _TOLERANCE) -> tuple[Floats, Iterate]:
         """Improve target potentials, in the costs' units, until at most `tol` of the mass is misplaced."""
         # Past these bounds costs over epsilon have no digits left, and the plan has long ceased to change.

@@ -78,8 +78,9 @@ def _blurred(x: Floats, a: Floats, y: Floats, b: Floats, blur: float, kappa: flo
         shares = np.maximum(a[rows] / sent, _LEAST_SHARE), np.maximum(b[columns] / received, _LEAST_SHARE)
         sinkhorn = Sinkhorn(costs, *shares, min(size / unit, 1), soft)
         if blur < _NARROW * min(size, unit):
-            start = _exact_potentials(x[rows], shares[0], y[columns], shares[1], unit, soft)
-            potentials, last = sinkhorn.solve(start, blur / unit)
+            potentials, last = sinkhorn.refine(
+                *_without_blur(x[rows], shares[0], y[columns], shares[1], unit, soft), blur / unit
+            )
         else:
             potentials, last = sinkhorn.anneal(blur / unit)
         left = last.left * (a[rows] / shares[0]) * (math.sqrt(received) / math.sqrt(sent))
@@ -114,14 +115,17 @@ def _costs(points: Floats, others: Floats, unit: float, soft: bool) -> Floats:
     return costs
 
 
-def _exact_potentials(x: Floats, a: Floats, y: Floats, b: Floats, unit: float, soft: bool) -> Floats:
-    """The targets' potentials without blur, in the units of `_costs`."""
+def _without_blur(
+    x: Floats, a: Floats, y: Floats, b: Floats, unit: float, soft: bool
+) -> tuple[Floats, float]:
+    """The exact problem's target potentials and cost, in the units of `_costs`."""
+    exact = solve_unbalanced(x, a, y, b, unit) if soft else solve_balanced(x, a, y, b)
+    potentials, cost = exact.target_potential / unit**2, exact.cost / unit**2
     if not soft:
-        return solve_balanced(x, a, y, b).target_potential / unit**2
-    exact = solve_unbalanced(x, a, y, b, unit)
+        return potentials, cost
     # The potentials give more digits of a ratio near 1, and the flows of one near 0.
     ratios = np.maximum(np.bincount(exact.columns, exact.flows, len(b)) / b, 1e-300)
-    return -np.where(ratios < 0.5, np.log(ratios), np.log1p(-exact.target_potential / unit**2))
+    return -np.where(ratios < 0.5, np.log(ratios), np.log1p(-potentials)), cost
 
 
 def _extend(

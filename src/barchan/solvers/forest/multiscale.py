@@ -5,15 +5,18 @@ Every kernel call here is brief, so Ctrl-C is heard between them.
 
 import numpy as np
 
-from barchan.runtime.arrays import Floats, Integers
+from barchan.runtime.arrays import Floats
+from barchan.runtime.errors import InputError
 from barchan.solvers.forest.certificate import Certified, certify
 from barchan.solvers.forest.pricing import sweep_lists
 from barchan.solvers.forest.search import Shortlists
 from barchan.solvers.forest.settle import settle
-from barchan.solvers.forest.start import bare_forest, plant_greedily, plant_plan
+from barchan.solvers.forest.start import balanced_arcs, bare_forest, plant_greedily, plant_plan
 from barchan.solvers.forest.trees import read_potentials
 from barchan.solvers.kdtree import halve
+from barchan.solvers.simplex.solve import MOST_POINTS
 
+_MOST_POINTS = 5_000_000
 _WIDTH = 10
 _COARSEST = 64
 _PIVOTS_PER_CALL = 4096
@@ -23,49 +26,51 @@ _MOST_PIVOTS_PER_NODE = 100
 _HIGHEST_GUESS = 5.0
 
 
-def solve_multiscale(
-    x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, start: tuple[Integers, Floats] | None
-) -> Certified:
-    """Solve for positive masses in k-d order, at least as many sources as targets.
-
-    A `start` is the (2, k) arcs of a forest and the targets' potentials.
-    """
-    if start:
-        arcs, guess = start[0], start[1] - np.average(start[1], weights=b)
-    else:
-        arcs, guess = None, _coarse_potentials(x, a, y, b, kappa)
-    level = _Level(x, a, y, b, kappa, guess, arcs)
+def solve_multiscale(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, size: float) -> Certified:
+    """Solve for positive masses in k-d order, at least as many sources as targets, in a box of this size."""
+    most = MOST_POINTS if _is_long(kappa, size, x.shape[1]) else _MOST_POINTS
+    if len(a) + len(b) > most:
+        raise InputError(
+            f"At this kappa, the two measures may have {most:,} points with mass between them, but these have "
+            f"{len(a) + len(b):,}. Coarsen them."
+        )
+    level = _Level(x, a, y, b, kappa, size)
     return certify(level.nodes, level.trees, level.solve(), a, b, kappa)
 
 
-def _coarse_potentials(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float) -> Floats:
+def _is_long(kappa: float, size: float, ndim: int) -> bool:
+    """Whether trees will be so deep, and pivots so slow, that a Wasserstein plan is worth it as a start."""
+    return kappa > size * (0.35 if ndim > 1 else 0.02)
+
+
+def _coarse_potentials(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, size: float) -> Floats:
     """The targets' potentials, from the problem with points merged by fours."""
     if len(a) <= _COARSEST:
         return np.zeros(len(b))
     sources = halve(*halve(x, a))
     targets = halve(*halve(y, b)) if 2 * len(b) > len(a) else (y, b)
-    level = _Level(*sources, *targets, kappa, _coarse_potentials(*sources, *targets, kappa), None)
-    potentials = np.minimum(level.solve(rough=True)[: len(sources[1])], _HIGHEST_GUESS)
-    return np.minimum(Shortlists.empty(len(b), 1).improve(y, sources[0], potentials, kappa), _HIGHEST_GUESS)
+    potentials = _Level(*sources, *targets, kappa, size).solve(rough=True)[: len(sources[1])]
+    scores = Shortlists.empty(len(b), 1).improve(y, sources[0], np.minimum(potentials, _HIGHEST_GUESS), kappa)
+    return np.minimum(scores, _HIGHEST_GUESS)
 
 
 class _Level:
-    """A forest and its lists at one resolution, started from a guess at the targets' potentials."""
+    """A forest and its lists at one resolution, started from the potentials of the next coarser one."""
 
-    def __init__(
-        self, x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, guess: Floats, arcs: Integers | None
-    ) -> None:
+    def __init__(self, x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, size: float) -> None:
         self.points, self.kappa, self.n = (x, y), kappa, len(a)
         self.sides = slice(len(a)), slice(len(a), None)
+        potentials = np.concatenate([np.zeros(len(a)), _coarse_potentials(x, a, y, b, kappa, size)])
         self.nodes, self.trees = bare_forest(a, b)
         self.lists = Shortlists.empty(len(self.nodes), _WIDTH)
-        potentials = np.concatenate([np.zeros(len(a)), guess])
         for side in 0, 1:
             potentials[self.sides[side]] = np.minimum(self._search(side, potentials, None), _HIGHEST_GUESS)
-        if arcs is None:
-            plant_greedily(self.nodes, self.n, potentials, *self.lists)
-        else:
+        if _is_long(kappa, size, x.shape[1]):
+            weights = self.nodes["mass"] * np.exp(-potentials)
+            arcs = balanced_arcs(x, weights[: self.n], y, weights[self.n :])
             plant_plan(self.nodes, x, y, 1 / kappa**2, arcs)
+        else:
+            plant_greedily(self.nodes, self.n, potentials, *self.lists)
         settle(self.nodes, self.trees)
         self.allowance = _MOST_PIVOTS_PER_NODE * len(self.nodes)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from barchan.runtime.arrays import Floats, Integers
+from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import ConvergenceError
 from barchan.runtime.jit import kernel
 from barchan.solvers.cone import reported
@@ -10,9 +10,9 @@ from barchan.solvers.forest.dense import solve_dense
 from barchan.solvers.forest.multiscale import solve_multiscale
 from barchan.solvers.forest.search import Shortlists
 from barchan.solvers.forest.sites import Sites
+from barchan.solvers.forest.start import balanced_arcs
 from barchan.solvers.interrupt import run_interruptibly
 from barchan.solvers.kdtree import kd_order
-from barchan.solvers.simplex import solve_balanced
 from barchan.solvers.solution import Solution
 
 LARGEST_GAP = 1e-9
@@ -42,7 +42,7 @@ def solve_unbalanced(
 def _is_rounding(solution: Solution, a: Floats, b: Floats) -> bool:
     """Whether the gap lies in the potentials' last digits, which can exceed 1e-9 of a cost near zero."""
     size = a @ np.abs(solution.source_potential) + b @ np.abs(solution.target_potential)
-    return bool(0 < solution.gap * solution.cost < 1e-12 * size)
+    return bool(solution.gap * solution.cost <= 1e-12 * size < np.inf)
 
 
 def _solve(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, distinct: bool = False) -> Solution:
@@ -55,11 +55,10 @@ def _solve(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, distinct: b
     dense = size >= 0 and _suits_matrix(n, m, x.shape[1])
     if not (dense or distinct):
         return _solve_on_sites(x, a, y, b, kappa)
-    start = _balanced_start(x, a, y, b, kappa) if kappa > LARGE_KAPPA * size * (n + m) ** 0.25 else None
-    if dense:
-        arcs = start[0] if start else _NO_ARCS
-        return Solution(*run_interruptibly(solve_dense, x, a, y, b, kappa, arcs, long=n * m > _PLANE_MATRIX))
-    return Solution(*solve_multiscale(x, a, y, b, kappa, start))
+    if not dense:
+        return Solution(*solve_multiscale(x, a, y, b, kappa, size))
+    arcs = balanced_arcs(x, a, y, b) if kappa > LARGE_KAPPA * size * (n + m) ** 0.25 else _NO_ARCS
+    return Solution(*run_interruptibly(solve_dense, x, a, y, b, kappa, arcs, long=n * m > _PLANE_MATRIX))
 
 
 def _suits_matrix(n: int, m: int, ndim: int) -> bool:
@@ -92,12 +91,6 @@ def _highest_potentials(points: Floats, others: Floats, known: Floats, kappa: fl
         potentials = -np.log1p(-known[order] / kappa**2)
         scores = Shortlists.empty(len(points), 1).improve(points, others[order], potentials, kappa)
     return reported(scores, kappa)
-
-
-def _balanced_start(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float) -> tuple[Integers, Floats]:
-    """The Wasserstein plan's arcs and targets' potentials, which are nearly right at large kappa."""
-    balanced = solve_balanced(x, a / a.sum(), y, b / b.sum())
-    return np.array(balanced[:2], np.int64), balanced.target_potential / kappa**2
 
 
 @kernel

@@ -8,6 +8,7 @@ from barchan.solvers.cone import UNREACHABLE, arc_cost
 from barchan.solvers.forest.sums import LEAST_SHARE, TOTAL_MASS
 from barchan.solvers.forest.trees import NODE, NONE, TREE, Records, attach, hang
 from barchan.solvers.kdtree import squared_distance
+from barchan.solvers.simplex import solve_balanced
 
 
 @kernel
@@ -24,6 +25,11 @@ def bare_forest(source_masses: Floats, target_masses: Floats) -> tuple[Records, 
             trees[2 * x].count = 1
             x += 1
     return nodes, trees
+
+
+def balanced_arcs(x: Floats, a: Floats, y: Floats, b: Floats) -> Integers:
+    """The (2, k) arcs of the Wasserstein plan. With the right marginals it is nearly right at large kappa."""
+    return np.array(solve_balanced(x, a / a.sum(), y, b / b.sum())[:2], np.int64)
 
 
 @kernel
