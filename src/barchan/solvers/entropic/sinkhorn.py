@@ -73,7 +73,7 @@ class Sinkhorn:
                 following if np.abs(following.move).max() < _LEASH else self._absorb(self.g + following.move)
             )
         raise ConvergenceError(
-            f"Sinkhorn's iteration left {current.error:.1e} of the mass misplaced. Use a larger blur, or none."
+            f"Sinkhorn's iteration misplaced {current.error:.1e} of the mass. Use a larger blur, or none."
         )
 
     def _absorb(self, g: Floats) -> Iterate:

@@ -41,7 +41,7 @@ def solve_entropic(
     n, m = np.count_nonzero(a), np.count_nonzero(b)
     if n * m > LARGEST_PROBLEM:
         raise InputError(
-            f"With a blur, the two measures may make {LARGEST_PROBLEM:,} pairs of points with mass, but these "
+            f"With a blur, the measures may make {LARGEST_PROBLEM:,} pairs of points with mass, but these "
             f"make {n:,} x {m:,}. Leave the blur out: the exact solver has no such limit."
         )
     if kappa is None:
@@ -61,7 +61,7 @@ def solve_entropic(
 
 
 def _blurred(x: Floats, a: Floats, y: Floats, b: Floats, blur: float, kappa: float | None) -> Solution:
-    """The blurred plan, the cost of its arcs alone, and potentials that add up to no more than an arc's cost."""
+    """The blurred plan, the cost of its arcs alone, and potentials that are feasible for those costs."""
     rows, columns, soft = np.flatnonzero(a), np.flatnonzero(b), kappa is not None
     size = _spread(x[rows], y[columns]) or blur
     unit = kappa or size

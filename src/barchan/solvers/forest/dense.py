@@ -22,7 +22,7 @@ _LANES = 16
 def solve_dense(
     x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, start: Integers, stop: Booleans
 ) -> Certified:
-    """Solve for positive masses, from the (2, k) arcs of a forest or, if there are none, from nearest points."""
+    """Solve for positive masses, from the (2, k) arcs of a forest or, without any, from nearest points."""
     nodes, trees = bare_forest(a, b)
     sources, costs = _costs_within_reach(x, y, 1 / kappa**2, stop)
     plant_plan(nodes, x, y, 1 / kappa**2, start)

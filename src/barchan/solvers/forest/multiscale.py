@@ -31,8 +31,8 @@ def solve_multiscale(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, s
     most = MOST_POINTS if _is_long(kappa, size, x.shape[1]) else _MOST_POINTS
     if len(a) + len(b) > most:
         raise InputError(
-            f"At this kappa, the two measures may have {most:,} points with mass between them, but these have "
-            f"{len(a) + len(b):,}. Coarsen them."
+            f"At this kappa, the two measures may have {most:,} points with mass between them, but these "
+            f"have {len(a) + len(b):,}. Coarsen them."
         )
     level = _Level(x, a, y, b, kappa, size)
     return certify(level.nodes, level.trees, level.solve(), a, b, kappa)
