@@ -43,9 +43,9 @@ def solve_and_check(x, a, y, b, kappa):
     assert (f < 1).all() and (g < 1).all()
     allowed = np.ones(len(a))
     for start in range(0, len(a), 512):
-        angles = cdist(x[start : start + 512], y) / kappa
-        bounds = np.where(angles < np.pi / 2, (np.sin(angles) ** 2 - g) / (1 - g), 1)
-        allowed[start : start + 512] = bounds.min(axis=1, initial=1)
+        lengths = cdist(x[start : start + 512], y)
+        i, j = np.nonzero(lengths < kappa * np.pi / 2)
+        np.minimum.at(allowed, start + i, (np.sin(lengths[i, j] / kappa) ** 2 - g[j]) / (1 - g[j]))
     dual = math.fsum([*(a * np.minimum(f, allowed)), *(b * g)])
 
     assert abs(primal - dual) <= 1e-9 * primal
