@@ -15,11 +15,11 @@ from sklearn.metrics import roc_curve
 import barchan as bc
 
 
-def main(folder, n_jets=1200):
+def main(folder, n_jets=1200, kappas=(np.inf, 1, 0.3, 0.1, 0.03)):
     jets, labels = (part[:n_jets] for part in bc.datasets.jets())
     train, test = slice(2 * n_jets // 3), slice(2 * n_jets // 3, None)
 
-    model = bc.TransportClassifier([np.inf, 1, 0.3, 0.1, 0.03], unit_mass=True, mirror=True, n_points=100)
+    model = bc.TransportClassifier(kappas, unit_mass=True, mirror=True, n_points=100)
     model.fit(jets[train], labels[train], X_test=jets[test], y_test=labels[test])
     results = pd.DataFrame(model.results_).drop(columns="settings")
     print(results.round(3).to_string(index=False))
@@ -52,7 +52,9 @@ def main(folder, n_jets=1200):
         panel.set_title(title, fontsize="medium")
     panels[0].set(xlim=(-0.25, 0.25), ylim=(-0.35, 0.35), xlabel="rapidity", ylabel="phi")
 
+    folder.mkdir(parents=True, exist_ok=True)
     figure.savefig(folder / "jet-tagging.png", dpi=90)
+    return best
 
 
 if __name__ == "__main__":

@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -59,6 +62,13 @@ def test_default_kappas_follow_the_units_of_the_data():
     rings = [bc.Measure(1e7 + 1e3 * np.array([[0, 1], [0, -1]])[:, :: (-1) ** k]) for k in range(6)]
     model = small(classifiers=["knn"]).fit(rings, LABELS[:6])
     assert [row["kappa"] for row in model.results_] == [np.inf, 4000, 2000, 1000, 500, 250]
+
+
+def test_the_example_tags_jets_and_draws_them(tmp_path):
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "jet_tagging.py"))
+    best = example["main"](tmp_path, n_jets=150, kappas=[0.3])
+    assert best["roc_auc"] > 0.75
+    assert (tmp_path / "jet-tagging.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_mirror_images_get_one_orientation(rng):

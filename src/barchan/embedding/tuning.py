@@ -114,7 +114,7 @@ class Tuner:
             order = np.argsort(-scores, kind="stable")[: len(methods) // 3 + 1]
             if seen >= _CONVINCING:
                 methods, scores = [methods[index] for index in order], scores[order]
-        return self._fit(methods[scores.argmax()]), scores.max() / len(self._folds)
+        return self._fit(methods[scores.argmax()]), float(scores.max()) / len(self._folds)
 
     def _projection(self, method: Method) -> Projection:
         if method.standardised not in self._projections:

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from barchan.io.collections.collection import Collection
     from barchan.runtime.arrays import Floats
 
-# 400 million distances take hours, and gigabytes to hold.
-_MOST_PAIRWISE = 20_000
+# A larger matrix takes hours and gigabytes, and fits no spreadsheet.
+_MOST_PAIRWISE = 16_000
 
 
 def distance(

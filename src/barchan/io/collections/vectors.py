@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from barchan import __version__
+from barchan.geometry import Measure
 from barchan.io.collections.collection import Collection, key_columns
 from barchan.io.collections.folders import PARTS_SUFFIX, AnyPath
 from barchan.io.collections.streaming import PointStream
@@ -33,7 +34,7 @@ _SAMPLES_TO_FIT = 4000
 _NUMBERS_A_PART = 2**22
 _BYTES_A_ROW_GROUP = 2**26
 # Each column costs Parquet about a kilobyte of memory in every row group, until the file is closed.
-_MOST_COLUMNS = 4096
+_MOST_COLUMNS = 2048
 
 
 def embed_to_file(embedding: "LinearEmbedding", collection: Collection | PointStream, path: AnyPath) -> int:
@@ -50,7 +51,7 @@ def embed_to_file(embedding: "LinearEmbedding", collection: Collection | PointSt
         From `open_collection` or `read_collection`.
     path : str or path
         A .parquet or .csv table of name, label if any, and `v0`, `v1` and so on, or a bare .npy array.
-        In Parquet, vectors of more than 4,096 numbers are one column of lists, `vector`.
+        In Parquet, vectors of more than 2,048 numbers are one column of lists, `vector`.
         Parquet and .npy are written at constant memory.
 
     Returns
@@ -86,10 +87,7 @@ def _write_parts(
     with task("Samples", len(collection)) as advance:
         for batch in collection.batches(_NUMBERS_A_PART // len(embedding.get_feature_names_out()) + 1):
             samples = batch.samples
-            content = (
-                [a for m in samples for a in (m.points, m.masses)] if isinstance(samples, list) else [samples]
-            )
-            parts.append(folder / f"{_digest(job, content)}.npy")
+            parts.append(folder / f"{_digest(job, _arrays_of(samples))}.npy")
             if parts[-1].exists():
                 reused += len(batch)
             else:
@@ -98,6 +96,12 @@ def _write_parts(
                     np.save(draft, np.asfortranarray(vectors))
             advance(len(batch))
     return parts, reused
+
+
+def _arrays_of(samples: Floats | list[Measure]) -> list[np.ndarray]:
+    if isinstance(samples, list):
+        return [array for measure in samples for array in (measure.points, measure.masses)]
+    return [samples]
 
 
 def _digest(text: str, arrays: list[np.ndarray]) -> str:
@@ -110,10 +114,9 @@ def _digest(text: str, arrays: list[np.ndarray]) -> str:
 def _join(parts: list[Path], collection: Collection | PointStream, path: Path) -> None:
     if path.suffix.lower() == ".npy":
         shape = (len(collection), np.load(parts[0]).shape[1])
+        header = {"descr": "<f8", "fortran_order": False, "shape": shape}
         with atomic_path(path) as draft, draft.open("wb") as file:
-            np.lib.format.write_array_header_1_0(
-                file, {"descr": "<f8", "fortran_order": False, "shape": shape}
-            )
+            np.lib.format.write_array_header_1_0(file, header)
             file.writelines(np.load(part).astype("<f8").tobytes("C") for part in parts)
         return
     if path.suffix.lower() != ".parquet":
