@@ -10,7 +10,7 @@ from barchan.runtime.jit import inline, vector_kernel
 from barchan.storage import storable
 from barchan.surrogate.regression import Regression
 from barchan.surrogate.snapshots import Snapshots
-from barchan.surrogate.validation import Predictor, held_out_masks
+from barchan.surrogate.validation import SAMPLE_NODES, Predictor, held_out_masks
 
 # As shares of the field's range.
 ON_BOUND = 1e-3
@@ -56,7 +56,7 @@ class Totals:
 
     @classmethod
     def find(cls, snapshots: Snapshots) -> "Totals | None":
-        """A total is conserved if it is constant, or follows from the parameters in runs held out."""
+        """A total is conserved if some parameter leaves it as it is, and it can be foretold in held-out runs."""
         values, params = snapshots.values, snapshots.params
         volumes = snapshots.domain.volumes / snapshots.domain.volumes.sum()
         level = snapshots.level
@@ -73,8 +73,19 @@ class Totals:
                 for mask in masks
             ]
             misses = abs(np.vstack(foretold) - np.vstack([totals[mask] for mask in masks]))
-        conserved = misses.mean(axis=0) < _CONSERVED * sizes.mean(axis=0)
+        conserved = np.maximum(
+            misses.mean(axis=0), _least_effect(regression, params)
+        ) < _CONSERVED * sizes.mean(axis=0)
         return cls(regression, conserved, volumes, level) if conserved.any() else None
+
+
+def _least_effect(regression: Regression, params: Floats) -> Floats:
+    """(C,) how much the outputs change, on average, with the parameter that changes them least."""
+    effects = [
+        abs(regression(np.where(axis, params.mean(axis=0), params)) - regression(params)).mean(axis=0)
+        for axis in np.eye(params.shape[1], dtype=bool)
+    ]
+    return np.min(effects, axis=0)
 
 
 @storable
@@ -98,8 +109,8 @@ class Constrained:
         return fields if self.nodes is None else fields[:, self.nodes]
 
     def at(self, nodes: Integers) -> "Constrained":
-        """The same model on some of the nodes. A total can only be kept by summing over them all."""
-        if self.totals is None:
+        """The same model on some of the nodes. Keeping a total takes them all, so large meshes forgo it."""
+        if self.totals is None or len(self.totals.volumes) > SAMPLE_NODES:
             return Constrained(self.predictor.at(nodes), self.bounds)
         return replace(self, nodes=nodes if self.nodes is None else self.nodes[nodes])
 

@@ -174,7 +174,10 @@ class _Race:
 
     def kept(self) -> str:
         """What predictions are held to, in words."""
-        kept = ["its total"] if self.totals else []
-        kept += ["its bounds"] if np.isfinite(self.bounds).any() else []
-        kept += ["its walls"] if self.reachable is not None else []
-        return f"; keeps {' and '.join(kept)}" if kept else ""
+        kept = {
+            "total": self.totals is not None,
+            "bounds": np.isfinite(self.bounds).any(),
+            "walls": self.reachable is not None,
+        }
+        names = ", ".join(name for name in kept if kept[name])
+        return names and f"; keeps {names}"

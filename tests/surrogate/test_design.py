@@ -1,0 +1,43 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import pdist
+
+import barchan as bc
+from barchan.surrogate import first_design
+
+X = np.linspace(0, 1, 5)
+
+
+def model_of(params):
+    fields = np.sin(np.add.outer(np.asarray(params).sum(axis=1), X))
+    return bc.PODSurrogate(bc.Grid(X)).fit(params, fields)
+
+
+def test_a_first_design_has_a_run_in_each_slice_of_each_range():
+    runs = first_design({"speed": (2, 10), "viscosity": (1e-9, 1e-1), "density": (7, 7)}, 8)
+    assert sorted(runs.speed.astype(int)) == list(range(2, 10))
+    assert sorted(np.floor(np.log10(runs.viscosity))) == list(range(-9, -1))
+    assert (runs.density == 7).all()
+
+
+@pytest.mark.parametrize(
+    ("ranges", "n"), [({"a": (1, 0)}, 4), ({"a": (1, 1)}, 4), ({}, 4), ({"a": (0, 1)}, 0)]
+)
+def test_bad_designs_are_refused(ranges, n):
+    with pytest.raises(bc.InputError):
+        first_design(ranges, n)
+
+
+def test_suggestions_fill_the_gap_in_a_study(rng):
+    params = np.vstack([rng.random((30, 2)) * [0.4, 1], [[1, 0], [1, 1], [0, 0]]])
+    runs = model_of(params).suggest(3).to_numpy()
+    assert ((runs[:, 0] > 0.5) & (runs[:, 0] <= 1)).all()
+    assert pdist(runs).min() > 0.1
+
+
+def test_a_suggested_run_has_every_time_step():
+    params = pd.DataFrame([(a, t) for a in (0, 0.1, 0.2, 1) for t in (1, 2, 3, 4, 5)], columns=["a", "time"])
+    runs = model_of(params).suggest(2)
+    assert runs.a.nunique() == 2
+    np.testing.assert_allclose(runs.time, [1, 2, 3, 4, 5] * 2)
