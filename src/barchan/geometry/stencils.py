@@ -62,7 +62,7 @@ def stencils(domain: Domain, points: Floats) -> tuple[Integers, Floats]:
         _refuse(points, np.linalg.norm(points - domain.points[near[:, 0]], axis=1) > reach)
         return near, weights
     ends = np.sort([edges[[0, -1]] for edges in domain.edges])
-    _refuse(points, ((points < ends[:, 0]) | (points > ends[:, 1])).any(axis=1))
+    _refuse(points, np.linalg.norm(points - np.clip(points, *ends.T), axis=1) > 0)
     return reduce(_product, map(_between, domain.axes, points.T))[:2]
 
 

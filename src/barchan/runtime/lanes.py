@@ -11,15 +11,17 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
 
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
 Lanes = Any
+# An intrinsic is called without its first argument, which type checkers cannot know.
+intrinsic: Any = extending.intrinsic
 
 
 class _LanesType(types.Type):

@@ -1,7 +1,7 @@
 """What the three surrogates share: checking, validation, prediction, scoring and saving."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -54,9 +54,10 @@ class FieldModel(Displayed, BaseEstimator):
 
     domain: Domain
     n_jobs: int | None
+    _last_probes: tuple[bytes, Sequence[Probe]] = b"", ()
 
     def _fit_field(self, snapshots: Snapshots, sample: Snapshots, pod: Baseline) -> Fit:
-        """Fit one field to `snapshots`, and validate on `sample`: the same, or on fewer nodes of a large mesh.
+        """Fit one field to `snapshots`, and validate on `sample`, which has fewer nodes of a large mesh.
 
         `validation.cross_validate(fit, sample, self.n_jobs)` gives the folds.
         """
@@ -80,7 +81,7 @@ class FieldModel(Displayed, BaseEstimator):
             name: checks.field_stack(values, name, self.domain, len(table))
             for name, values in checks.named_fields(fields).items()
         }
-        checks.check_size(*table.shape, max(stack.size for stack in stacks.values()))
+        checks.check_size(len(table), len(names), max(stack.size for stack in stacks.values()))
         flat = {
             name: stack.reshape(len(stack), len(self.domain.volumes), -1) for name, stack in stacks.items()
         }
@@ -96,7 +97,7 @@ class FieldModel(Displayed, BaseEstimator):
                 for name in stacks
             ]
         self.parameter_space_, self.training_params_ = space, table[rows]
-        vars(self).pop("_last_probes", None)
+        self._last_probes = b"", []
         return self
 
     def _fit_named(
@@ -107,12 +108,12 @@ class FieldModel(Displayed, BaseEstimator):
         snapshots = Snapshots(unit, values, self._live_domain(nodes), find_runs(unit))
         sample = snapshots.thinned(SAMPLE_NODES)
         pod = Baseline.choose(sample, self.n_jobs)
-        predictor, method, folds, prior = self._fit_field(snapshots, sample, pod)
+        predictor, method, folds, priors = self._fit_field(snapshots, sample, pod)
         errors = held_out_error(folds, sample), held_out_error(pod.folds, sample)
         summary = Summary(name, values.shape[2], method, *errors, float(values.min()), float(values.max()))
-        prior = default_prior(unit.shape[1]) if prior is None else prior
-        error_bars = ErrorBars.calibrate(folds, sample, prior) if folds else None
-        return FittedField(summary, predictor, error_bars, prior, values, nodes, shape)
+        priors = default_prior(unit.shape[1])[None] if priors is None else priors
+        error_bars = ErrorBars.calibrate(folds, sample, priors) if folds else None
+        return FittedField(summary, predictor, error_bars, priors, values, nodes, shape)
 
     def _live_domain(self, nodes: Integers | None) -> Domain:
         return self.domain if nodes is None else Mesh(self.domain.points[nodes], self.domain.volumes[nodes])
@@ -165,9 +166,9 @@ class FieldModel(Displayed, BaseEstimator):
             ]
         )
 
-    def _probes(self, points: ArrayLike) -> list[Probe]:
+    def _probes(self, points: ArrayLike) -> Sequence[Probe]:
         places = coordinates(points, self.domain)
-        key, probes = vars(self).get("_last_probes", (None, []))
+        key, probes = self._last_probes
         if key != places.tobytes():
             probes = [Probe(field, self.domain, places) for field in self.fields_]
             self._last_probes = places.tobytes(), probes
@@ -197,7 +198,7 @@ class FieldModel(Displayed, BaseEstimator):
 
         If the study's runs are series in a parameter called `time` or `t`, each new run has a row a time.
         """
-        return next_runs(self._space, self.training_params_, [field.prior for field in self.fields_], n)
+        return next_runs(self._space, self.training_params_, [field.priors[-1] for field in self.fields_], n)
 
     def calibrate(
         self,

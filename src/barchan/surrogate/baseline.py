@@ -79,7 +79,7 @@ class Baseline(NamedTuple):
         """Fit to all the snapshots."""
         model = self.method(snapshots)
         modes = model if isinstance(model, Modes) else model.shapes
-        return Fit(model, f"POD with {len(modes.modes)} modes", self.folds, modes.coefficients.priors[0])
+        return Fit(model, f"POD with {len(modes.modes)} modes", self.folds, modes.coefficients.priors)
 
 
 def _sizes(snapshots: Snapshots) -> Floats:

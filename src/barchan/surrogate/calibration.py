@@ -69,7 +69,7 @@ def calibrate(
         unit[:, free] = points
         return unit
 
-    size = np.ptp(readings) or abs(readings).max() or 1.0
+    size = float(np.ptp(readings) or abs(readings).max() or 1.0)
 
     def misses(points: Floats) -> Floats:
         return (probe(whole(points)) - readings).reshape(len(points), -1) / size

@@ -13,12 +13,12 @@ from barchan.surrogate.validation import Fold, Predictor
 
 
 class Fit(NamedTuple):
-    """A fitted field, its description in words, its folds on the validation sample, and its chief prior."""
+    """A fitted field, its description in words, its folds on the validation sample, and its priors (G, H)."""
 
     predictor: Predictor
     method: str
     folds: list[Fold]
-    prior: Floats | None = None
+    priors: Floats | None = None
 
 
 @storable
@@ -53,7 +53,7 @@ class Summary:
 @storable
 @dataclass(frozen=True, eq=False)
 class FittedField:
-    """A field's predictor, error bars and prior, its training values (P, n, C), and its place on the domain.
+    """A field's predictor, error bars and priors, its training values (P, n, C), and its place on the domain.
 
     `nodes` lists the n nodes outside holes, or is None if there are no holes; `shape` is a whole field's.
     """
@@ -61,7 +61,7 @@ class FittedField:
     summary: Summary
     predictor: Predictor
     error_bars: ErrorBars | None
-    prior: Floats
+    priors: Floats
     training_values: Floats
     nodes: Integers | None
     shape: tuple[int, ...]

@@ -33,10 +33,10 @@ def choose_scales(names: list[str], table: Floats, values: Floats) -> ParameterS
         values[:, :: max(values.shape[1] // _NODES, 1) | 1].reshape(len(values), -1), copy=True
     ).astype(np.float64)
     rows -= rows.mean(axis=0)
-    rows = on_lattice(rows / (abs(rows).max() or 1.0))
+    shapes = on_lattice(rows / (abs(rows).max() or 1.0))
 
     def surprise(space: ParameterSpace) -> float:
-        return weigh_evidence(on_lattice(space.to_unit(table)), rows, None, (MATERN_5_2,))[0]
+        return weigh_evidence(on_lattice(space.to_unit(table)), shapes, None, (MATERN_5_2,))[0]
 
     least = surprise(space)
     for index in np.flatnonzero(wide):

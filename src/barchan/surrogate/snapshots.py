@@ -129,7 +129,7 @@ def field_stack(fields: Any, name: str | None, domain: Domain, count: int) -> Fl
     """The user's fields as an array of shape (count, *domain.shape[, components])."""
     label = name or "fields"
     if isinstance(fields, np.ma.MaskedArray):
-        fields = fields.astype(np.result_type(fields, np.float32)).filled(np.nan)
+        fields = np.ma.filled(fields.astype(np.result_type(fields, np.float32)), np.nan)
     if isinstance(fields, list | tuple):
         for index, field in enumerate(fields):
             if np.shape(field) != np.shape(fields[0]):

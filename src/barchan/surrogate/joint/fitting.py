@@ -13,6 +13,10 @@ from barchan.surrogate.joint.scene import Scene
 from barchan.surrogate.joint.tracks import MOST_SITES, Tracks
 from barchan.surrogate.regression import Regression
 
+# Transport leaves noise in the start, which would blow up between the snapshots unless it were smoothed.
+_FIRST_CAUTION = 10.0
+_LATER_CAUTION = 1e-3
+
 
 def fit_motion(scene: Scene, start: Floats, recipe: Recipe) -> Motion:
     """Descend from the attributes `start` (P, N, K) in rounds, each with a weaker prior than the last."""
@@ -23,7 +27,7 @@ def fit_motion(scene: Scene, start: Floats, recipe: Recipe) -> Motion:
     for index, smoothing in enumerate(recipe.smoothing):
         if index > 0 and recipe.relearn:
             fit.relearn_priors()
-        fit.descend(smoothing, recipe.caution if index == 0 else 1e-3)
+        fit.descend(smoothing, _FIRST_CAUTION if index == 0 else _LATER_CAUTION)
     return fit.motion()
 
 
@@ -51,7 +55,7 @@ class _JointFit:
         spreads = np.full(self.attributes.shape[1:], self.recipe.shape_spread)
         spreads[:, : self.scene.ndim] = 1.0
         spreads[:, self.first_mass :] = self.recipe.mass_spread * masses[:, None]
-        importance = masses**self.recipe.importance
+        importance = np.sqrt(masses)
         return spreads / np.sqrt(importance / importance.sum())[:, None]
 
     def _curvatures(self) -> Floats:
@@ -79,10 +83,11 @@ class _JointFit:
     def _make_tracks(self, smoothing: float, caution: float) -> list[Tracks]:
         params, ndim = self.scene.params, self.scene.ndim
         curvatures = np.append(np.exp(-2 * np.median(self.frames[:, ndim:-1], axis=0)), np.ones(ndim + 1))
+        variances = np.exp([prior[LOG_VARIANCE] for prior in self.frame_priors]) + 1e-6
+        stiffness = smoothing * self.recipe.frame_stiffness / variances
         tracks = [
-            Tracks(params, prior, column[:, None], curvature[None], stiffness[None], caution)
-            for column, prior, curvature in zip(self.frames.T, self.frame_priors, curvatures, strict=True)
-            for stiffness in [smoothing * self.recipe.frame_stiffness / (np.exp(prior[LOG_VARIANCE]) + 1e-6)]
+            Tracks(params, prior, self.frames[:, [at]], curvatures[[at]], stiffness[[at]], caution)
+            for at, prior in enumerate(self.frame_priors)
         ]
         values, stiffness = self.attributes.reshape(len(params), -1), smoothing / self.spreads.ravel() ** 2
         return [*tracks, Tracks(params, self.prior, values, self._curvatures().ravel(), stiffness, caution)]
@@ -97,7 +102,7 @@ class _JointFit:
         self.variables = descend(self._objective, np.concatenate(starts, dtype=np.float32), self.recipe.steps)
         self._objective(self.variables)
         errors = np.sqrt(self.errors / self.emphasis)
-        emphasis = np.maximum(errors, 0.3 * np.median(errors) + 1e-9) ** -self.recipe.irls
+        emphasis = np.maximum(errors, 0.3 * np.median(errors) + 1e-9) ** -1.0
         self.emphasis = emphasis / emphasis.mean()
 
     def _objective(self, variables: Floats) -> tuple[float, Floats]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,7 @@ class Particles:
     reachable: Integers | None = None
 
     @cached_property
-    def _canvas(self) -> tuple[Floats, ...]:
+    def _canvas(self) -> tuple[Any, ...]:
         motion = self.motion
         nodes = np.arange(len(self.points)) if self.reachable is None else self.reachable
         order, *boxes = Blocks.of((self.points[nodes] - motion.origin) / motion.lengths)

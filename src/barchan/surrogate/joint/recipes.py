@@ -2,62 +2,71 @@
 
 from typing import NamedTuple
 
+from barchan.surrogate.covariance import GAUSSIAN, MATERN_5_2
+
 
 class Recipe(NamedTuple):
     """How many particles to fit, how wide, and how smoothly they must move.
 
     Attributes
     ----------
-    count : int
+    particles : int
     width : float
         A particle's first radius, in spacings.
-    overshoot : float
-        The factor on its first mass. Clipped to a bound, an excess makes flat plateaus.
     smoothing : tuple of floats
-        The weight of the prior against the relative squared error, falling from round to round.
-    steps : int
-        L-BFGS steps a round.
-    log_length : float
-        The prior's length for all parameters, in the unit cube.
-    relearn : bool
-        Whether the priors are chosen anew, by marginal likelihood, after each round.
+        The weight of the prior against the relative squared error, in each round.
     frame_stiffness : float
         How much more the prior weighs on the frame than on the particles.
+    mass_spread, shape_spread : float
+        How far a mass (relative to its mean) and a log radius or shear may vary, if a position varies by 1.
+    steps : int
+        L-BFGS steps a round.
+    overshoot : float
+        The factor on a particle's first mass. Clipped to a bound, an excess makes flat plateaus.
+    mirror : float
+        The mirrors' first strength.
+    family, log_length
+        The kernel of the particles' prior, and its first length along every axis of the unit cube.
+    relearn : bool
+        Whether the priors are chosen anew, by marginal likelihood, after each round.
     """
 
-    count: int
+    particles: int
     width: float
-    overshoot: float
     smoothing: tuple[float, ...]
-    steps: int
-    log_length: float
-    relearn: bool
     frame_stiffness: float
-    caution: float = 10.0
-    mass_spread: float = 2.0
-    shape_spread: float = 0.7
-    importance: float = 0.5
-    mirror: float = 0.0
-    irls: float = 1.0
-    family: int = 1
+    mass_spread: float
+    shape_spread: float = 0.5
+    steps: int = 60
+    overshoot: float = 1.0
+    mirror: float = 1.0
+    family: int = MATERN_5_2
+    log_length: float = 1.2
+    relearn: bool = False
 
 
-SUPPLE = Recipe(30, 3.2, 1.0, (1e-2, 3e-4, 1e-5, 1e-6, 1e-7), 80, 0.25, True, 0.03, mirror=1.0, family=2)
 STIFF = Recipe(
-    100, 2.5, 1.5, (0.3, 0.03, 3e-3, 3e-4, 5e-5), 60, 1.2, False, 2.0, mass_spread=1.0, shape_spread=0.5
+    particles=100,
+    width=2.5,
+    smoothing=(0.3, 3e-2, 3e-3, 3e-4, 5e-5),
+    frame_stiffness=2.0,
+    mass_spread=1.0,
+    overshoot=1.5,
+    mirror=0.0,
 )
-MID = Recipe(
-    40,
-    2.8,
-    1.0,
-    (0.1, 1e-2, 1e-3, 1e-4, 1e-5),
-    60,
-    1.2,
-    False,
-    0.5,
-    mass_spread=1.5,
-    shape_spread=0.5,
-    mirror=1.0,
+MIDDLING = Recipe(
+    particles=40, width=2.8, smoothing=(0.1, 1e-2, 1e-3, 1e-4, 1e-5), frame_stiffness=0.5, mass_spread=1.5
 )
-RECIPES = (STIFF, MID, SUPPLE)
-UNVALIDATED = MID
+SUPPLE = Recipe(
+    particles=30,
+    width=3.2,
+    smoothing=(1e-2, 3e-4, 1e-5, 1e-6, 1e-7),
+    frame_stiffness=0.03,
+    mass_spread=2.0,
+    shape_spread=0.7,
+    steps=80,
+    family=GAUSSIAN,
+    log_length=0.25,
+    relearn=True,
+)
+RECIPES = (STIFF, MIDDLING, SUPPLE)

@@ -11,10 +11,11 @@ from barchan.runtime.progress import task
 from barchan.storage import storable
 from barchan.surrogate.baseline import Baseline
 from barchan.surrogate.constraints import Constrained, Totals, find_bounds
+from barchan.surrogate.covariance import LOG_VARIANCE
 from barchan.surrogate.fitted import Fit
 from barchan.surrogate.joint.fitting import fit_motion
 from barchan.surrogate.joint.particles import Motion, Particles
-from barchan.surrogate.joint.recipes import RECIPES, UNVALIDATED, Recipe
+from barchan.surrogate.joint.recipes import MIDDLING, RECIPES, Recipe
 from barchan.surrogate.joint.scene import Scene
 from barchan.surrogate.joint.start import transport_start
 from barchan.surrogate.joint.walls import reachable_nodes
@@ -29,6 +30,8 @@ _WORTHWHILE = 0.9
 # After the first heat, a recipe this many times worse than the best drops out.
 _OUT_OF_THE_RACE = 1.2
 _FIRST_HEAT = 2
+# How much the particles vary within their frame, for weighing their uncertainty against the frame's.
+_VARIANCE_IN_FRAME = 0.01
 _REST_MODES = 6
 _SCENE_VALUES = 2_000_000
 _FEWEST_SCENE_NODES = 4_000
@@ -78,12 +81,12 @@ def fit_best(
     race = _Race(snapshots, sample, n_jobs)
     pod_folds = [Fold(fold.held_out, race.constrain_fold(fold.predictor)) for fold in pod.folds]
     if not race.error(pod_folds) < _GOOD_ENOUGH and race.prepare(random_state):
-        entry = race.run(pod_folds) if pod_folds else _Entry(UNVALIDATED, race.scene.background_varies)
+        entry = race.run(pod_folds) if pod_folds else _Entry(MIDDLING, race.scene.background_varies)
         if entry is not None:
             return race.finish(entry)
-    modes, words, _, prior = pod.fit(snapshots)
+    modes, words, _, priors = pod.fit(snapshots)
     words += f", as moving particles predict no better{race.kept()}"
-    return Fit(Constrained(modes, race.bounds, race.totals), words, pod_folds, prior)
+    return Fit(Constrained(modes, race.bounds, race.totals), words, pod_folds, priors)
 
 
 class _Race:
@@ -106,7 +109,7 @@ class _Race:
         self.scene = scene
 
         def start(recipe: Recipe) -> Floats:
-            return transport_start(scene, recipe.count, recipe.width, np.random.default_rng(random_state))
+            return transport_start(scene, recipe.particles, recipe.width, np.random.default_rng(random_state))
 
         self.starts = dict(
             zip(RECIPES, parallel_map(start, RECIPES, self.n_jobs, "Transporting"), strict=True)
@@ -141,14 +144,14 @@ class _Race:
                     Fold(mask, self.constrain_fold(model))
                 )
 
-    def _run_fold(self, job: tuple[Recipe, Booleans]) -> tuple[Particles, Corrected]:
+    def _run_fold(self, job: tuple[Recipe, Booleans]) -> list[Predictor]:
         recipe, held_out = job
         particles = self._drawn(
             fit_motion(self.scene.take(~held_out), self.starts[recipe][~held_out], recipe)
         )
         if self.sample.nodes is not None:
             particles = particles.at(self.sample.nodes)
-        return particles, Corrected.fit(particles, self.sample.take(~held_out))
+        return [particles, Corrected.fit(particles, self.sample.take(~held_out))]
 
     def _drawn(self, motion: Motion) -> Particles:
         return Particles(motion, self.snapshots.domain.points, self.reachable)
@@ -169,8 +172,10 @@ class _Race:
         model = Corrected.fit(particles, self.snapshots) if entry.corrected else particles
         if isinstance(model, Corrected):
             words += f" and {len(model.rest.modes)} fixed modes"
+        priors = motion.regression.priors.copy()
+        priors[-1, LOG_VARIANCE] = np.log(_VARIANCE_IN_FRAME)
         predictor = Constrained(model, self.bounds, self.totals)
-        return Fit(predictor, words + self.kept(), self.folds.get(entry, []), motion.regression.priors[-1])
+        return Fit(predictor, words + self.kept(), self.folds.get(entry, []), priors)
 
     def kept(self) -> str:
         """What predictions are held to, in words."""

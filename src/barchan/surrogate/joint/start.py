@@ -49,7 +49,7 @@ def _carry(scene: Scene, masses: Floats, count: int, rng: np.random.Generator) -
     filled = np.flatnonzero(totals > 1e-3 * totals.max())
     clouds = {index: _cloud(scene, index, masses[index], rng) for index in filled}
     full = np.flatnonzero(totals >= 0.5 * np.median(totals[filled]))
-    central = full[np.argmin(np.square(scene.params[full] - 0.5).sum(axis=1))]
+    central = int(full[np.argmin(np.square(scene.params[full] - 0.5).sum(axis=1))])
     # Placed by the root of the density, so that the tails get particles too.
     rooted = _cloud(scene, central, np.sqrt(masses[central] * scene.volumes), rng)
     reference = quantise(rooted, count, rng).points

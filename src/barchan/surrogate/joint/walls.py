@@ -23,7 +23,7 @@ def reachable_nodes(snapshots: Snapshots) -> Integers | None:
     )
     points = snapshots.domain.points
     faint, strong = np.count_nonzero(strengths > _TRACE), np.count_nonzero(strengths > _STRONG)
-    fades = faint > 1.5 * strong
+    fades = bool(faint > 1.5 * strong)
     shielded = _shielded(points, strengths.max(axis=0), fades)
     if not shielded.any():
         return None
