@@ -9,7 +9,7 @@ from barchan.runtime.arrays import Booleans, Floats
 from barchan.surrogate.matched.separated import alternate, sum_of_modes
 
 _HIGHEST_RANK = 12
-_WORTHWHILE = 0.95
+_WORTHWHILE = 0.99
 _EXACT = 1e-6
 
 
