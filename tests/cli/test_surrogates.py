@@ -153,7 +153,7 @@ def test_the_demo_draws_its_picture_and_beats_pod():
     printed = barchan("demo --runs 8 -o out/demo.png --save out/demo.barchan").stdout
     ours, pod = map(float, re.findall(r"([\d.]+)% mean error", printed))
     assert ours < pod
-    assert imread("out/demo.png").shape[:2] == (700, 1500)
+    assert imread("out/demo.png").shape[:2] == (792, 1320)
     assert bc.load("out/demo.barchan").field_names_ == ["C"]
 
 

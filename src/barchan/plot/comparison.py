@@ -1,21 +1,19 @@
 """The picture that `barchan demo` draws: the truth beside the models' predictions."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import Colormap, LinearSegmentedColormap
 from matplotlib.figure import Figure
 from scipy.ndimage import zoom
 
 from barchan.geometry import Domain
 from barchan.runtime.arrays import Floats
 
-_NIGHT, _BRIGHT, _MUTED = "#0d0f17", "#f4efe6", "#9aa0b4"
-# The scale reaches this far below zero, as a share of the peak, so that false negative values show.
-_UNDERSHOOT = 0.25
+_NIGHT, _BRIGHT, _MUTED = "#14151f", "#f4efe6", "#a3a8ba"
+_MISSES = LinearSegmentedColormap.from_list("misses", ["#c9f2ff", "#2a7fc4", "#000004", "#cf4446", "#fde3a7"])
 _SMOOTHING = 8
 
 
@@ -29,34 +27,36 @@ class Panel(NamedTuple):
 
 
 def comparison(grid: Domain, panels: Sequence[Panel], training: Floats, caption: str) -> Figure:
-    """The panels in a row, on the scale of the first, which also outlines the `training` fields.
+    """The truth and the predictions in a row; below them, the training fields' outlines and the misses.
 
-    The grid is even and 2-D. The first panel's outline is dashed over the others.
+    The grid is even and 2-D, and the picture is cropped to the part of it that the fields reach.
     """
-    below = mpl.colormaps["Blues_r"](np.linspace(0.45, 0.25, int(256 * _UNDERSHOOT)))
-    below[:, :3] *= np.linspace(1, 0, len(below))[:, None] ** 0.7
-    colours = ListedColormap(np.vstack([below, mpl.colormaps["magma"](np.arange(256))]))
-    truth = panels[0].values
-    extent = tuple(grid.points[[0, -1]].T.ravel())
-    figure = Figure(figsize=(4 * len(panels), 5.6), dpi=125, facecolor=_NIGHT)
-    margins = {"left": 0.02, "right": 0.98, "bottom": 0.24, "top": 0.91, "wspace": 0.03}
-    axes = figure.subplots(1, len(panels), gridspec_kw=margins)
+    truth, extent = panels[0].values, tuple(grid.points[[0, -1]].T.ravel())
+    fields = np.array([truth, *training])
+    reached = grid.points[(fields > 0.1 * fields.max(axis=(1, 2), keepdims=True)).any(axis=0).ravel()]
+    (left, bottom), (right, top) = reached.min(axis=0), reached.max(axis=0)
+    figure = Figure(figsize=(4 * len(panels), 7.2), dpi=110, facecolor=_NIGHT)
+    margins = {"left": 0.02, "right": 0.98, "bottom": 0.165, "top": 0.935, "wspace": 0.02, "hspace": 0.025}
+    above, below = figure.subplots(2, len(panels), gridspec_kw=margins)
+    reach = max(abs(panel.values - truth).max() for panel in panels)
 
-    def outline(ax: Axes, values: Floats, level: float, **style: Any) -> None:
-        ax.contour(_smooth(values), [level * values.max()], extent=extent, colors=_BRIGHT, **style)
-
-    for ax, panel in zip(axes, panels, strict=True):
-        scale = {"vmin": -_UNDERSHOOT * truth.max(), "vmax": truth.max()}
-        ax.imshow(_smooth(panel.values), colours, origin="lower", extent=extent, **scale)
+    def draw(ax: Axes, values: Floats, colours: Colormap | str, low: float, high: float) -> None:
+        ax.imshow(_smooth(values), colours, vmin=low, vmax=high, origin="lower", extent=extent, aspect="auto")
+        ax.set(xlim=(left, right), ylim=(bottom, top))
         ax.set_axis_off()
-        ax.set_title(panel.heading, color=_BRIGHT, size=17, weight="bold", pad=10)
-        ax.text(0.5, -0.1, panel.headline, transform=ax.transAxes, ha="center", color=_BRIGHT, size=17)
-        ax.text(0.5, -0.17, panel.detail, transform=ax.transAxes, ha="center", color=_MUTED, size=12)
+
+    for upper, lower, panel in zip(above, below, panels, strict=True):
+        draw(upper, panel.values, "magma", 0, truth.max())
+        draw(lower, panel.values - truth, _MISSES, -reach, reach)
+        upper.set_title(panel.heading, color=_BRIGHT, size=18, weight="bold", pad=10)
+        label = "training runs" if lower is below[0] else f"{panel.heading} \N{MINUS SIGN} simulation"
+        lower.text(0.03, 0.92, label, transform=lower.transAxes, color=_MUTED, size=11)
+        lower.text(0.5, -0.14, panel.headline, transform=lower.transAxes, ha="center", color=_BRIGHT, size=18)
+        lower.text(0.5, -0.24, panel.detail, transform=lower.transAxes, ha="center", color=_MUTED, size=12.5)
     for values in training:
-        outline(axes[0], values, 0.5, linewidths=0.6, alpha=0.22)
-    for ax in axes[1:]:
-        outline(ax, truth, 0.1, linewidths=0.9, linestyles="dashed", alpha=0.8)
-    figure.text(0.5, 0.025, caption, ha="center", color=_MUTED, size=10.5, linespacing=1.5)
+        style = {"colors": "#f1a14b", "linewidths": 0.8, "alpha": 0.6}
+        below[0].contour(_smooth(values), [values.max() / 2], extent=extent, **style)
+    figure.text(0.5, 0.022, caption, ha="center", color=_MUTED, size=10.5)
     return figure
 
 

@@ -3,13 +3,14 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter
 
 from barchan.geometry import Domain
 from barchan.plot.fields import colour_scale, field, is_signed, node_scalars, value_range
 from barchan.plot.raster import scene_of
 from barchan.plot.views import View
 from barchan.runtime.arrays import Floats
+from barchan.runtime.display import percent
 
 _WIDTH = 10
 _OURS, _RIVAL, _INK = "#c9533f", "#8a84a0", "#26212b"
@@ -31,9 +32,14 @@ def errors(ours: Floats, pod: Floats) -> Figure:
     ax.vlines(numbers, ours, pod, color="#ddd4c6", zorder=1)
     ax.plot(numbers, ours, "o", color=_OURS, markersize=size, label="This model", zorder=3, clip_on=False)
     ax.plot(numbers, pod, "s", color=_RIVAL, markersize=size, markerfacecolor="white", label="POD")
-    ax.set(xlabel="Snapshot", ylabel="Relative L2 error", ylim=(0, None))
+    ax.set(xlabel="Snapshot", ylabel="Relative L2 error")
+    if min(ours.min(), pod.min()) > 0 and pod.max() > 20 * np.median(ours):
+        ax.set_yscale("log")
+        ax.yaxis.set_minor_formatter(NullFormatter())
+    else:
+        ax.set_ylim(0, None)
     ax.xaxis.set_major_locator(MaxNLocator(20, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(lambda fraction, _: percent(fraction))
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
     return figure
 

@@ -8,6 +8,7 @@ export class Stage {
   #canvas = byId("picture");
   #pointer = null;
   #shown = null;
+  #axes = "";
   #scaleChosen = false;
 
   constructor(palettes) {
@@ -51,7 +52,10 @@ export class Stage {
     picture.draw(this.#canvas, frame, limits, palette);
     byId("palette").getContext("2d").putImageData(new ImageData(palette, 256), 0, 0);
     drawAxis(byId("colour-axis"), ...limits, 80);
-    if (picture.labels.length) {
+    // The axes seldom change, and drawing them makes the browser lay out the page.
+    const axes = JSON.stringify([picture.window, picture.labels, this.#canvas.clientWidth, this.#canvas.clientHeight]);
+    if (picture.labels.length && axes !== this.#axes) {
+      this.#axes = axes;
       const { left, right, bottom, top } = picture.window;
       drawAxis(byId("x-axis"), left, right, 110, picture.labels[0]);
       drawAxis(byId("y-axis"), bottom, top, 60, picture.labels[1]);

@@ -49,9 +49,8 @@ def demo(
         warnings.simplefilter("ignore", ExtrapolationWarning)
         panels = _panels(study, {"barchan": model, "POD": model.baseline()})
     caption = (
-        f"A puff in a shear flow, learnt from {runs} runs (outlined) over {len(study.ranges)} parameters. "
-        f"Of {_TESTS} unseen runs, this one is the most typical for both models.\n"
-        "Errors are relative L2. The dashes follow the true puff, and blue is below zero."
+        f"A puff in a shear flow, with {len(study.ranges)} parameters. Of {_TESTS} unseen runs, this one is "
+        "nearest to both mean errors (relative L2). The differences share a scale."
     )
     with atomic_path(output) as draft:
         comparison(study.domain, panels, study.train_fields, caption).savefig(draft)
@@ -74,7 +73,8 @@ def _panels(study: "Problem", models: dict[str, "FieldModel"]) -> list["Panel"]:
     typical = np.argmin(abs(np.log(errors / errors.mean(axis=1, keepdims=True))).sum(axis=0))
     query = study.test_params.to_numpy()[typical]
     solving = min(timeit.repeat(partial(study.solve, query), number=1, repeat=3))
-    panels = [Panel(study.test_fields[typical], "Simulation", "the truth", f"{1e3 * solving:.0f} ms a run")]
+    headline = f"{len(study.train_fields)} runs to learn from"
+    panels = [Panel(study.test_fields[typical], "Simulation", headline, f"{1e3 * solving:.0f} ms a run")]
     for (name, model), own in zip(models.items(), errors, strict=True):
         seconds = min(timeit.repeat(partial(model.predict, query), number=50, repeat=20)) / 50
         detail = f"{1e6 * seconds:.0f} µs a query, {percent(own.mean())} mean error"

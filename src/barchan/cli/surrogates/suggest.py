@@ -49,6 +49,7 @@ def suggest(
     if len(sources) == 1 and ("=" not in sources[0] or Path(sources[0]).is_file()):
         model = load_surrogate(Path(sources[0]))
         runs, done = model.suggest(count), len(model.training_params_)
+        ranges = dict(zip(model.parameter_names_, map(tuple, model.parameter_ranges_), strict=True))
         suffix = bc.io.default_suffix(model.domain)
     else:
         from barchan.surrogate import first_design
@@ -58,7 +59,7 @@ def suggest(
             for name, text in parse_settings(sources).items()
         }
         runs, done, suffix = first_design(ranges, count, random_state=seed), 0, ".vtu"
-    runs = runs.apply(_rounded)
+    runs = runs.apply(lambda values: _rounded(values, *ranges[values.name]))
     pattern = files or f"runs/{{}}{suffix}"
     runs["file"] = [pattern.replace("{}", f"{done + row:03d}") for row in range(1, len(runs) + 1)]
     if output:
@@ -71,8 +72,7 @@ def suggest(
         )
 
 
-def _rounded(values: "Series") -> "Series":
-    """Values short enough to type into a solver: five digits, or more if they differ only in later ones."""
-    spread = (values.max() - values.min()) / (values.abs().max() or 1)
-    digits = 5 + max(int(-math.log10(spread)), 0) if spread else 12
+def _rounded(values: "Series", low: float, high: float) -> "Series":
+    """Values short enough to type into a solver: five digits, or more if the range's ends share some."""
+    digits = 5 + max(int(math.log10(max(-low, high) / (high - low))), 0) if low < high else 12
     return values.map(lambda value: float(f"{value:.{digits}g}"))
