@@ -20,7 +20,7 @@ def make_study():
 
     def make(formula, dimensions=2, runs=16):
         params = qmc.Sobol(dimensions, rng=1).random(runs)
-        new = 0.15 + 0.7 * qmc.Sobol(dimensions, rng=2).random(8)
+        new = 0.15 + 0.7 * qmc.Sobol(dimensions, rng=2).random(32)
         fields, new_fields = (np.array([formula(*row) for row in rows]) for rows in (params, new))
         return Study(params, fields, new, new_fields)
 

@@ -3,8 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
@@ -13,7 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy", **options)
+    dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
     # With no writable folder, neither beside the source nor at home, compile in every process.
     with suppress(RuntimeError, AttributeError):
         dispatcher.enable_caching()
@@ -40,13 +39,18 @@ def step(function: Function) -> Function:
 
     It needs no Python wrapper, cache file or reference counts, so it compiles sooner and runs faster.
     """
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "fastmath": False}
-    return partial(numba.njit, error_model="numpy", **options)(function)
+    options: dict[str, Any] = {
+        "no_cpython_wrapper": True,
+        "no_cfunc_wrapper": True,
+        "_nrt": False,
+        "fastmath": False,
+    }
+    return cast(Function, numba.njit(function, error_model="numpy", **options))
 
 
 def inline(function: Function) -> Function:
     """A small step that is compiled into each kernel that calls it, with that kernel's arithmetic."""
-    return partial(numba.njit, inline="always", error_model="numpy")(function)
+    return cast(Function, numba.njit(function, inline="always", error_model="numpy"))
 
 
 class _CompileNotice(event.Listener):

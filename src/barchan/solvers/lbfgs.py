@@ -26,7 +26,7 @@ def descend(objective: Callable[[Floats], tuple[float, Floats]], start: Floats, 
         for _ in range(_MOST_BACKTRACKS):
             trial = point + move
             trial_value, trial_gradient = objective(trial)
-            if trial_value < value + _SUFFICIENT_DECREASE * min(move @ gradient, 0):
+            if trial_value < value + _SUFFICIENT_DECREASE * min(float(move @ gradient), 0):
                 break
             move *= 0.3
         else:
@@ -41,7 +41,7 @@ def descend(objective: Callable[[Floats], tuple[float, Floats]], start: Floats, 
 
 
 @vector_kernel
-def _dot(first: Floats, second: Floats) -> float:
+def _dot(first: Floats, second: Floats) -> np.float32:
     result = np.float32(0)
     for index in range(len(first)):
         result += first[index] * second[index]

@@ -53,7 +53,8 @@ def calibrate(
     readings = finite_array(given, "readings")
     if readings.shape not in (probe.shape, probe.shape[:1] if probe.shape[1] == 1 else None):
         raise InputError(
-            f"There are {probe.shape[0]} points of {probe.shape[1]} values each, but readings has shape {readings.shape}."
+            f"There are {probe.shape[0]} points of {probe.shape[1]} values each, "
+            f"but readings has shape {readings.shape}."
         )
     readings = readings.reshape(probe.shape)
     if unknown := [name for name in fixed if name not in space.names]:

@@ -49,7 +49,7 @@ def weigh_evidence(
     points, scatter = points[rows], values[rows].astype(np.float64) @ values[rows].T
     size = np.trace(scatter)
     if len(points) < 4 or size == 0:
-        return 0.0, default_prior(dimensions)
+        return 0.0, _with_variance(default_prior(dimensions), points, scatter / values.shape[1])
     if start is None:
         start = default_prior(dimensions, 0.0)
         start[LOG_NOISE] = -10.0
@@ -63,9 +63,13 @@ def weigh_evidence(
         if fits[-1][0] < fits[0][0]:
             break
     cost, prior = min(fits, key=lambda fit: fit[0])
-    variance = np.trace(np.linalg.solve(gram(points, prior), scatter)) / (len(points) * values.shape[1])
+    return cost, _with_variance(prior, points, scatter / values.shape[1])
+
+
+def _with_variance(prior: Floats, points: Floats, scatter: Floats) -> Floats:
+    variance = np.trace(np.linalg.solve(gram(points, prior), scatter)) / len(points)
     prior[LOG_VARIANCE] = np.log(max(variance, 1e-300))
-    return cost, prior
+    return prior
 
 
 def _descend(guess: Floats, family: int, points: Floats, scatter: Floats) -> tuple[float, Floats]:

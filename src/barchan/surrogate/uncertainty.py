@@ -22,6 +22,8 @@ _NUDGE = 0.05
 _NORMAL_90 = 1.6448536269514722
 # A little over 90%, since the folds test no times between those that were saved.
 _COVERED = 0.92
+# How much larger a squared error is on new runs than on fitted ones, however near they are.
+_OPTIMISM = 1.4
 _NODES_IN_ALL = 40_000
 _SNAPSHOTS_A_FOLD = 24
 _MOST_SITES = 1_000
@@ -74,11 +76,15 @@ class ErrorBars:
         """Make a nominal 90% band cover that share of the held-out values where the feature is."""
         scale = float(np.ptp(snapshots.values)) or 1.0
         samples = _sample_errors(folds, snapshots, priors, scale)
-        terms, squares, tested = map(np.concatenate, zip(*samples, strict=True))
-        weights = _likeliest_weights(terms, squares + 1e-24)
-        ratios = (squares / (terms @ weights))[tested]
-        weights *= np.quantile(ratios, _COVERED) / _NORMAL_90**2
-        return cls(weights.reshape(2, -1), scale, snapshots.params, priors)
+        terms, squares, feature, held_out = map(np.concatenate, zip(*samples, strict=True))
+        weights = _likeliest_weights(terms, squares + 1e-24).reshape(2, -1)
+        fixed, growing = np.einsum("npt,pt->pn", terms.reshape(len(terms), 2, -1), weights) + 1e-300
+        needed, seen, unseen = squares / _NORMAL_90**2, feature & ~held_out, feature & held_out
+        # The fixed part covers what the folds were fitted to, and the growing part makes up the rest.
+        factors = np.array([_OPTIMISM * np.quantile((needed / fixed)[seen], _COVERED), 0.0])
+        factors[1] = max(np.quantile(((needed - factors[0] * fixed) / growing)[unseen], _COVERED), 0)
+        factors *= np.quantile((needed / (factors @ [fixed, growing] + 1e-300))[unseen], _COVERED)
+        return cls(factors[:, None] * weights, scale, snapshots.params, priors)
 
     @cached_property
     def _remoteness(self) -> _Remoteness:
@@ -95,8 +101,8 @@ class ErrorBars:
 
 def _sample_errors(
     folds: list[Fold], snapshots: Snapshots, priors: Floats, scale: float
-) -> Iterator[tuple[Floats, Floats, Booleans]]:
-    """At random nodes near the features: the eight terms, the squared error, and whether it tests the band.
+) -> Iterator[tuple[Floats, Floats, Booleans, Booleans]]:
+    """At random nodes: the eight terms, the squared error, and whether on the feature and held out.
 
     Snapshots that a fold was fitted to test nothing, but show the error that more runs would not remove.
     """
@@ -113,8 +119,13 @@ def _sample_errors(
             terms = _variance_terms(fold.predictor, point, field, scale)
             local = np.column_stack([term[nodes].ravel() for term in terms])
             squares = np.square((field[nodes] - true[nodes]) / scale).ravel()
-            tested = np.repeat(feature[nodes], true.shape[1]) & fold.held_out[row]
-            yield np.hstack([local, distance * local]), squares, tested
+            inside = np.repeat(feature[nodes], true.shape[1])
+            yield (
+                np.hstack([local, distance * local]),
+                squares,
+                inside,
+                np.full(len(inside), fold.held_out[row]),
+            )
 
 
 def _likeliest_weights(terms: Floats, squares: Floats) -> Floats:

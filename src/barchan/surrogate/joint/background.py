@@ -9,7 +9,9 @@ from barchan.surrogate.snapshots import Snapshots
 
 # A richer background must cut what is left for the particles to this share.
 _WORTHWHILE = 0.5
-_REWEIGHTINGS = 12
+_REWEIGHTINGS = 8
+_ROUNDS = 4
+_NODES = 500
 
 
 class Background(NamedTuple):
@@ -25,8 +27,7 @@ def find_background(snapshots: Snapshots) -> Background:
     values, volumes = snapshots.values.astype(np.float64), snapshots.domain.volumes
     level = snapshots.level
     levelled = values - snapshots.levels[:, None]
-    pattern = np.median(levelled, axis=0)
-    patterned = np.array([_less_pattern(field, pattern, volumes) for field in levelled])
+    patterned = _less_pattern(levelled, volumes)
     best = Background(level, False, values - level)
     for departures in (levelled, patterned):
         if (volumes @ abs(departures)).sum() < _WORTHWHILE * (volumes @ abs(best.departures)).sum():
@@ -34,14 +35,32 @@ def find_background(snapshots: Snapshots) -> Background:
     return best
 
 
-def _less_pattern(field: Floats, pattern: Floats, volumes: Floats) -> Floats:
-    """A field (n, C) less a level and the multiple of `pattern` that fit it with least absolute error."""
-    size = np.ptp(pattern) or 1.0
-    terms = np.column_stack([pattern.ravel() / size, np.tile(np.eye(field.shape[1]), (len(field), 1))])
-    shares = np.repeat(volumes, field.shape[1])
-    rest, floor = (field - pattern).ravel(), 1e-6 * (np.ptp(field) or 1.0)
+def _less_pattern(values: Floats, volumes: Floats) -> Floats:
+    """The snapshots less a level and a multiple of one pattern, found in turn by least absolute error."""
+    _, nodes, components = values.shape
+    some = slice(None, None, max(nodes // _NODES, 1) | 1)
+    pattern, rest = np.median(values, axis=0), values
+    for _ in range(_ROUNDS):
+        size = np.ptp(pattern) or 1.0
+        terms = np.dstack(
+            [pattern / size, np.broadcast_to(np.eye(components), (nodes, components, components))]
+        )
+        factors = _least_absolute(terms[some], values[:, some], volumes[some])
+        rest = values - (factors @ terms.reshape(-1, 1 + components).T).reshape(values.shape)
+        strong = abs(factors[:, 0]) > 0.1 * size
+        if strong.any():
+            pattern = pattern + np.median(rest[strong] * (size / factors[strong, :1, None]), axis=0)
+    return rest
+
+
+def _least_absolute(terms: Floats, values: Floats, volumes: Floats) -> Floats:
+    """The factors (P, T) on `terms` (n, C, T) that best fit each of `values` (P, n, C) in the L1 norm."""
+    design, targets = terms.reshape(-1, terms.shape[2]), values.reshape(len(values), -1)
+    weights = shares = np.broadcast_to(np.repeat(volumes / volumes.sum(), terms.shape[1]), targets.shape)
     for _ in range(_REWEIGHTINGS):
-        weighted = terms.T * (shares / np.maximum(abs(rest), floor))
-        rest = rest - terms @ np.linalg.lstsq(weighted @ terms, weighted @ rest)[0]
-        floor = max(np.median(abs(rest)), 1e-9 * floor)
-    return rest.reshape(field.shape)
+        weighted = design.T * weights[:, None]
+        factors = (np.linalg.pinv(weighted @ design) @ (weighted @ targets[..., None]))[..., 0]
+        misses = abs(targets - factors @ design.T)
+        typical = np.median(misses, axis=1, keepdims=True) + 1e-9 * (np.ptp(targets) or 1.0)
+        weights = shares / np.maximum(misses / typical, 1)
+    return factors

@@ -89,8 +89,8 @@ class _JointFit:
             Tracks(params, prior, self.frames[:, [at]], curvatures[[at]], stiffness[[at]], caution)
             for at, prior in enumerate(self.frame_priors)
         ]
-        values, stiffness = self.attributes.reshape(len(params), -1), smoothing / self.spreads.ravel() ** 2
-        return [*tracks, Tracks(params, self.prior, values, self._curvatures().ravel(), stiffness, caution)]
+        values, penalties = self.attributes.reshape(len(params), -1), smoothing / self.spreads.ravel() ** 2
+        return [*tracks, Tracks(params, self.prior, values, self._curvatures().ravel(), penalties, caution)]
 
     def descend(self, smoothing: float, caution: float) -> None:
         """One round, after which snapshots are weighed so that the loss is near the mean unsquared error."""

@@ -15,7 +15,7 @@ from barchan.surrogate.covariance import LOG_VARIANCE
 from barchan.surrogate.fitted import Fit
 from barchan.surrogate.joint.fitting import fit_motion
 from barchan.surrogate.joint.particles import Motion, Particles
-from barchan.surrogate.joint.recipes import MIDDLING, RECIPES, Recipe
+from barchan.surrogate.joint.recipes import RECIPES, SUPPLE, Recipe
 from barchan.surrogate.joint.scene import Scene
 from barchan.surrogate.joint.start import transport_start
 from barchan.surrogate.joint.walls import reachable_nodes
@@ -81,7 +81,7 @@ def fit_best(
     race = _Race(snapshots, sample, n_jobs)
     pod_folds = [Fold(fold.held_out, race.constrain_fold(fold.predictor)) for fold in pod.folds]
     if not race.error(pod_folds) < _GOOD_ENOUGH and race.prepare(random_state):
-        entry = race.run(pod_folds) if pod_folds else _Entry(MIDDLING, race.scene.background_varies)
+        entry = race.run(pod_folds) if pod_folds else _Entry(SUPPLE, race.scene.background_varies)
         if entry is not None:
             return race.finish(entry)
     modes, words, _, priors = pod.fit(snapshots)

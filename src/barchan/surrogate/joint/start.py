@@ -47,7 +47,7 @@ def _carry(scene: Scene, masses: Floats, count: int, rng: np.random.Generator) -
     """Where particles lie (P, N, d), in each snapshot's frame, and their shares (N,) of `masses` (P, n)."""
     totals = masses.sum(axis=1)
     filled = np.flatnonzero(totals > 1e-3 * totals.max())
-    clouds = {index: _cloud(scene, index, masses[index], rng) for index in filled}
+    clouds = {int(index): _cloud(scene, int(index), masses[index], rng) for index in filled}
     full = np.flatnonzero(totals >= 0.5 * np.median(totals[filled]))
     central = int(full[np.argmin(np.square(scene.params[full] - 0.5).sum(axis=1))])
     # Placed by the root of the density, so that the tails get particles too.
