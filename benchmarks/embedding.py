@@ -22,6 +22,9 @@ KAPPA = 0.5
 
 
 def read_jets(data, count):
+    """Jets of unit mass; without the data, the few that come with barchan."""
+    if not (data / "jets").is_dir():
+        return [jet.with_masses(jet.masses / jet.total) for jet in bc.datasets.jets()[0]]
     table = pd.read_parquet(data / "jets" / "jets.parquet", filters=[("jet", "<", count)])
     return [bc.Measure(jet[["y", "phi"]], jet.pt / jet.pt.sum()) for _, jet in table.groupby("jet")]
 
@@ -85,7 +88,7 @@ def compare(name, embedding, samples, peer, peer_count):
     """One row of the table. The slower peers get only the first `peer_count` samples."""
     images = isinstance(samples, np.ndarray)
     few = supports(map(bc.Measure.from_field, samples[:peer_count]) if images else samples[:peer_count])
-    embedding.transform(samples[:2])
+    embedding.transform(samples)
     ours = seconds(lambda: embedding.transform(samples)) / len(samples)
     with ThreadPoolExecutor(2) as pool:
         peers = {
@@ -96,11 +99,15 @@ def compare(name, embedding, samples, peer, peer_count):
             else None,
         }
     cells = {key: f"{duration(each)} ({each / ours:.1f}x)" if each else "" for key, each in peers.items()}
-    return {"samples": name, "reference": embedding.reference_.support_size, "barchan": duration(ours), **cells}
+    return {
+        "samples": name,
+        "reference": embedding.reference_.support_size,
+        "barchan": duration(ours),
+        **cells,
+    }
 
 
-def speed(data):
-    jets = read_jets(data, 4000)
+def speed(jets):
     lattice = bc.Measure(bc.Grid(np.linspace(-1.7, 1.7, 15), np.linspace(-np.pi / 2, np.pi / 2, 15)).points)
     embedding = bc.LinearEmbedding(reference=lattice).fit(jets)
     yield compare("jets, W2", embedding, jets, partial(pot_balanced, lattice), 500)
@@ -114,6 +121,34 @@ def speed(data):
         yield compare(f"digits, {side} x {side}, W2", embedding, images, peer, peer_count)
 
 
+def cores(jets):
+    rng = np.random.default_rng(0)
+    clouds = [bc.Measure(rng.random((300, 2))) for _ in range(40)]
+    for name, measures in ((f"{len(jets)} jets", jets), ("40 clouds of 300 points", clouds)):
+        for space in (bc.Wasserstein(), bc.HellingerKantorovich(KAPPA)):
+            space.pairwise(measures)
+            one, two = (seconds(partial(space.pairwise, measures, n_jobs=n_jobs)) for n_jobs in (1, 2))
+            times = {"1 core": duration(one), "2 cores": f"{duration(two)} ({one / two:.2f}x)"}
+            yield {"samples": name, "space": label(space), **times}
+
+
+def barycenters(jets):
+    space, images = bc.Wasserstein(), list(map(bc.Measure.from_field, digits(28, 20)))
+    for name, measures in ((f"{len(jets)} jets", jets), ("20 digits, 28 x 28", images)):
+        points, masses = zip(*supports(measures), strict=True)
+        ours = partial(space.barycenter, measures)
+        theirs = partial(ot.lp.free_support_barycenter, points, masses, points[0])
+        row = {"samples": name}
+        for tool, work, centre in (("barchan", ours, ours()), ("POT", theirs, bc.Measure(theirs()))):
+            spread = np.mean(space.pairwise([centre], measures) ** 2)
+            row[tool] = f"{spread:.4g} with {len(centre):,} points, in {duration(seconds(work))}"
+        yield row
+
+
+def label(space):
+    return "W2" if space.balanced else f"HK at kappa {space.kappa:g}"
+
+
 def blobs(shape, count):
     """Two soft-edged balls whose places and sizes vary."""
     rng, places = np.random.default_rng(0), np.indices(shape).T / shape[0]
@@ -123,28 +158,34 @@ def blobs(shape, count):
 
 
 def size():
-    cases = [((256, 256), bc.Wasserstein()), ((256, 256), bc.HellingerKantorovich(20.0))]
+    cases = [((256, 256), bc.Wasserstein()), ((256, 256), bc.HellingerKantorovich(10.0))]
     cases += [((48, 48, 48), bc.Wasserstein()), ((48, 48, 48), bc.HellingerKantorovich(5.0))]
     for shape, space in cases:
-        images, start = np.array(list(blobs(shape, 6))), time.perf_counter()
+        images = np.array(list(blobs(shape, 4)))
+        first = bc.LinearEmbedding(space).fit(images[:2])  # compiles
+        first.inverse_transform(first.transform(images[:1]))
+        start = time.perf_counter()
         embedding = bc.LinearEmbedding(space).fit(images)
         fitted = time.perf_counter()
         vectors = embedding.transform(images)
         transformed = time.perf_counter()
-        restored = embedding.inverse_transform(vectors).reshape(6, -1)
-        rows = images.reshape(6, -1)
+        restored = embedding.inverse_transform(vectors).reshape(4, -1)
+        rows = images.reshape(4, -1)
         restored *= (rows.sum(axis=1) / restored.sum(axis=1))[:, None] if space.balanced else 1
         yield {
-            "6 samples of": " x ".join(map(str, shape)),
-            "space": "W2" if space.balanced else f"HK at kappa {space.kappa:g}",
+            "4 samples of": " x ".join(map(str, shape)),
+            "space": label(space),
             "features": f"{vectors.shape[1]:,}",
             "fit": duration(fitted - start),
-            "transform, each": duration((transformed - fitted) / 6),
+            "transform, each": duration((transformed - fitted) / 4),
             "round-trip error": f"{np.linalg.norm(restored - rows) / np.linalg.norm(rows):.0%}",
         }
 
 
 if __name__ == "__main__":
     options = parser(__doc__).parse_args()
-    report("embedding-speed", list(speed(options.data)), options.publish)
+    jets = read_jets(options.data, 4000)
+    report("embedding-speed", list(speed(jets)), options.publish)
+    report("embedding-pairwise", list(cores(jets[:120])), options.publish)
+    report("embedding-barycenter", list(barycenters(jets[:100])), options.publish)
     report("embedding-size", list(size()), options.publish)

@@ -37,7 +37,7 @@ def main(folder, count=72):
     bc.plot.samples(galaxies[np.linspace(0, count - 1, axes.size, dtype=int)], axes.ravel())
     figure.savefig(folder / "galaxies-data.png")
 
-    pca = bc.TangentPCA(bc.Wasserstein(), n_components=3).fit(galaxies)
+    pca = bc.TangentPCA(bc.Wasserstein(), n_components=3, subpixel=True).fit(galaxies)
     bc.plot.modes(pca).savefig(folder / "galaxies-modes.png")
     print(f"Three modes hold {pca.explained_variance_ratio_.sum():.0%} of the variance.")
     print(pca.embedding_.linearity(galaxies))

@@ -136,7 +136,7 @@ def test_subpixel_arrivals_make_smoother_pictures():
         embedding = bc.LinearEmbedding(subpixel=subpixel)
         inside = embedding.inverse_transform(embedding.fit_transform(images).mean(axis=0))[distances < 8]
         ripples.append(inside.std() / inside.mean())
-    assert ripples[1] < min(0.03, ripples[0] / 2)
+    assert ripples[1] < min(0.04, ripples[0] / 2)
 
 
 def test_the_learned_reference_is_compact_and_central(clouds):

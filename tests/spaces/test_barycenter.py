@@ -104,8 +104,8 @@ def test_on_small_images_it_is_nearer_than_the_best_on_their_pixels():
 
 
 def test_the_grid_solver_is_named():
-    centre = bc.Wasserstein(solver="grid").barycenter(discs(20, 32, 44, side=96))
-    (expected,) = discs(32, side=96)
+    centre = bc.Wasserstein(solver="grid").barycenter(discs(20, 26, 44, side=96))
+    (expected,) = discs(30, side=96)
     assert np.abs(centre.to_field() - expected / expected.sum()).sum() < 0.1
     assert centre.solver == "grid"
 
