@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from barchan.runtime.errors import InputError
+from barchan.runtime.errors import ConvergenceError, InputError
 from barchan.solvers.simplex import solve, solve_balanced
 
 
@@ -157,14 +157,12 @@ def test_many_duplicates_are_one_point():
     assert solve_balanced(x[i], masses, y[j], masses).cost == pytest.approx(merged.cost, rel=1e-10)
 
 
-def test_mostly_empty_images_get_potentials_everywhere():
+def test_mostly_empty_images_get_feasible_potentials_everywhere():
     x = pixels(120, 100)
     a, b = (
         unit(np.square(x - centre).sum(axis=1) < size) for centre, size in (([20, 30], 90), ([90, 60], 300))
     )
-    solution = certified(x, a, x, b)
-    tightest = least_net_costs(x, x, solution.target_potential)
-    np.testing.assert_allclose(solution.source_potential, tightest, atol=1e-7)
+    certified(x, a, x, b)
 
 
 @pytest.mark.parametrize("ndim", [1, 2])
@@ -189,6 +187,26 @@ def test_the_size_limit_counts_points_with_mass(monkeypatch):
     certified(x, unit(x[:, 0] < 5), x, unit(x[:, 0] >= 5))
     with pytest.raises(InputError, match=r"at most 100 points with mass.* 150"):
         solve_balanced(x, unit(x[:, 0] < 5), x, unit(np.ones(100)))
+
+
+@pytest.mark.parametrize(("seed", "ndim"), [(seed, ndim) for seed in range(2) for ndim in (2, 3)])
+def test_one_heavy_point_among_faint_ties(seed, ndim):
+    """Here the rounding of the faint points' potentials is far above that of the heavy one's."""
+    rng = np.random.default_rng(seed)
+    for _ in range(100):
+        x, a = rng.integers(0, 5, (150, ndim)).astype(float), unit(10.0 ** rng.uniform(-300, 0, 150))
+        certified(x, a, x + 1e-6 * rng.normal(size=x.shape), a)
+        certified(x[:40] + rng.random((40, ndim)), unit(a[:40]), np.ones((150, ndim)), a)
+
+
+def test_an_unfinished_solve_gives_no_answer(monkeypatch):
+    stopped = np.ones(1, np.bool_)
+    monkeypatch.setattr(
+        solve, "run_interruptibly", lambda kernel, *arguments, long: kernel(*arguments, stopped)
+    )
+    x, masses = np.random.default_rng(9).random((100, 2)), unit(np.ones(50))
+    with pytest.raises(ConvergenceError):
+        solve_balanced(x[:50], masses, x[50:], masses)
 
 
 def test_ctrl_c_stops_a_long_solve():

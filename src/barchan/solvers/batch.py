@@ -48,9 +48,7 @@ def _balanced(points: Floats, masses: Floats, starts: Integers, stop: Booleans) 
         first, middle, last = starts[k], starts[k + 1], starts[k + 2]
         x, a, y, b = points[first:middle], masses[first:middle], points[middle:last], masses[middle:last]
         result = solve_clouds(x, a, y, b, stop)
-        # Points without mass would lack potentials.
-        whole = len(result[8]) + len(result[9]) == last - first
-        found.append((result[7] and whole and result[5] < np.inf, result[:7]))
+        found.append((result[7] and result[5] < np.inf, result[:7]))
     return found
 
 

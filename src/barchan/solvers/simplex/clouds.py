@@ -101,14 +101,27 @@ def _restore(
         full[order[at]] = value
 
 
+@step
+def _fill_empty(u: Floats, supply: Floats, v: Floats, demand: Floats) -> None:
+    """Give points without mass a potential so low that it is feasible wherever they lie.
+
+    The highest feasible ones would take far longer to find than the plan, for an image that is mostly empty.
+    """
+    highest_u = highest_v = -np.inf
+    for j in range(len(v)):
+        highest_v = max(highest_v, v[j]) if demand[j] > 0 else highest_v
+    for i in range(len(u)):
+        u[i] = u[i] if supply[i] > 0 else -highest_v
+        highest_u = max(highest_u, u[i])
+    for j in range(len(v)):
+        v[j] = v[j] if demand[j] > 0 else -highest_u
+
+
 @kernel
 def solve_clouds(
     sources: Floats, supply: Floats, targets: Floats, demand: Floats, stop: Booleans
-) -> tuple[Integers, Integers, Floats, Floats, Floats, float, float, bool, Integers, Integers]:
-    """The fields of a `Solution`, whether it is optimal, and each side's points with mass in k-d order.
-
-    Only those points get potentials.
-    """
+) -> tuple[Integers, Integers, Floats, Floats, Floats, float, float, bool]:
+    """The fields of a `Solution`, and whether it is proved optimal."""
     p, q = _survey(sources, supply), _survey(targets, demand)
     unit = math.ldexp(1.0, max(math.frexp(max(p.extent, q.extent))[1], _LEAST_EXPONENT))
     x, a, i, a_units = _arrange(sources, supply, p, q.spread, unit)
@@ -124,11 +137,12 @@ def solve_clouds(
     u, v = np.empty(len(supply)), np.empty(len(demand))
     _restore(plan.row_potential, x, i, unit, p.centre, q.centre, u)
     _restore(plan.column_potential, y, j, unit, q.centre, p.centre, v)
+    _fill_empty(u, supply, v, demand)
     rows, columns = np.empty(len(plan.flows), np.int64), np.empty(len(plan.flows), np.int64)
     for arc in range(len(rows)):
         rows[arc], columns[arc] = i[plan.rows[arc]], j[plan.columns[arc]]
     cost, gap = evaluate(rows, columns, plan.flows, sources, u, targets, v)
-    return rows, columns, plan.flows, u, v, cost, gap, solved, i, j
+    return rows, columns, plan.flows, u, v, cost, gap, solved
 
 
 @kernel

@@ -57,7 +57,7 @@ def _improve(
         usual = max(usual, 16.0 ** min(turn - _PATIENCE, 0))
         _slacken(u, usual, guess_u)
         _slacken(v, usual, guess_v)
-    return harvest(basis, a, b, u, v), found <= enough
+    return harvest(basis, a, b, u, v), found <= enough and not stop[0]
 
 
 @inline

@@ -8,7 +8,6 @@ from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import ConvergenceError, InputError
 from barchan.solvers.interrupt import run_interruptibly
 from barchan.solvers.simplex.clouds import OVERFLOW, solve_clouds
-from barchan.solvers.simplex.empty import fill_potentials
 from barchan.solvers.simplex.line import solve_line
 from barchan.solvers.solution import Solution
 
@@ -23,7 +22,7 @@ def solve_balanced(
     """The optimal plan between (n, d) and (m, d) points, for the squared Euclidean cost.
 
     Masses are non-negative and have equal, positive totals, up to rounding. Only arcs with flow are listed.
-    Every point gets a potential, whether it has mass or not.
+    A point without mass gets a potential that is feasible, but need not be the highest such.
 
     Examples
     --------
@@ -39,12 +38,10 @@ def solve_balanced(
     else:
         if len(a) + len(b) > MOST_POINTS:
             _check_size(int(np.count_nonzero(a) + np.count_nonzero(b)))
-        *fields, solved, i, j = run_interruptibly(solve_clouds, x, a, y, b, long=x.size + y.size >= _LONG)
-        solution = Solution(*fields)
-        if not solved:
+        result = run_interruptibly(solve_clouds, x, a, y, b, long=x.size + y.size >= _LONG)
+        solution = Solution(*result[:-1])
+        if not result[-1]:
             raise ConvergenceError("Rounding errors kept the exact solver from proving its plan optimal.")
-        if len(i) < len(a) or len(j) < len(b):
-            fill_potentials(solution, x, a, i, y, b, j)
     if not math.isfinite(solution.cost):
         raise InputError(OVERFLOW)
     return solution
