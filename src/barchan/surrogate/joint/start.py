@@ -13,6 +13,7 @@ from barchan.surrogate.joint.scene import Scene, salient
 _KERNEL_MASS = {1: 256 / 315, 2: np.pi / 5, 3: 512 * np.pi / 3465}
 _CLOUD_POINTS = 800
 _ROUNDS = 2
+_VALUES_AN_ATTRIBUTE = 4
 
 
 def transport_start(scene: Scene, count: int, width: float, rng: np.random.Generator) -> Floats:
@@ -28,12 +29,15 @@ def transport_start(scene: Scene, count: int, width: float, rng: np.random.Gener
     channels = [(component, sign) for component in range(components) for sign in (1, -1)]
     sizes = np.array([np.maximum(sign * masses[..., component], 0).sum() for component, sign in channels])
     shares = np.sqrt(sizes) * (sizes > 0.03 * sizes.max())
+    attributes = ndim * (ndim + 3) // 2 + components
+    # With too few values to pin them down, particles would fit the nodes and ripple between them.
+    count = min(count, int(np.sum(abs(scene.departures) > 1e-3)) // (_VALUES_AN_ATTRIBUTE * attributes))
     parts = []
     for (component, sign), share in zip(channels, shares, strict=True):
         if share > 0:
             channel = np.maximum(sign * masses[..., component], 0)
             positions, weights = _carry(scene, channel, max(round(count * share / shares.sum()), 1), rng)
-            part = np.zeros((*positions.shape[:2], ndim * (ndim + 3) // 2 + components))
+            part = np.zeros((*positions.shape[:2], attributes))
             part[..., :ndim] = positions
             part[..., ndim : 2 * ndim] = np.log(width * _spacing(positions))[:, None]
             part[..., component - components] = (
