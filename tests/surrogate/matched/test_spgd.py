@@ -24,9 +24,10 @@ def test_recovers_a_rank_two_function_of_six_variables_from_200_samples(settings
     assert relative_error(regressor, rank_two, rng.random((1000, 6))) < 1e-3
 
 
-def test_an_even_function_is_followed_past_the_degrees_that_gain_nothing(rng):
+@pytest.mark.parametrize("factor", [lambda x: 1 + x / 2, lambda x: x], ids=["positive", "odd"])
+def test_an_even_mode_is_found_beside_another(factor, rng):
     def function(x):
-        return np.cos(x).prod(axis=1) + (1 + x / 2).prod(axis=1) / 2
+        return np.cos(x).prod(axis=1) + factor(x).prod(axis=1) / 2
 
     for x in rng.uniform(-1, 1, (3, 200, 6)):
         assert relative_error(SparsePGD().fit(x, function(x)), function, rng.uniform(-1, 1, (500, 6))) < 1e-4

@@ -21,7 +21,7 @@ _HIGHEST_DEGREE = 16
 _LIGHT_PENALTY = 0.1
 _CAUTIOUS = Strategy(l1=0.02, l2=1.0, tol=5e-4, starts=2, patience=2)
 # Under light penalties an alternation crawls for a long while before it finds the answer.
-_BOLD = Strategy(l1=0.0, l2=0.01, tol=2e-4, starts=4, patience=3)
+_BOLD = Strategy(l1=0.0, l2=1e-4, tol=2e-4, starts=4, patience=3)
 _INTERPOLATING = Strategy(l1=0.0, l2=0.001, tol=1e-4, starts=2, patience=2)
 
 
@@ -41,7 +41,7 @@ class SparsePGD(MultiOutputMixin, RegressorMixin, BaseEstimator):
     l1, l2 : float, optional
         Penalties on the coefficients, heavier at higher degrees. They are relative to the residual,
         so they have no units and do not bias an exact fit. By default they are 0.02 and 1; with 15
-        samples a variable or more, 0 and 0.01 are tried too, and validation decides.
+        samples a variable or more, 0 and 0.0001 are tried too, and validation decides.
     fit_intercept : bool
         Fit a constant beside the modes.
     random_state : int
