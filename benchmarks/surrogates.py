@@ -51,7 +51,7 @@ def pod_with_rbf(params, fields):
     mean = rows.mean(axis=0)
     left, sizes, modes = np.linalg.svd(rows - mean, full_matrices=False)
     interpolate, modes = RBFInterpolator((params - low) / span, left * sizes), np.ascontiguousarray(modes)
-    return lambda row: interpolate(((row - low) / span)[None])[0] @ modes + mean
+    return lambda rows: interpolate(np.atleast_2d((rows - low) / span)) @ modes + mean
 
 
 def query_seconds(predict, rows):

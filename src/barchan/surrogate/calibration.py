@@ -33,7 +33,7 @@ class Calibration:
     std, covariance : arrays of shape (Q,) and (Q, Q)
         The posterior's spread about `params`, from the noise and the model's own error. Zero if fixed.
     identified : array of shape (Q,)
-        Whether the readings at least halve the spread that the training range alone leaves.
+        Whether the readings cut the spread that the training range alone leaves to a quarter or less.
     noise : float
         The readings' standard deviation: as given, or more if the best fit misses by far more.
     """
@@ -92,7 +92,7 @@ def calibrate(
     params[[space.names.index(name) for name in fixed]] = list(fixed.values())
     covariance = offsets.T @ offsets / len(offsets)
     identified = np.zeros(len(params), dtype=bool)
-    identified[space.varying[free]] = samples.std(axis=0) < _UNINFORMED / 2
+    identified[space.varying[free]] = samples.std(axis=0) < _UNINFORMED / 4
     return Calibration(
         space.names, params, np.sqrt(covariance.diagonal()), covariance, identified, level * size
     )
