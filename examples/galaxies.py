@@ -19,7 +19,7 @@ SKY, SIDE = 0.14, 36
 
 
 def cut_out_galaxies(count):
-    """The largest patches of light that fit in a frame, each centred, with the sky and its neighbours gone."""
+    """The largest patches of light that fit in a frame, each centred, without sky or neighbours."""
     light = ndimage.gaussian_filter(color.rgb2gray(data.hubble_deep_field()), 0.7) - SKY
     patches = ndimage.label(light > 0)[0]
     galaxies = []

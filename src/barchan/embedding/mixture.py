@@ -97,9 +97,8 @@ class TangentMixture(CollectionEstimator):
         for label, distances in enumerate(pairwise_distances(self.cluster_centers_, vectors)):
             members_first = np.lexsort((distances, self.labels_ != label))
             members = np.sort(members_first[: max(counts[label], _FEWEST_MEMBERS)])
-            gaussian = TangentPCA(
-                **self._shared_params(TangentPCA) | {"n_components": None, "subpixel": True}
-            )
+            gaussian = TangentPCA(**self._shared_params(TangentPCA))
+            gaussian.set_params(n_components=None, subpixel=True)
             self.components_.append(gaussian.fit([samples[index] for index in members]))
         return self
 

@@ -7,6 +7,6 @@ from barchan.runtime.arrays import Floats, Integers
 
 def pooled(groups: Integers, weights: Floats, values: Floats, count: int = 0) -> tuple[Floats, Floats]:
     """Each group's total weight, and its weighted mean of the (n, d) values; zeros where it has no weight."""
-    totals = np.bincount(groups, weights, count)
+    totals = np.bincount(groups, weights, count).astype(float, copy=False)
     shares = weights / np.where(totals > 0, totals, 1)[groups]
     return totals, np.stack([np.bincount(groups, shares * column, count) for column in values.T], axis=1)

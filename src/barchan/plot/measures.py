@@ -13,7 +13,7 @@ from barchan.runtime.arrays import Floats, finite_array
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_LARGEST_DOT = 60  # in square points
+_LARGE_DOT = 60  # in square points
 _SHOWN_MASS = 0.97
 
 
@@ -37,7 +37,8 @@ def sample(
     domain : Grid or Mesh, optional
         By default the Measure's own, or pixels for an array.
     limits : (low, high), optional
-        The range of the colours; for a cloud, `high` is the mass of a large dot.
+        The range of the colours; for a cloud, `high` is the mass of a large dot. By default it runs from zero
+        to the value below which 97% of the mass lies.
 
     Examples
     --------
@@ -55,9 +56,8 @@ def sample(
     elif isinstance(sample, Measure) and sample.ndim == 1:
         ax.vlines(sample.points[:, 0], 0, values)
     elif isinstance(sample, Measure):
-        ax.scatter(
-            *sample.points.T[:2], s=_LARGEST_DOT * values / (limits[1] or 1.0), alpha=0.7, linewidths=0
-        )
+        areas = _LARGE_DOT * values / (limits[1] or 1.0)
+        ax.scatter(sample.points[:, 0], sample.points[:, 1], s=areas, alpha=0.7, linewidths=0)
         ax.set_aspect("equal")
     ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
     return ax

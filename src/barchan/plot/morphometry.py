@@ -161,15 +161,16 @@ def _draw_motion(ax: "Axes", reference: Measure, tangent: "Tangent", beside: "Ax
     colours: dict[str, Any] = {"cmap": "coolwarm", "clim": (-reach, reach)}
     ax.set(xticks=[], yticks=[], xlim=beside.get_xlim(), facecolor="0.15")
     if reference.ndim == 1:
-        ax.scatter(points[:, 0], velocity[:, 0], 12, growth, **colours)
+        ax.scatter(points[:, 0], velocity[:, 0], s=12, c=growth, **colours)
         return
     order = [1, 0] if is_pixels(reference.domain) else [0, 1]
     ax.set(ylim=(bottom, top), box_aspect=beside.get_box_aspect() or abs((top - bottom) / (right - left)))
     weight = np.sqrt(masses / masses.max())
-    ax.scatter(*points.T[order], 8 * weight, growth, linewidths=0, **colours)
+    x, y = points.T[order]
+    ax.scatter(x, y, s=8 * weight, c=growth, linewidths=0, **colours)
     # The typical arrow spans about one square, whatever the size of the mode.
     scale = _ARROWS_A_SIDE * np.sqrt(np.average(np.sum(velocity**2, axis=1), weights=masses)) / span or 1.0
-    arrows = (*points.T[order], *velocity.T[order], growth)
+    arrows = (x, y, *velocity.T[order], growth)
     ax.quiver(
         *arrows,
         angles="xy",

@@ -41,7 +41,8 @@ class Geodesic:
         ]
         mu, nu = self._ends
         solution = self.transport.solution
-        rows, columns, flows = (array[solution.flows > 0] for array in solution[:3])
+        used = solution.flows > 0
+        rows, columns, flows = solution.rows[used], solution.columns[used], solution.flows[used]
         self._start, leaving, self._fading = _split(mu, rows, flows)
         stop, arriving, self._appearing = _split(nu, columns, flows)
         arcs = np.arange(len(flows), dtype=rows.dtype)
