@@ -162,7 +162,7 @@ def barycenter(
     for members in (np.flatnonzero(labels == group) for group in groups):
         measures = _measures(collection.take(members), unit_mass)
         centre = space.barycenter(measures, shares[members], n_points=points, n_jobs=jobs, random_state=seed)
-        mass = np.average(totals[members], weights=shares[members])
+        mass = float(np.average(totals[members], weights=shares[members]))
         centres.append(_scaled(centre, mass if unit_mass or space.balanced else 1))
     if by_label:
         note(f"In order: {', '.join(map(str, groups))}.")
