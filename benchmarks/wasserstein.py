@@ -12,6 +12,7 @@ import harness
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.spatial import KDTree
+from threadpoolctl import threadpool_limits
 
 import barchan as bc
 
@@ -129,6 +130,9 @@ def sparse_in_hindsight(arrays, exact, limit):
 
 
 def beside_pot():
+    point, mass = np.zeros((1, 2)), np.ones(1)
+    pot_dense(point, mass, point, mass)  # so that importing POT is not timed
+    threadpool_limits(1)
     for name, pairs in problems():
         arrays = [(mu.points, mu.masses / mu.total, nu.points, nu.masses / nu.total) for mu, nu in pairs]
         ours, costs = timed(lambda mu, nu: SPACE.transport(mu, nu).cost, pairs)
