@@ -143,7 +143,9 @@ def physical(problems, folder):
         matched = partial(bc.MatchedSurrogate, problem.domain)
         models = {
             "Table 3": matched(**table_3(*settings)),
-            "Table 3, degree 2 and the width of eq. 15": matched(**table_3(*settings, degree=2) | {"sigma": None}),
+            "Table 3, degree 2 and the width of eq. 15": matched(
+                **table_3(*settings, degree=2) | {"sigma": None}
+            ),
             "Our defaults": matched(),
             "`Surrogate`": bc.Surrogate(problem.domain),
             "`PODSurrogate`": bc.PODSurrogate(problem.domain),

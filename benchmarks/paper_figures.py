@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from PIL import Image
 
 DPI = 80
 
@@ -10,6 +11,12 @@ DPI = 80
 def panels(rows, columns, width, height, **options):
     figure = Figure(figsize=(width, height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
+
+
+def save(figure, path):
+    """A palette of 256 colours makes the file a third of the size."""
+    figure.savefig(path, dpi=DPI)
+    Image.open(path).convert("RGB").quantize().save(path, optimize=True)
 
 
 def show(axes, field, top):
@@ -26,7 +33,7 @@ def line(x, steps, exact, methods, path):
         axes.set(ylabel=name, xlim=(0, 1))
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=6, frameon=False)
     grid[-1, 0].set_xlabel("x")
-    figure.savefig(path, dpi=DPI)
+    save(figure, path)
 
 
 def decomposition(fields, sums, clouds, path):
@@ -38,7 +45,7 @@ def decomposition(fields, sums, clouds, path):
         grid[0, index].set_title(rf"$\rho_{index + 1}$")
     grid[0, 0].set_ylabel("Given")
     grid[1, 0].set_ylabel("Sum of particles")
-    figure.savefig(path, dpi=DPI)
+    save(figure, path)
 
 
 def pair(steps, methods, path):
@@ -50,7 +57,7 @@ def pair(steps, methods, path):
             show(axes, field, top)
     for axes, t in zip(grid[0], steps, strict=True):
         axes.set_title(f"t = {t:g}")
-    figure.savefig(path, dpi=DPI)
+    save(figure, path)
 
 
 def corners(side, methods, path):
@@ -62,7 +69,7 @@ def corners(side, methods, path):
             axes.axhline(edge, color="0.8", linewidth=0.6)
             axes.axvline(edge, color="0.8", linewidth=0.6)
         axes.set(title=name, xlabel=r"$\eta_1$", ylabel=r"$\eta_2$")
-    figure.savefig(path, dpi=DPI)
+    save(figure, path)
 
 
 def tests(methods, path):
@@ -73,4 +80,4 @@ def tests(methods, path):
         column[0].set_title(name)
         for axes, field, true in zip(column, fields, truth, strict=True):
             show(axes, field, true.max())
-    figure.savefig(path, dpi=DPI)
+    save(figure, path)
