@@ -55,6 +55,7 @@ def pod_with_rbf(params, fields):
 
 
 def query_seconds(predict, rows):
+    predict(rows[0])
     return seconds(lambda: [predict(row) is None for row in rows], 0.5) / len(rows)
 
 
