@@ -65,8 +65,11 @@ def pytranskit():
     from pytranskit.optrans.continuous.clot import CLOT
 
     def cost(floor, rate, a, b):
-        a, b = ((image + floor / image.size) / (1 + floor) for image in (a, b))  # it takes no zeros
-        return np.sum(CLOT(lr=rate * a.min(), momentum=0.9).forward(a, b) ** 2)
+        a, b = ((image * image.size + floor) / (1 + floor) for image in (a, b))  # it takes no zeros
+        try:
+            return np.sum(CLOT(lr=rate * a.min(), momentum=0.9).forward(a, b) ** 2) / a.size
+        except ValueError:  # its map broke down
+            return np.nan
 
     return [partial(cost, floor, rate) for rate in (1e-1, 1e-2) for floor in (1e-3, 1e-2)]
 

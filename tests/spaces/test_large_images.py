@@ -32,6 +32,7 @@ def test_auto_takes_the_grid_solver_only_for_large_images():
     assert EXACT.solver_for(full, small) == "exact"
     assert [AUTO.solver_for(mu, mu) for mu in (small, sparse, disc, line)] == ["exact"] * 4
     assert GRID.solver_for(small, disc) == "grid"
+    assert AUTO.solver_for(*fields(np.ones((2, 30_000)), np.ones((30_000, 2)))) == "exact"
     assert GRID.solver_for(full, bc.Measure(full.points + 1, full.masses, full.domain)) == "exact"
 
 
@@ -62,17 +63,12 @@ def test_gaussians_follow_their_closed_form():
     assert np.abs(path(0.5).to_field() - middle / middle.sum()).sum() < 0.03
 
 
-def test_barycentres_and_modes_of_large_images_use_it(monkeypatch):
-    calls, solve = [], large_images.solve_images
-    monkeypatch.setattr(
-        "barchan.spaces.wasserstein.solve_images", lambda *given: calls.append(1) or solve(*given)
-    )
+def test_barycentres_and_modes_of_large_images_use_it():
     images = np.array([blob(x, 80, width, size=168) for x, width in ((70, 10), (80, 12), (90, 14))])
-    assert moments(AUTO.barycenter(images)) == pytest.approx((80, 80, 12), abs=0.05)
-    assert len(calls) >= 3
-    calls.clear()
-    scores = bc.TangentPCA(n_components=1).fit_transform(images)
-    assert len(calls) >= 3
+    centre, pca = AUTO.barycenter(images), bc.TangentPCA(n_components=1)
+    scores = pca.fit_transform(images)
+    assert (centre.solver, pca.solver_) == ("grid", "grid")
+    assert moments(centre) == pytest.approx((80, 80, 12), abs=0.05)
     assert np.abs(np.diff(scores.ravel())) == pytest.approx(np.sqrt(10**2 + 2 * 2**2), rel=0.01)
 
 

@@ -1,5 +1,6 @@
 """Which measures go to the grid solver, and how."""
 
+import math
 from typing import cast
 
 from barchan.geometry import Grid, Measure
@@ -13,11 +14,17 @@ _MOST_NODES_A_POINT = 64
 # Past this many points the exact solver takes minutes, so nearly equal images get a tolerance in pixels.
 _MOST_FALLBACK_POINTS = 300_000
 _SLACK_IN_PIXELS = 0.05
+_MOST_MIXED = 16
 
 
-def is_image(measure: Measure) -> bool:
-    """Whether the measure is a field on a 2-D or 3-D grid."""
-    return measure.ndim > 1 and isinstance(measure.domain, Grid) and measure.is_field_on(measure.domain)
+def are_images(mu: Measure, nu: Measure) -> bool:
+    """Whether both are fields on 2-D or 3-D grids that the grid solver can take."""
+    start, end = mu.domain, nu.domain
+    if not (isinstance(start, Grid) and isinstance(end, Grid)) or mu.ndim == 1:
+        return False
+    # It passes through grids that mix their axes, which are huge for a long strip across a tall one.
+    mixed = math.prod(map(max, start.shape, end.shape))
+    return mixed <= _MOST_MIXED * (len(mu) + len(nu)) and mu.is_field_on(start) and nu.is_field_on(end)
 
 
 def are_large(mu: Measure, nu: Measure) -> bool:

@@ -11,7 +11,7 @@ from barchan.solvers.entropic import solve_entropic
 from barchan.solvers.simplex import solve_balanced
 from barchan.solvers.solution import Solution
 from barchan.spaces.checks import check_length
-from barchan.spaces.large_images import are_large, is_image, solve_images
+from barchan.spaces.large_images import are_images, are_large, solve_images
 from barchan.spaces.space import Space
 from barchan.spaces.transport import Transport
 from barchan.storage import storable
@@ -69,7 +69,7 @@ class Wasserstein(Space):
     def solver_for(self, mu: Measure, nu: Measure) -> str:
         if self.blur:
             return "entropic"
-        if self.solver == "exact" or not (is_image(mu) and is_image(nu)):
+        if self.solver == "exact" or not are_images(mu, nu):
             return "exact"
         return "grid" if self.solver == "grid" or are_large(mu, nu) else "exact"
 

@@ -33,7 +33,9 @@ class Iterate(NamedTuple):
 
         The stages are then dropped, to make room for the plan.
         """
-        guides = [forth + back for forth, back in zip(self.forth[1:-1], self.back[-2:0:-1], strict=True)]
+        guides: list[Floats] = [
+            forth + back for forth, back in zip(self.forth[1:-1], self.back[-2:0:-1], strict=True)
+        ]
         del self.forth[:], self.back[:]
         for axis, logs in enumerate(guides):
             logs -= logs.max(axis=axis, keepdims=True, initial=-1e300)  # a line may be empty

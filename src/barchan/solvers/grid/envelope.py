@@ -100,11 +100,12 @@ def _find_roof(
     values: Floats, y: Floats, slopes: Floats, heights: Floats, corners: Integers, roof: Floats
 ) -> bool:
     """Fill in the finite terms and their roof, and say whether there are any."""
-    count = np.uint64(0)
+    count = 0
     for j in range(len(y)):
-        slopes[count], heights[count] = 2 * y[j], values[j] - y[j] * y[j]
-        count += np.uint64(values[j] > -np.inf)
-    _concave_roof(slopes, heights, np.int64(count), corners, roof)
+        slot = np.uint64(count)
+        slopes[slot], heights[slot] = 2 * y[j], values[j] - y[j] * y[j]
+        count += values[j] > -np.inf
+    _concave_roof(slopes, heights, count, corners, roof)
     slopes[count], roof[count] = 0.0, -np.inf  # ends every walk
     return count > 0
 

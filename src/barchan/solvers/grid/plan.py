@@ -24,8 +24,8 @@ def route(source: Floats, target: Floats, guides: list[Floats]) -> Arcs:
     Within a line the cheapest way is to keep the order, so the images between the legs fix the whole plan.
     `guides` suggests those images, and is used up. Any guides give a feasible plan; good ones a cheap one.
     """
-    origins = places = np.flatnonzero(source).astype(np.int32)
-    flows = source.ravel()[origins]
+    origins: Integers = np.flatnonzero(source).astype(np.int32)
+    places, flows = origins, source.ravel()[origins]
     for axis, size in enumerate(target.shape):
         before, after = math.prod(target.shape[:axis]), math.prod(source.shape[axis + 1 :])
         bins = target.reshape(before, size, -1).sum(axis=2)
@@ -40,7 +40,7 @@ def route(source: Floats, target: Floats, guides: list[Floats]) -> Arcs:
 
 def reroute(source: Floats, target: Floats, arcs: Arcs) -> Arcs:
     """A plan that is no dearer: the same trips taken backwards, and put in order along those other lines."""
-    stopovers = []
+    stopovers: list[np.ndarray] = []
     for axis in range(1, source.ndim):
         rest, size = math.prod(source.shape[axis:]), math.prod(target.shape[axis:])
         places = arcs.rows // rest * size + arcs.columns % size

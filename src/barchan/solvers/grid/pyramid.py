@@ -43,7 +43,7 @@ class Level:
     @cached_property
     def _stencils(self) -> list[tuple[Floats, Integers, Floats]]:
         """For each axis the coarser nodes, and the cell that each node of this level is in and how far."""
-        stencils = []
+        stencils: list[tuple[Floats, Integers, Floats]] = []
         for axis in self.axes:
             count = math.ceil((axis[-1] - axis[0]) / (2 * self.pitch) - 1e-6) + 1
             nodes = axis[0] + 2 * self.pitch * np.arange(count) if count < len(axis) else axis
