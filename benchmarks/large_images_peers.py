@@ -71,7 +71,7 @@ def pytranskit():
         except ValueError:  # its map broke down
             return np.nan
 
-    return [partial(cost, floor, rate) for rate in (1e-1, 1e-2) for floor in (1e-3, 1e-2)]
+    return [partial(cost, floor, rate) for rate in (3e-3, 3e-4) for floor in (1e-3, 1e-2)]
 
 
 def trials(settings, a, b, exact, goal):
