@@ -1,13 +1,20 @@
 """What the benchmarks share: options, timing, peak memory, and tables that the manual shows."""
 
 import argparse
-import os
 import re
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+# A child's peak memory starts from its parent's, so a small process stands between them.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print("", time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def parser(description):
@@ -31,13 +38,10 @@ def seconds(work, budget=1.0, clock=time.perf_counter):
 
 def run_measured(command, **popen_options):
     """Run a command; return its wall seconds, its peak resident bytes and its standard output."""
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **popen_options) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command, output)
-    return time.perf_counter() - start, usage.ru_maxrss * 1024, output
+    line = [sys.executable, "-S", "-c", _LAUNCHER, *command]
+    printed = subprocess.run(line, stdout=subprocess.PIPE, text=True, check=True, **popen_options).stdout
+    output, wall, kilobytes = printed.rsplit(" ", 2)
+    return float(wall), int(kilobytes) * 1024, output
 
 
 def duration(time_in_seconds):

@@ -55,7 +55,7 @@ def colour_scale(
     if is_signed(low, high) if signed is None else signed:
         reach = max(-low, high) or 1.0
         return DIVERGING, (-reach, reach)
-    constant = high - low <= 1e-8 * abs(high)  # Rounding noise is not worth a whole range of colours.
+    constant = high - low <= 1e-6 * abs(high)  # Rounding noise is not worth a whole range of colours.
     palette = LIT if scene and scene.kind == "surface" else SEQUENTIAL
     return palette, (low, low + (abs(low) or 1.0) if constant else high)
 

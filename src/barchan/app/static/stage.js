@@ -83,7 +83,8 @@ export class Stage {
     if (!this.#shown) return;
     const { picture, frame, name } = this.#shown;
     const [low, high] = frame.range;
-    const bold = (value) => element("b", {}, format(value, high - low));
+    const uniform = high - low <= 1e-6 * Math.abs(high); // Its later digits are rounding noise.
+    const bold = (value) => element("b", {}, format(value, uniform ? value : high - low));
     byId("probe").hidden = !this.#pointer;
     if (!this.#pointer) {
       byId("readout").replaceChildren("min ", bold(low), "    max ", bold(high));
