@@ -11,7 +11,7 @@ from barchan.solvers.solution import Solution
 _MOST_EXACT_POINTS = 2 * 128**2
 # The grid solver's work goes by the nodes, empty or not; it loses on images with fewer than 1 in 64 filled.
 _MOST_NODES_A_POINT = 64
-# Past this many points the exact solver takes minutes, so nearly equal images get a tolerance in pixels.
+# Past this many points the exact solver is too slow, so nearly equal images get a tolerance in pixels.
 _MOST_FALLBACK_POINTS = 300_000
 _SLACK_IN_PIXELS = 0.05
 _MOST_MIXED = 16
