@@ -127,9 +127,9 @@ def fastest_linot(mu, nu, kappa, exact):
     from LinOT.SinkhornNP import SolveHK
 
     mu, nu = (measure.select(np.flatnonzero(measure.masses)) for measure in (mu, nu))
-    for epsilon in 0.5 ** np.arange(1, 6):
+    for epsilon in 0.5 ** np.arange(2, 6):
         # Annealing costs time, but without enough of it linot's truncated kernel loses the longest arcs.
-        for first in epsilon * 4.0 ** np.arange(3):
+        for first in epsilon, 1.0, 4.0:
             start = time.process_time()
             value, _ = SolveHK(mu.masses, mu.points, nu.masses, nu.points, kappa, 1e-3, epsilon, first)
             spent, error = time.process_time() - start, abs(value / exact - 1)
