@@ -6,30 +6,30 @@ import numpy as np
 
 from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.runtime.jit import finite_kernel, kernel
+from barchan.runtime.lanes import WIDTH
 from barchan.solvers.cone import SQUARED_REACH, to_arc_costs
 from barchan.solvers.forest.certificate import Certified, certify
-from barchan.solvers.forest.pricing import best_column, least_score, sweep_matrix
+from barchan.solvers.forest.guess import guess_potentials
+from barchan.solvers.forest.pricing import least_score, sweep_matrix
 from barchan.solvers.forest.settle import settle
-from barchan.solvers.forest.start import bare_forest, plant_plan
-from barchan.solvers.forest.trees import attach, read_potentials
+from barchan.solvers.forest.start import bare_forest, plant_best, plant_plan
+from barchan.solvers.forest.trees import read_potentials
 
 _MOST_ROUNDS = 30
-# Rows are padded with unreachable columns to a multiple of this, so that vector loops have no remainder.
-_LANES = 16
 
 
 @kernel
 def solve_dense(
     x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, start: Integers, stop: Booleans
 ) -> Certified:
-    """Solve for positive masses, from the (2, k) arcs of a forest or, without any, from nearest points."""
+    """Solve for positive masses, from the (2, k) arcs of a forest or, without any, from a guess."""
     nodes, trees = bare_forest(a, b)
     sources, costs = _costs_within_reach(x, y, 1 / kappa**2, stop)
     plant_plan(nodes, x, y, 1 / kappa**2, start)
     theirs = np.zeros(costs.shape[1])
-    for row in range(0 if start.size else len(sources)):
-        nearest = best_column(costs, row, theirs, least_score(costs, row, theirs))
-        attach(nodes, sources[row], len(a) + nearest, costs[row, nearest])
+    if not start.size:
+        guess_potentials(costs, sources, a, b, theirs)
+        plant_best(nodes, len(a), sources, costs, theirs)
     settle(nodes, trees)
     for _ in range(_MOST_ROUNDS):
         if stop[0] or not sweep_matrix(nodes, trees, len(a), sources, costs, theirs):
@@ -45,11 +45,11 @@ def solve_dense(
 
 @finite_kernel
 def _costs_within_reach(x: Floats, y: Floats, scale: float, stop: Booleans) -> tuple[Integers, Floats]:
-    """The sources that reach any target, and their rows of costs.
+    """The sources that reach any target, and their rows of costs, padded as unreachable to whole lanes.
 
     They come in a scattered order: on a grid, arcs from neighbouring points would undo each other's pivots.
     """
-    (n, ndim), m = x.shape, -(-len(y) // _LANES) * _LANES
+    (n, ndim), m = x.shape, -(-len(y) // WIDTH) * WIDTH
     axes, padding = np.zeros((ndim, m)), np.empty(m)
     for j in range(m):
         padding[j] = 0.0 if j < len(y) else 2 * SQUARED_REACH

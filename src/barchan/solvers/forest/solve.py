@@ -21,7 +21,7 @@ _NO_ARCS = np.zeros((2, 0), np.int64)
 _PLANE_MATRIX, _LARGEST_MATRIX = 200_000, 25_000_000
 # Growth displaces the Wasserstein plan by about size^3 / kappa^2. It is a good start unless that is many
 # times the points' spacing: for a kappa above this factor of size * points^(1/4).
-LARGE_KAPPA = 0.09
+LARGE_KAPPA = 0.15
 
 
 def solve_unbalanced(

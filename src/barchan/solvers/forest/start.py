@@ -5,6 +5,7 @@ import numpy as np
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import kernel
 from barchan.solvers.cone import UNREACHABLE, arc_cost
+from barchan.solvers.forest.pricing import best_column, least_score
 from barchan.solvers.forest.sums import LEAST_SHARE, TOTAL_MASS
 from barchan.solvers.forest.trees import NODE, NONE, TREE, Records, attach, hang
 from barchan.solvers.kdtree import squared_distance
@@ -40,6 +41,24 @@ def plant_plan(nodes: Records, sources: Floats, targets: Floats, scale: float, a
         cost = arc_cost(scale * squared_distance(sources, row, targets, column))
         if cost < UNREACHABLE:
             hang(nodes, row, len(sources) + column, cost)
+
+
+@kernel
+def plant_best(nodes: Records, n: int, sources: Integers, costs: Floats, potentials: Floats) -> None:
+    """Hang each source from its best target at these potentials, then lone targets from their best."""
+    least, best = np.empty(len(potentials)), np.zeros(len(potentials), np.int64)
+    for j in range(len(potentials)):
+        least[j] = UNREACHABLE / 2
+    for row in range(len(sources)):
+        score = least_score(costs, row, potentials)
+        column = best_column(costs, row, potentials, score)
+        attach(nodes, sources[row], n + column, costs[row, column])
+        for j in range(len(potentials)):
+            best[j] = row if costs[row, j] - score < least[j] else best[j]
+            least[j] = min(least[j], costs[row, j] - score)
+    for j in range(len(nodes) - n):
+        if nodes[n + j].child == NONE and least[j] < UNREACHABLE / 2:
+            attach(nodes, n + j, sources[best[j]], costs[best[j], j])
 
 
 @kernel
