@@ -48,7 +48,7 @@ class Sinkhorn:
 
     def anneal(self, blur: float) -> tuple[Floats, Iterate]:
         """As `solve`, from nothing, by halving a blur of about a quarter of the size."""
-        start = np.zeros(len(self.log_b))
+        start: Floats = np.zeros(len(self.log_b))
         for halvings in range(round(math.log2(self.size / (4 * blur))), 0, -1):
             start, _ = self.solve(start, blur * 2**halvings, 1e-3 * 2**halvings)
         return self.solve(start, blur)

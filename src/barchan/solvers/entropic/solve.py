@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from barchan.runtime.arrays import Floats
+from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
 from barchan.solvers.cone import UNREACHABLE, divergence, reported, to_arc_costs
 from barchan.solvers.entropic.gibbs import column_peaks, read_arcs, row_peaks
@@ -72,7 +72,7 @@ def _blurred(x: Floats, a: Floats, y: Floats, b: Floats, blur: float, kappa: flo
         if not (sending.all() and receiving.all()):
             rows, columns, costs = rows[sending], columns[receiving], costs[np.ix_(sending, receiving)]
     f, g = np.full(len(a), _UNREACHED), np.full(len(b), _UNREACHED)
-    sources, targets, flows, cost = rows, columns, np.zeros(0), 0.0
+    arcs: tuple[Integers, Integers, Floats, float] = rows, columns, np.zeros(0), 0.0
     if costs.size:
         sent, received = a[rows].sum(), b[columns].sum()
         shares = np.maximum(a[rows] / sent, _LEAST_SHARE), np.maximum(b[columns] / received, _LEAST_SHARE)
@@ -84,12 +84,12 @@ def _blurred(x: Floats, a: Floats, y: Floats, b: Floats, blur: float, kappa: flo
         else:
             potentials, last = sinkhorn.anneal(blur / unit)
         left = last.left * (a[rows] / shares[0]) * (math.sqrt(received) / math.sqrt(sent))
-        sources, targets, flows, cost = read_arcs(sinkhorn.gibbs, costs, left, last.right, rows, columns)
+        arcs = read_arcs(sinkhorn.gibbs, costs, left, last.right, rows, columns)
         f[rows] = -row_peaks(costs, 1.0, potentials + 0.5 * (math.log(received) - math.log(sent)))
         g[columns] = -column_peaks(costs, 1.0, f[rows])
     _extend(g, y, b, x[a > 0], f[a > 0], unit, soft)
     _extend(f, x, a, y, g, unit, soft)
-    return Solution(sources, targets, flows, unit**2 * f, unit**2 * g, unit**2 * cost, math.nan)
+    return Solution(*arcs[:3], unit**2 * f, unit**2 * g, unit**2 * arcs[3], math.nan)
 
 
 def _spread(points: Floats, others: Floats) -> float:

@@ -35,7 +35,8 @@ def certify(
     if abs(offset) < 0.5:
         offset = 0.5 * math.log1p((totals[1] - totals[0]) / totals[0])
     rows, columns, flows = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count)
-    marginals, potentials, arcs, cost, gap = np.zeros(count), np.empty(count), 0, 0.0, 0.0
+    marginals, arcs, cost, gap = np.zeros(count), 0, 0.0, 0.0
+    potentials: Floats = np.empty(count)
     for x in range(count):
         node = nodes[x]
         if node.parent != NONE:

@@ -64,7 +64,7 @@ def _first_epsilon(costs: Floats, targets: int) -> float:
 
 
 @inline
-def _rough_decay(exponent: float) -> float:
+def _rough_decay(exponent: float) -> np.float32:
     """About exp(-exponent), down to 5e-20."""
     value = np.float32(max(1 - exponent / 32, 0.25))
     for _ in range(5):

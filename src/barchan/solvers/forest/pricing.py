@@ -1,5 +1,7 @@
 """Choosing violated arcs to pivot on, from a matrix of all the costs or from short lists."""
 
+from typing import Any
+
 import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
@@ -87,6 +89,7 @@ def sweep_lists(
     Goes on from node `x`, and also returns the node at which it stopped.
     """
     least = _least_violation(nodes)
+    partner: Any
     for pivots in range(budget):
         worst, chosen, partner, cost = least, -1, -1, 0.0
         for seen in range(len(nodes)):

@@ -3,7 +3,7 @@
 An arc is violated if its score is below the point's own potential.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,12 +43,13 @@ class Shortlists(NamedTuple):
         stride = _PAIRS_PER_CALL // others.size + 1
         for start in range(0, len(points), stride):
             part = slice(start, start + stride)
-            _improve(points[part], ceilings[part], *self.of(part), potentials, *cells, 1 / kappa**2)
+            partners, costs = self.of(part)
+            _improve(points[part], ceilings[part], partners, costs, potentials, *cells, 1 / kappa**2)
         return self.costs[:, 0] - potentials[self.partners[:, 0]]
 
 
 @step
-def _insert(ranked: Floats, partners: Integers, costs: Floats, k: int, arc: tuple[float, int, float]) -> None:
+def _insert(ranked: Floats, partners: Integers, costs: Floats, k: int, arc: tuple[float, Any, float]) -> None:
     """Put a (score, partner, cost) in a list, in order of score, at place `k` or before."""
     while k and arc[0] < ranked[k - 1]:
         ranked[k], partners[k], costs[k] = ranked[k - 1], partners[k - 1], costs[k - 1]

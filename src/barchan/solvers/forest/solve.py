@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from barchan.runtime.arrays import Floats
+from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import ConvergenceError
 from barchan.runtime.jit import kernel
 from barchan.solvers.cone import reported
@@ -16,7 +16,7 @@ from barchan.solvers.kdtree import kd_order
 from barchan.solvers.solution import Solution
 
 LARGEST_GAP = 1e-9
-_NO_ARCS = np.zeros((2, 0), np.int64)
+_NO_ARCS: Integers = np.zeros((2, 0), np.int64)
 # Pairs of points up to which a matrix beats short lists: in the plane, and in any dimension.
 _PLANE_MATRIX, _LARGEST_MATRIX = 200_000, 25_000_000
 # Growth displaces the Wasserstein plan by about size^3 / kappa^2. It is a good start unless that is many
@@ -70,7 +70,8 @@ def _suits_matrix(n: int, m: int, ndim: int) -> bool:
 def _solve_on_sites(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float) -> Solution:
     """Solve for the places with mass, then give points without any their highest feasible potentials."""
     f, g = (reported(np.full(len(masses), np.inf), kappa) for masses in (a, b))
-    rows, columns, flows, cost, gap = *_NO_ARCS, np.zeros(0), kappa**2 * float(a.sum() + b.sum()), 0.0
+    (rows, columns), cost, gap = _NO_ARCS, kappa**2 * float(a.sum() + b.sum()), 0.0
+    flows: Floats = np.zeros(0)
     if a.any() and b.any():
         sources, targets = Sites(x, a), Sites(y, b)
         found = _solve(sources.points, sources.masses, targets.points, targets.masses, kappa, distinct=True)

@@ -17,7 +17,7 @@ from barchan.solvers.forest.sums import Factors, Sums, added, factors
 Records: TypeAlias = NDArray[Any]
 
 # Links are unsigned and a node fills 128 bytes, which makes following a link quickest.
-NONE = np.uint32(2**32 - 1)
+NONE: Any = np.uint32(2**32 - 1)
 NODE = np.dtype(
     [
         # Over the node's subtree: `Sums`, and how far it can rise or fall before an arc runs dry.
