@@ -31,7 +31,8 @@ def comparison(grid: Domain, panels: Sequence[Panel], training: Floats, caption:
 
     The grid is even and 2-D, and the picture is cropped to the part of it that the fields reach.
     """
-    truth, extent = panels[0].values, tuple(grid.points[[0, -1]].T.ravel())
+    (x0, y0), (x1, y1) = grid.points[[0, -1]]
+    truth, extent = panels[0].values, (x0, x1, y0, y1)
     fields = np.array([truth, *training])
     reached = grid.points[(fields > 0.1 * fields.max(axis=(1, 2), keepdims=True)).any(axis=0).ravel()]
     (left, bottom), (right, top) = reached.min(axis=0), reached.max(axis=0)
