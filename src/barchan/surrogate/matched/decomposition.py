@@ -118,7 +118,7 @@ def decompose(
 
     def place(density: Floats) -> Floats:
         start = quantized_start(density, domain, n_particles, sigma, random_state)
-        goal = 0.5 * tol**2 * np.square(density).ravel() @ domain.volumes
+        goal = 0.5 * tol**2 * float(np.square(density).ravel() @ domain.volumes)
 
         def objective(steps: Floats) -> tuple[float, Floats]:
             """The misfit, 1 at the goal, of the start moved by `steps` sigmas: free of the user's units."""

@@ -1,6 +1,7 @@
 """Sums of equal Gaussians on any domain (eqs. 6, 7), and the gradient of their misfit (eq. 19)."""
 
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +12,7 @@ from barchan.runtime.errors import InputError
 from barchan.runtime.jit import inline, kernel
 from barchan.runtime.lanes import WIDTH, Lanes, filled, load, maximum, minimum, store, total
 from barchan.solvers.splat.blocks import Blocks
-from barchan.solvers.splat.render import Shape, find_blocks, offsets
+from barchan.solvers.splat.render import find_blocks, offsets
 from barchan.surrogate.matched.normalization import spanned_axes
 
 # In standard deviations. Beyond it a Gaussian is below four millionths of its peak, and counts as zero.
@@ -46,7 +47,8 @@ class Gaussians:
         self.domain, self.sigma, spanned = domain, checked_width(sigma, domain), spanned_axes(domain)
         self._origin, self._scales = domain.points.mean(axis=0), spanned / (_CUTOFF * sigma)
         self._peak = (2 * np.pi * sigma**2) ** (-spanned.sum() / 2)
-        chosen, self._shape = (slice(None), domain.shape) if nodes is None else (nodes, nodes.shape)
+        chosen = slice(None) if nodes is None else nodes
+        self._shape = domain.shape if nodes is None else nodes.shape
         self._volumes, self._blocks = domain.volumes[chosen], Blocks.of(self._scaled(domain.points[chosen]))
 
     def render(self, centers: ArrayLike, mass: float = 1.0) -> Floats:
@@ -61,7 +63,8 @@ class Gaussians:
         # Of order one, the residual is safe in single precision whatever the units.
         size = abs(weighted).max() or 1.0
         pulls = _pulls(self._scaled(centers), weighted / size, *self._blocks)
-        return 0.5 * residual @ weighted, pulls * (size * self._peak * _CUTOFF / (len(centers) * self.sigma))
+        gradient = pulls * (size * self._peak * _CUTOFF / (len(centers) * self.sigma))
+        return 0.5 * float(residual @ weighted), gradient
 
     def _scaled(self, centers: ArrayLike) -> Floats:
         places = finite_array(centers, "centers")
@@ -71,7 +74,7 @@ class Gaussians:
 
 
 @inline
-def _ball(centers: Floats, row: int) -> Shape:
+def _ball(centers: Floats, row: int) -> tuple[Any, ...]:
     """The unit ball around a centre, as the search for blocks wants it."""
     ndim, zero, one = centers.shape[1], np.float32(0), np.float32(1)
     y = np.float32(centers[row, 1]) if ndim > 1 else zero

@@ -1,6 +1,6 @@
 """Sparse proper generalised decomposition as a scikit-learn regressor (appendix B)."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -119,7 +119,8 @@ class SparsePGD(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return offset + scale * intercept, factors
 
     def _strategies(self, count: int) -> list[Strategy]:
-        given = {name: float(value) for name in ("l1", "l2") if (value := getattr(self, name)) is not None}
+        penalties = {"l1": self.l1, "l2": self.l2}
+        given: dict[str, Any] = {name: float(value) for name, value in penalties.items() if value is not None}
         if not all(0 <= value < np.inf for value in given.values()):
             raise InputError(f"l1 and l2 must be zero or positive, not {self.l1} and {self.l2}.")
         if count < _FEWEST_TO_VALIDATE:
