@@ -18,7 +18,7 @@ from barchan.solvers.simplex.solve import MOST_POINTS
 
 _MOST_POINTS = 5_000_000
 _WIDTH = 10
-_COARSEST = 64
+_COARSEST = 128
 _PIVOTS_PER_CALL = 4096
 # Many times what any problem has needed. Past it the duality gap decides whether the answer stands.
 _MOST_PIVOTS_PER_NODE = 100
@@ -75,14 +75,18 @@ class _Level:
         self.allowance = _MOST_PIVOTS_PER_NODE * len(self.nodes)
 
     def solve(self, rough: bool = False) -> Floats:
-        """Pivot and search, each side in turn, until no arc is violated. Returns feasible potentials."""
-        self._pivot()
-        side = 0
+        """Pivot and search, each side in turn, until no arc is violated. Returns feasible potentials.
+
+        A `rough` solve, which only guides a finer level, stops as soon as a round needs few pivots.
+        """
+        few, side = len(self.nodes) // 20 if rough else 0, 0
+        if self._pivot() <= 3 * few and rough:
+            return read_potentials(self.nodes, self.trees)
         while True:
             potentials = read_potentials(self.nodes, self.trees)
             own = potentials[self.sides[side]]
             np.minimum(own, self._search(side, potentials, own), out=own)
-            if self._pivot() <= (len(self.nodes) // 20 if rough else 0):
+            if self._pivot() <= few:
                 return potentials
             side = 1 - side
 
