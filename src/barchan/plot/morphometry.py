@@ -107,6 +107,10 @@ def barycenters(
     axes = new_axes(1, len(centres), figsize=(1.5 * _PANEL * len(centres), 1.7 * _PANEL), squeeze=False)[0]
     titles = ["mean", *("W2" if space.balanced else f"HK, κ = {space.kappa:g}" for space in spaces)]
     for centre, ax, title in zip(centres, axes, titles, strict=True):
+        if ax is not axes[0]:
+            ax.sharex(axes[0])
+            if centre.ndim > 1:
+                ax.sharey(axes[0])
         sample(centre, ax, domain=domain).set_title(title)
     return axes[0].figure
 
@@ -161,6 +165,7 @@ def _draw_motion(ax: "Axes", reference: Measure, tangent: "Tangent", beside: "Ax
     colours: dict[str, Any] = {"cmap": "coolwarm", "clim": (-reach, reach)}
     ax.set(xticks=[], yticks=[], xlim=beside.get_xlim(), facecolor="0.15")
     if reference.ndim == 1:
+        ax.axhline(0, color="0.5", linewidth=0.5)
         ax.scatter(points[:, 0], velocity[:, 0], s=12, c=growth, **colours)
         return
     order = [1, 0] if is_pixels(reference.domain) else [0, 1]
