@@ -54,6 +54,6 @@ def _apply(
 
 
 def _suits_batch(space: "Space", mu: Measure, nu: Measure) -> bool:
-    # Images mostly have empty pixels, which a batch does not take.
-    clouds = mu.ndim == nu.ndim and nu.domain is None
-    return clouds and is_small(mu.points, nu.points) and space.solver_for(mu, nu) == "exact"
+    # Images mostly have empty pixels, which an unbalanced batch would hand back.
+    plain = mu.ndim == nu.ndim and (space.balanced or nu.domain is None)
+    return plain and is_small(mu.points, nu.points) and space.solver_for(mu, nu) == "exact"
