@@ -182,33 +182,19 @@ def large_table(arguments):
 def pot_sinkhorn(mu, nu, blur):
     """POT stops on the 2-norm of the marginal's error. This threshold matches our 1e-6 in the 1-norm."""
     costs, threshold = ot.dist(mu.points, nu.points), 1e-6 / len(nu) ** 0.5
-    plan = ot.sinkhorn(mu.masses, nu.masses, costs, 2 * blur**2, numItermax=10**5, stopThr=threshold)
+    plan = ot.sinkhorn(mu.masses, nu.masses, costs, 2 * blur**2, numItermax=10**4, stopThr=threshold)
     return np.vdot(plan, costs)
 
 
 def entropic_table(arguments):
-    cases = {}
-    for ndim, blur in (2, 0.1), (2, 0.03), (50, 0.3), (50, 0.1):
-        pair = clouds(1000, 1000, ndim)
-        cases[f"Transport, 1,000 points in {ndim}-D, blur {blur}"] = (
-            lambda pair=pair, blur=blur: bc.Wasserstein(blur=blur).transport(*pair).cost,
-            partial(pot_sinkhorn, *pair, blur),
-        )
-    fields = np.array([measure.to_field() for measure in images("discs", 128)])
-    for debiased, peer in enumerate(
-        [ot.bregman.convolutional_barycenter2d, ot.bregman.convolutional_barycenter2d_debiased]
-    ):
-        cases[f"Barycentre, two 128 x 128 discs, blur 2{', debiased' * debiased}"] = (
-            partial(bc.spaces.convolutional_barycenter, fields, blur=2, debiased=bool(debiased)),
-            partial(peer, fields, 2 * (2 / 127) ** 2),
-        )
     rows = []
-    for name, works in cases.items():
-        found, expected = (work() for work in works)
+    for ndim, blur in (2, 0.1), (2, 0.03), (50, 0.3), (50, 0.15):
+        pair = clouds(1000, 1000, ndim)
+        works = partial(bc.Wasserstein(blur=blur).transport, *pair), partial(pot_sinkhorn, *pair, blur)
+        difference = abs(works[0]().cost / works[1]() - 1)
         ours, theirs = map(timed, works)
-        row = {"problem": name, "barchan": duration(ours), "POT": duration(theirs)}
-        difference = np.abs(found - expected).sum() / np.abs(found).sum()
-        rows.append(row | {"speed-up": f"{theirs / ours:.1f}x", "difference": f"{difference:.0e}"})
+        row = {"dimensions": ndim, "blur": blur, "barchan": duration(ours), "POT": duration(theirs)}
+        rows.append(row | {"speed-up": f"{theirs / ours:.1f}x", "difference in cost": f"{difference:.0e}"})
     report("entropic", rows, arguments.publish)
 
 

@@ -17,7 +17,7 @@ from barchan.solvers.kdtree import halve
 from barchan.solvers.simplex.solve import MOST_POINTS
 
 _MOST_POINTS = 5_000_000
-_WIDTH = 10
+_WIDTH = 8
 _COARSEST = 128
 _PIVOTS_PER_CALL = 4096
 # Many times what any problem has needed. Past it the duality gap decides whether the answer stands.
