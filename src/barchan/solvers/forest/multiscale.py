@@ -17,7 +17,8 @@ from barchan.solvers.kdtree import halve
 from barchan.solvers.simplex.solve import MOST_POINTS
 
 _MOST_POINTS = 5_000_000
-_WIDTH = 8
+# Partners in a list. Fewer do where kappa spans only a few of the spacings that points in a plane would have.
+_WIDTH, _NARROW_WIDTH = 10, 6
 _COARSEST = 128
 _PIVOTS_PER_CALL = 4096
 # Many times what any problem has needed. Past it the duality gap decides whether the answer stands.
@@ -62,7 +63,9 @@ class _Level:
         self.sides = slice(len(a)), slice(len(a), None)
         potentials = np.concatenate([np.zeros(len(a)), _coarse_potentials(x, a, y, b, kappa, size)])
         self.nodes, self.trees = bare_forest(a, b)
-        self.lists = Shortlists.empty(len(self.nodes), _WIDTH)
+        self.lists = Shortlists.empty(
+            len(self.nodes), _WIDTH if kappa * len(a) ** 0.5 > 5 * size else _NARROW_WIDTH
+        )
         for side in 0, 1:
             potentials[self.sides[side]] = np.minimum(self._search(side, potentials, None), _HIGHEST_GUESS)
         if _is_long(kappa, size, x.shape[1]):
