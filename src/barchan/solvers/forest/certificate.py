@@ -14,8 +14,8 @@ from barchan.solvers.forest.trees import NONE, Records, sums_of, true_height
 # The fields of a `Solution`; a kernel returns a plain tuple sooner.
 Certified: TypeAlias = tuple[Integers, Integers, Floats, Floats, Floats, float, float]
 
-# Rounding the flows costs about 1e-32 of the mass, so a cost below this share of it has no relative gap.
-_NEGLIGIBLE_COST = 1e-20
+# Rounding the flows costs up to 1e-28 of the mass, so a cost below this share of it has no relative gap.
+_NEGLIGIBLE_COST = 1e-18
 
 
 @kernel
