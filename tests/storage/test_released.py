@@ -1,0 +1,118 @@
+"""Files that released versions wrote still open, and give the results that were recorded with them.
+
+Never rewrite these files. For a new format version, run this module to add a folder for it.
+"""
+
+import json
+import tempfile
+import zipfile
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import barchan as bc
+from barchan.storage.archive import FORMAT_VERSION
+from barchan.storage.codec import _CLASSES
+
+RELEASED = Path(__file__).parent / "released"
+QUERY = [0.45, 0.55]
+
+
+def blobs(count, seed):
+    x, y = np.mgrid[:10, :10]
+    a, b = np.random.default_rng(seed).uniform(3, 6, (2, count, 1, 1))
+    return np.exp(-((x - a) ** 2 + (y - b) ** 2) / 2), a.ravel() > 4.5
+
+
+def results(model):
+    images, _ = blobs(3, 1)
+    if isinstance(model, bc.surrogate.base.FieldModel):
+        parts = model.predict(QUERY, return_std=True)
+        return np.concatenate([np.ravel(field) for part in parts for field in part.values()])
+    if isinstance(model, bc.TransportClassifier):
+        return model.decision_function(images)
+    if isinstance(model, bc.TangentMixture):
+        return model.sample(2, random_state=0)
+    return model.inverse_transform(model.transform(images))
+
+
+@pytest.mark.parametrize(
+    "path", sorted(RELEASED.glob("*/*.barchan")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
+def test_a_released_file_gives_its_recorded_results(path):
+    recorded = np.load(path.with_suffix(".npy"))
+    np.testing.assert_allclose(
+        results(bc.load(path)), recorded, rtol=1e-4, atol=1e-4 * np.nanmax(abs(recorded))
+    )
+
+
+def test_the_released_files_hold_every_class_that_can_be_stored():
+    for package in ("embedding", "io", "surrogate"):
+        import_module(f"barchan.{package}")
+    headers = "".join(
+        zipfile.Path(path, "model.json").read_text() for path in RELEASED.glob(f"{FORMAT_VERSION}/*.barchan")
+    )
+    assert [name for name in _CLASSES if f'"class": {json.dumps(name)}' not in headers] == []
+
+
+def studies(folder):
+    """A bump that travels over a slope, and one that only swells, read from each kind of file."""
+    import pyvista as pv
+
+    runs = bc.surrogate.first_design({"a": (0, 1), "b": (0, 1)}, 12)
+    image = pv.ImageData(dimensions=(24, 3, 1), spacing=(1 / 23, 0.1, 1))
+    meshes = {
+        "vti": image,
+        "vtu": image.triangulate(),
+        "vtp": pv.Sphere(theta_resolution=8, phi_resolution=8),
+        "npy": image,
+    }
+    for suffix, mesh in meshes.items():
+        files = [f"{row}.{suffix}" for row in range(len(runs))]
+        for file, (a, b) in zip(files, runs.to_numpy(), strict=True):
+            x = mesh.points[:, 0]
+            mesh.point_data.clear()
+            mesh["moves"] = np.exp(-(((x - 0.2 - 0.6 * a) / 0.08) ** 2))
+            if suffix == "vti":
+                mesh["on_slope"] = mesh["moves"] + 3 * x
+            np.save(folder / file, np.exp(a + b) * np.sin((2 + b) * x)) if suffix == "npy" else mesh.save(
+                folder / file
+            )
+        runs.assign(file=files).to_csv(folder / "study.csv", index=False)
+        yield bc.io.read_study(folder / "study.csv", ["moves", "on_slope"] if suffix == "vti" else None)
+
+
+def models(folder):
+    from sklearn.linear_model import Ridge
+
+    grid, mesh, surface, array = studies(folder)
+    for name, model, study in (
+        ("surrogate", bc.Surrogate(grid.domain), grid),
+        (
+            "matched",
+            bc.MatchedSurrogate(
+                mesh.domain, 10, regressor=bc.surrogate.matched.SparsePGD(), center_regressor=Ridge()
+            ),
+            mesh,
+        ),
+        ("pod-on-surface", bc.PODSurrogate(surface.domain), surface),
+        ("pod-on-array", bc.PODSurrogate(array.domain), array),
+    ):
+        yield name, model.fit(study.params, study.fields)
+    images, labels = blobs(20, 0)
+    yield "embedding", bc.LinearEmbedding(bc.HellingerKantorovich(3.0), n_points=12).fit(images)
+    yield "pca", bc.TangentPCA(bc.Wasserstein(), n_points=12).fit(images)
+    yield "mixture", bc.TangentMixture(bc.Wasserstein(), 2, n_points=12).fit(images)
+    for method in ("lda", "knn", "svm"):
+        yield method, bc.TransportClassifier([3.0], [method], n_points=12).fit(images, labels)
+
+
+if __name__ == "__main__":
+    target = RELEASED / str(FORMAT_VERSION)
+    target.mkdir(parents=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, model in models(Path(scratch)):
+            model.save(target / f"{name}.barchan")
+            np.save(target / f"{name}.npy", results(model))
