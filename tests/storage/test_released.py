@@ -60,6 +60,7 @@ def test_the_released_files_hold_every_class_that_can_be_stored():
 def studies(folder):
     """A bump that travels over a slope, and one that only swells, read from each kind of file."""
     import pyvista as pv
+    import xarray as xr
 
     runs = bc.surrogate.first_design({"a": (0, 1), "b": (0, 1)}, 12)
     image = pv.ImageData(dimensions=(24, 3, 1), spacing=(1 / 23, 0.1, 1))
@@ -67,7 +68,6 @@ def studies(folder):
         "vti": image,
         "vtu": image.triangulate(),
         "vtp": pv.Sphere(theta_resolution=8, phi_resolution=8),
-        "npy": image,
     }
     for suffix, mesh in meshes.items():
         files = [f"{row}.{suffix}" for row in range(len(runs))]
@@ -77,11 +77,13 @@ def studies(folder):
             mesh["moves"] = np.exp(-(((x - 0.2 - 0.6 * a) / 0.08) ** 2))
             if suffix == "vti":
                 mesh["on_slope"] = mesh["moves"] + 3 * x
-            np.save(folder / file, np.exp(a + b) * np.sin((2 + b) * x)) if suffix == "npy" else mesh.save(
-                folder / file
-            )
+            mesh.save(folder / file)
         runs.assign(file=files).to_csv(folder / "study.csv", index=False)
         yield bc.io.read_study(folder / "study.csv", ["moves", "on_slope"] if suffix == "vti" else None)
+    x = xr.DataArray(np.linspace(0, 1, 9), dims="x")
+    a, b = (xr.DataArray(np.linspace(0, 1, 4), dims=name) for name in "ab")
+    swells = (np.exp(a + b) * np.sin((2 + b) * x)).assign_coords(a=a, b=b, x=x)
+    yield bc.io.read_study(swells.to_dataset(name="swells"), parameters=["a", "b"])
 
 
 def models(folder):

@@ -103,8 +103,7 @@ class FieldModel(Displayed, BaseEstimator):
     def _fit_named(
         self, name: str | None, unit: Floats, values: Floats, nodes: Integers | None, shape: tuple[int, ...]
     ) -> FittedField:
-        # A copy, since the model keeps it and the caller may go on to change their own.
-        values = values.copy() if nodes is None else values[:, nodes]
+        values = values if nodes is None else values[:, nodes]
         snapshots = Snapshots(unit, values, self._live_domain(nodes), find_runs(unit))
         sample = snapshots.thinned(SAMPLE_NODES)
         pod = Baseline.choose(sample, self.n_jobs)

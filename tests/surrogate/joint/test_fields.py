@@ -96,6 +96,13 @@ def test_a_vector_field_on_a_mesh_in_three_dimensions(make_study, rng):
     assert model.errors(study.new_params, study.new_fields).mean() < 0.1
 
 
+def test_a_curve_in_space_with_a_flat_axis(make_study):
+    angles = 6 * X
+    ring = bc.Mesh(np.column_stack([np.cos(angles), np.sin(angles), np.full(128, 0.3)]), np.ones(128))
+    study = make_study(lambda a, b: (1 + b) * bump(0.2 + 0.4 * a))
+    assert fit(ring, study).errors(study.new_params, study.new_fields).mean() < 0.03
+
+
 def test_it_becomes_pod_where_nothing_moves(line, make_study):
     study = make_study(lambda a, b: a * np.sin(5 * X) + np.exp(a * b) * X)
     model = fit(line, study)

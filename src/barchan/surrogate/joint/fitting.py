@@ -16,6 +16,7 @@ from barchan.surrogate.regression import Regression
 # Transport leaves noise in the start, which would blow up between the snapshots unless it were smoothed.
 _FIRST_CAUTION = 10.0
 _LATER_CAUTION = 1e-3
+_BLUR = 1.1
 
 
 def fit_motion(scene: Scene, start: Floats, recipe: Recipe) -> Motion:
@@ -38,16 +39,32 @@ class _JointFit:
         self.scene, self.recipe = scene, recipe
         self.first_mass = scene.ndim * (scene.ndim + 3) // 2
         self.frames, self.attributes = scene.frames, start.copy()
-        self.attributes[..., self.first_mass :] *= recipe.overshoot
         self.faces = np.column_stack([scene.box.ravel(), np.full(scene.box.size, recipe.mirror)])
         self.targets = np.array([scene.blocks.pack(field) for field in scene.departures])
         self.volumes = scene.blocks.pack(scene.volumes[:, None])
         self.energies, self.emphasis = scene.energies(), np.ones(len(start))
+        self.fill = self._fill()
+        self.attributes[..., self.first_mass :] *= recipe.overshoot * self.fill
         self.spreads = self._prior_spreads()
         self.frame_priors = [
             choose_prior(scene.params, (column - column.mean())[:, None]) for column in self.frames.T
         ]
         self.prior = default_prior(scene.params.shape[1], recipe.log_length, recipe.family)
+
+    def _fill(self) -> float:
+        """The factor that the masses need, since a curved surface or a thin ring fills little of its box."""
+        drawn, *_ = misfit(
+            self.frames,
+            self.attributes.astype(np.float32),
+            self.faces * [1, 0],
+            self.scene.blocks,
+            0 * self.targets,
+            self.volumes,
+            1 / self.energies,
+            (-2.0, 2.0),
+        )
+        # Where the domain does fill its box, the particles' blur alone makes them fainter than the snapshots.
+        return min(_BLUR / np.sqrt(np.median(drawn) + 1e-12), 1.0)
 
     def _prior_spreads(self) -> Floats:
         """(N, K) how far each attribute is expected to vary. Heavy particles are held more firmly."""
@@ -61,9 +78,11 @@ class _JointFit:
     def _curvatures(self) -> Floats:
         """(N, K) roughly how the relative squared error of a snapshot curves with each attribute."""
         ndim = self.scene.ndim
-        log_radii = self.attributes[..., ndim : 2 * ndim]
+        log_radii = np.clip(self.attributes[..., ndim : 2 * ndim], -6, 6)
         log_sizes = 2 * self.frames[:, -1] - self.frames[:, ndim:-1].sum(axis=1) - np.log(self.energies)
-        by_mass = 0.6**ndim * np.exp(np.median(log_sizes[:, None] - log_radii.sum(axis=2), axis=0))
+        by_mass = (
+            0.6**ndim * np.exp(np.median(log_sizes[:, None] - log_radii.sum(axis=2), axis=0)) / self.fill**2
+        )
         energy = by_mass * np.square(self.attributes[..., self.first_mass :]).sum(axis=2).mean(axis=0)
         energy += 0.01 * energy.mean()
         curvatures = np.outer(0.5 * energy, np.ones(self.attributes.shape[2]))
@@ -147,5 +166,13 @@ class _JointFit:
         mean = local.mean.reshape(self.attributes.shape[1:]).astype(np.float32)
         scene = self.scene
         return Motion(
-            regression, mean, loadings, self.faces, scene.origin, scene.lengths, scene.level, scene.scale
+            regression,
+            mean,
+            loadings,
+            self.faces,
+            scene.axes,
+            scene.origin,
+            scene.lengths,
+            scene.level,
+            scene.scale,
         )

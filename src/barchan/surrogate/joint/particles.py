@@ -26,7 +26,7 @@ class Motion:
         The attributes are `mean` plus the features times `loadings`.
     faces : array of shape (2 d, 2)
         The place and the strength of the mirror in each face of the domain's box.
-    origin, lengths, level, scale
+    axes, origin, lengths, level, scale
         The user's units, as in `Scene`.
     """
 
@@ -34,6 +34,7 @@ class Motion:
     mean: Floats
     loadings: Floats
     faces: Floats
+    axes: Integers
     origin: Floats
     lengths: Floats
     level: Floats
@@ -53,7 +54,7 @@ class Particles:
     def _canvas(self) -> tuple[Any, ...]:
         motion = self.motion
         nodes = np.arange(len(self.points)) if self.reachable is None else self.reachable
-        order, *boxes = Blocks.of((self.points[nodes] - motion.origin) / motion.lengths)
+        order, *boxes = Blocks.of((self.points[nodes][:, motion.axes] - motion.origin) / motion.lengths)
         slots = nodes[order].astype(np.uint32)
         return (
             motion.mean,

@@ -12,6 +12,7 @@ from barchan.surrogate.joint.background import find_background
 from barchan.surrogate.snapshots import Snapshots
 
 _FAINTEST = 0.02
+_FLAT = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +31,8 @@ class Scene:
         A departure at or beyond one of these lies on a bound of the field.
     box : array of shape (d, 2)
         The ends of the whole domain.
-    origin, lengths : arrays of shape (d,)
-        The user's coordinates are `origin + lengths * points`.
+    axes, origin, lengths : arrays of shape (d,)
+        The user's coordinates along `axes` are `origin + lengths * points`. The domain is flat along others.
     level, scale : array of shape (C,), and float
         Over a constant background, the user's values are `level + scale * departures`.
     background_varies : bool
@@ -44,6 +45,7 @@ class Scene:
     frames: Floats
     bounds: tuple[float, float]
     box: Floats
+    axes: Integers
     origin: Floats
     lengths: Floats
     level: Floats
@@ -60,10 +62,13 @@ class Scene:
             return None
         departures = on_lattice(departures / scale)
         low, high = whole.points.min(axis=0), whole.points.max(axis=0)
-        extent = np.where(high > low, high - low, 1.0)
-        points = on_lattice((snapshots.domain.points - (low + high) / 2) / extent)
+        axes = np.flatnonzero(high - low > _FLAT * (high - low).max())
+        if len(axes) == 0:
+            return None
+        origin, extent = (low + high)[axes] / 2, (high - low)[axes]
+        points = on_lattice((snapshots.domain.points[:, axes] - origin) / extent)
         volumes = _volumes_in_box(snapshots.domain.volumes, whole.volumes.sum())
-        aspect = np.exp(_frames(points, volumes, departures)[:, len(low) : -1].mean(axis=0))
+        aspect = np.exp(_frames(points, volumes, departures)[:, len(axes) : -1].mean(axis=0))
         points, volumes = points / aspect, volumes / aspect.prod()
         bounds = (find_bounds(snapshots)[0] - level[0]) / scale + [ON_BOUND, -ON_BOUND]
         plain = not varies and len(level) == 1
@@ -74,8 +79,9 @@ class Scene:
             departures,
             _frames(points, volumes, departures),
             tuple(on_lattice(np.clip(bounds, -2, 2))) if plain else (-2.0, 2.0),
-            np.outer((high > low) / aspect, [-0.5, 0.5]),
-            (low + high) / 2,
+            np.outer(1 / aspect, [-0.5, 0.5]),
+            axes,
+            origin,
             extent * aspect,
             level,
             scale,
