@@ -52,6 +52,7 @@ def test_a_query_outside_the_training_range_says_so():
         ([1] * 6, RAMPS, "same parameters"),
         (SLOPES, [*RAMPS[:5], X[:4]], "same mesh"),
         (SLOPES, RAMPS[:5], "6 rows of parameters but 5 snapshots"),
+        (SLOPES, 1e-200 * RAMPS, "Rescale"),
         (np.ones((6, 51)), RAMPS, "51 parameters, over the limit"),
     ],
 )

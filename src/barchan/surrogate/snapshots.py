@@ -14,7 +14,7 @@ from barchan.runtime.errors import InputError
 MAX_SNAPSHOTS = 3_000
 MAX_PARAMETERS = 50
 MAX_VALUES = 2_000_000_000
-MAX_COMPONENTS = 9
+_MOST_DECADES = 100
 _FEATURE_LEVEL = 0.1
 
 
@@ -148,6 +148,9 @@ def field_stack(fields: Any, name: str | None, domain: Domain, count: int) -> Fl
         )
     if len(stack) != count:
         raise InputError(f"There are {count} rows of parameters but {len(stack)} snapshots in {label}.")
+    largest = max(np.fmax.reduce(stack, axis=None, initial=0), -np.fmin.reduce(stack, axis=None, initial=0))
+    if 0 < largest < np.inf and abs(np.log10(largest)) > _MOST_DECADES:
+        raise InputError(f"The values of {label} reach {largest:.3g}, which cannot be squared. Rescale them.")
     return stack
 
 

@@ -68,7 +68,7 @@ class _JointFit:
 
     def _prior_spreads(self) -> Floats:
         """(N, K) how far each attribute is expected to vary. Heavy particles are held more firmly."""
-        masses = np.linalg.norm(self.attributes[..., self.first_mass :], axis=2).mean(axis=0)
+        masses = np.linalg.norm(self.attributes[..., self.first_mass :], axis=2).mean(axis=0) + 1e-9
         spreads = np.full(self.attributes.shape[1:], self.recipe.shape_spread)
         spreads[:, : self.scene.ndim] = 1.0
         spreads[:, self.first_mass :] = self.recipe.mass_spread * masses[:, None]
@@ -84,7 +84,7 @@ class _JointFit:
             0.6**ndim * np.exp(np.median(log_sizes[:, None] - log_radii.sum(axis=2), axis=0)) / self.fill**2
         )
         energy = by_mass * np.square(self.attributes[..., self.first_mass :]).sum(axis=2).mean(axis=0)
-        energy += 0.01 * energy.mean()
+        energy += 0.01 * energy.mean() + 1e-12
         curvatures = np.outer(0.5 * energy, np.ones(self.attributes.shape[2]))
         curvatures[:, :ndim] = 5 * energy[:, None] * np.exp(-2 * np.median(log_radii, axis=0))
         curvatures[:, self.first_mass :] = by_mass[:, None]

@@ -9,9 +9,11 @@ from barchan.runtime.arrays import Booleans, Floats, Integers, on_lattice
 from barchan.solvers.splat.blocks import Blocks
 from barchan.surrogate.constraints import ON_BOUND, find_bounds
 from barchan.surrogate.joint.background import find_background
+from barchan.surrogate.regression import Regression
 from barchan.surrogate.snapshots import Snapshots
 
-_FAINTEST = 0.02
+# As a share of the largest departure of all.
+_EMPTY = 1e-5
 _FLAT = 1e-12
 
 
@@ -68,7 +70,9 @@ class Scene:
         origin, extent = (low + high)[axes] / 2, (high - low)[axes]
         points = on_lattice((snapshots.domain.points[:, axes] - origin) / extent)
         volumes = _volumes_in_box(snapshots.domain.volumes, whole.volumes.sum())
-        aspect = np.exp(_frames(points, volumes, departures)[:, len(axes) : -1].mean(axis=0))
+        aspect = np.exp(
+            _frames(snapshots.params, points, volumes, departures)[:, len(axes) : -1].mean(axis=0)
+        )
         points, volumes = points / aspect, volumes / aspect.prod()
         bounds = (find_bounds(snapshots)[0] - level[0]) / scale + [ON_BOUND, -ON_BOUND]
         plain = not varies and len(level) == 1
@@ -77,7 +81,7 @@ class Scene:
             points,
             volumes,
             departures,
-            _frames(points, volumes, departures),
+            _frames(snapshots.params, points, volumes, departures),
             tuple(on_lattice(np.clip(bounds, -2, 2))) if plain else (-2.0, 2.0),
             np.outer(1 / aspect, [-0.5, 0.5]),
             axes,
@@ -100,9 +104,9 @@ class Scene:
         )
 
     def energies(self) -> Floats:
-        """(P,) each snapshot's squared norm, but no less than that of a faint one."""
+        """(P,) each snapshot's squared norm, or the mean one's if it is empty, as in the relative error."""
         energies = np.einsum("pnc,pnc,n->p", self.departures, self.departures, self.volumes)
-        return np.maximum(energies, _FAINTEST**2 * (np.median(energies) or energies.mean() or 1.0))
+        return np.where(_is_empty(self.departures), energies.mean() or 1.0, energies)
 
 
 def _volumes_in_box(volumes: Floats, total: float) -> Floats:
@@ -115,15 +119,20 @@ def salient(departure: Floats) -> Floats:
     return np.maximum(size - min(3 * np.median(size), 0.1 * size.max()), 0)
 
 
-def _frames(points: Floats, volumes: Floats, departures: Floats) -> Floats:
-    masses = np.array([salient(departure).sum(axis=1) * volumes for departure in departures])
-    # A snapshot with next to nothing in it takes the frame of a faint average one.
-    amounts = masses.sum(axis=1, keepdims=True)
-    typical = np.median(amounts[amounts > 0]) if amounts.any() else 1.0
-    average = masses.sum(axis=0) + 1e-12 * volumes
-    masses += np.maximum(_FAINTEST * typical - amounts, 0) * average / average.sum()
+def _is_empty(departures: Floats) -> Booleans:
+    return abs(departures).max(axis=(1, 2)) < _EMPTY
+
+
+def _frames(params: Floats, points: Floats, volumes: Floats, departures: Floats) -> Floats:
+    """An empty snapshot has no frame of its own, and gets the one that the others foretell."""
+    empty = _is_empty(departures)
+    masses = np.array([salient(departure).sum(axis=1) * volumes for departure in departures[~empty]])
     amounts = masses.sum(axis=1, keepdims=True)
     centres = masses @ points / amounts
     cells = masses @ volumes[:, None] ** (2 / points.shape[1]) / (12 * amounts)
     variances = np.maximum(masses @ points**2 / amounts - centres**2, 0) + cells
-    return np.hstack([centres, np.log(variances) / 2, np.log(amounts)])
+    frames = np.empty((len(departures), 2 * points.shape[1] + 1))
+    frames[~empty] = known = np.hstack([centres, np.log(variances) / 2, np.log(amounts)])
+    if empty.any():
+        frames[empty] = Regression.fit(params[~empty], list(known.T[:, :, None]))(params[empty])
+    return frames
