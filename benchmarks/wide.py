@@ -58,18 +58,18 @@ def write_inputs(folder, size):
         imsave(folder / name, image, cmap="gray")
 
 
-def warm_seconds(work):
+def warm_seconds(work, size):
     """The best time after a first call, which is itself the answer if it takes long."""
     start = time.perf_counter()
     work()
     first = time.perf_counter() - start
-    return first if first > 5 else seconds(work, 0.3)
+    return first if first > 5 and size == "large" else seconds(work, 0.3)
 
 
 def measure(name, size, folder):
     ours, peer = cases.CASES[name](size, folder)
-    elapsed, peak = warm_seconds(ours), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    return elapsed, peak, peer and (peer[0], warm_seconds(peer[1]))
+    elapsed, peak = warm_seconds(ours, size), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return elapsed, peak, peer and (peer[0], warm_seconds(peer[1], size))
 
 
 def python_row(name, folder):

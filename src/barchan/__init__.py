@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from barchan.runtime.errors import ConvergenceError, ExtrapolationWarning, InputError, MissingExtraError
     from barchan.spaces import HellingerKantorovich, Wasserstein
     from barchan.storage import load
-    from barchan.surrogate import MatchedSurrogate, PODSurrogate, Surrogate
+    from barchan.surrogate import PODSurrogate, Surrogate
+    from barchan.surrogate.matched import MatchedSurrogate
 
 __version__ = "0.1.0"
 __all__ = [
@@ -45,7 +46,8 @@ _HOMES = {
     "runtime.errors": ("ConvergenceError", "ExtrapolationWarning", "InputError", "MissingExtraError"),
     "spaces": ("HellingerKantorovich", "Wasserstein"),
     "storage": ("load",),
-    "surrogate": ("MatchedSurrogate", "PODSurrogate", "Surrogate"),
+    "surrogate": ("PODSurrogate", "Surrogate"),
+    "surrogate.matched": ("MatchedSurrogate",),
 }
 
 

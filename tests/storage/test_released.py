@@ -15,6 +15,7 @@ import pytest
 import barchan as bc
 from barchan.storage.archive import FORMAT_VERSION
 from barchan.storage.codec import _CLASSES
+from barchan.surrogate.matched import SparsePGD
 
 RELEASED = Path(__file__).parent / "released"
 QUERY = [0.45, 0.55]
@@ -71,7 +72,7 @@ def studies(folder):
     }
     for suffix, mesh in meshes.items():
         files = [f"{row}.{suffix}" for row in range(len(runs))]
-        for file, (a, b) in zip(files, runs.to_numpy(), strict=True):
+        for file, a in zip(files, runs.a, strict=True):
             x = mesh.points[:, 0]
             mesh.point_data.clear()
             mesh["moves"] = np.exp(-(((x - 0.2 - 0.6 * a) / 0.08) ** 2))
@@ -94,9 +95,7 @@ def models(folder):
         ("surrogate", bc.Surrogate(grid.domain), grid),
         (
             "matched",
-            bc.MatchedSurrogate(
-                mesh.domain, 10, regressor=bc.surrogate.matched.SparsePGD(), center_regressor=Ridge()
-            ),
+            bc.MatchedSurrogate(mesh.domain, 10, regressor=SparsePGD(), center_regressor=Ridge()),
             mesh,
         ),
         ("pod-on-surface", bc.PODSurrogate(surface.domain), surface),

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import cross_val_score
 
 import barchan as bc
 from barchan.surrogate.parameters import find_runs
@@ -72,6 +73,8 @@ def test_bad_queries_are_explained(query, message):
 def test_it_is_a_scikit_learn_estimator(pulse_model):
     with pytest.raises(NotFittedError):
         clone(pulse_model).predict([0.5, 0.5])
+    scores = cross_val_score(bc.PODSurrogate(bc.Grid(X)), SLOPES[:, None], RAMPS, cv=[([0, 1, 3, 4, 5], [2])])
+    assert scores == pytest.approx([1], abs=1e-4)
     assert pod().score([[2.5]], [2.5 * X]) == pytest.approx(1, abs=1e-4)
 
 

@@ -1,10 +1,9 @@
 """What the two geometries share, written once."""
 
-import dataclasses
 import math
 from abc import ABC, abstractmethod
 from numbers import Real
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +13,7 @@ from barchan.geometry.collection import as_measures
 from barchan.geometry.measure import merge
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
+from barchan.runtime.parameters import Parametrised
 from barchan.solvers.solution import Solution
 from barchan.spaces.barycenter import free_support_barycenter
 from barchan.spaces.checks import check_count, checked_weights
@@ -24,7 +24,7 @@ from barchan.spaces.tangent import Tangent
 from barchan.spaces.transport import Transport
 
 
-class Space(ABC):
+class Space(Parametrised, ABC):
     """A transport geometry on measures: `Wasserstein` or `HellingerKantorovich`."""
 
     kappa: float
@@ -244,20 +244,6 @@ class Space(ABC):
             if not measure.masses.any():
                 raise InputError(f"{name}[{index}] has no mass, so it cannot be scaled to 1. Remove it.")
         return measures
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters by name, so that scikit-learn can clone a space and search over them."""
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}  # type: ignore[arg-type]
-
-    def set_params(self, **params: Any) -> Self:
-        """Change parameters in place."""
-        known = self.get_params()
-        if unknown := params.keys() - known.keys():
-            raise InputError(
-                f"{type(self).__name__} has no parameter {min(unknown)}, only {', '.join(known)}."
-            )
-        vars(self).update(vars(type(self)(**known | params)))
-        return self
 
     def _check_tangent(self, mu: Measure, tangent: Tangent) -> None:
         if tangent.velocity.shape != mu.points.shape:

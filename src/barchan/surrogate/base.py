@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 from threadpoolctl import threadpool_limits
 
 from barchan import storage
@@ -16,6 +14,7 @@ from barchan.runtime.arrays import Floats, Integers, on_lattice
 from barchan.runtime.batches import fill_rows
 from barchan.runtime.display import Displayed, card, percent
 from barchan.runtime.errors import InputError
+from barchan.runtime.parameters import Parametrised
 from barchan.surrogate import scoring
 from barchan.surrogate import snapshots as checks
 from barchan.surrogate.baseline import Baseline
@@ -34,7 +33,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-class FieldModel(Displayed, BaseEstimator):
+class FieldModel(Displayed, Parametrised):
     """A model of fields as functions of parameters.
 
     A subclass stores its arguments, among them `domain` and `n_jobs`, is marked `@storable`, and
@@ -236,6 +235,8 @@ class FieldModel(Displayed, BaseEstimator):
         try:
             return self.parameter_space_
         except AttributeError:
+            from sklearn.exceptions import NotFittedError
+
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.") from None
 
     def _present(self, values: list[Floats], pick: int | slice) -> Any:
@@ -299,6 +300,14 @@ class FieldModel(Displayed, BaseEstimator):
         """Write the model, with its domain and training snapshots, to one file that `barchan.load` opens."""
         _ = self._space
         storage.save(self, path)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.base import BaseEstimator
+
+        return BaseEstimator().__sklearn_tags__()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.domain!r})"
 
     def _card(self) -> str | None:
         if not hasattr(self, "parameter_space_"):

@@ -10,7 +10,7 @@ from barchan.runtime.jit import inline, vector_kernel
 from barchan.storage import storable
 from barchan.surrogate.regression import Regression
 from barchan.surrogate.snapshots import Snapshots
-from barchan.surrogate.validation import SAMPLE_NODES, Predictor, held_out_masks
+from barchan.surrogate.validation import Predictor, held_out_masks
 
 # As shares of the field's range.
 ON_BOUND = 1e-3
@@ -18,6 +18,7 @@ _UNDERSHOOT = 0.05
 
 _CONSERVED = 1e-3
 _CORRECTIONS = 30
+_MOST_SUMMED = 10_000
 
 
 def find_bounds(snapshots: Snapshots) -> Floats:
@@ -56,7 +57,7 @@ class Totals:
 
     @classmethod
     def find(cls, snapshots: Snapshots) -> "Totals | None":
-        """A total is conserved if some parameter leaves it as it is, and it can be foretold in held-out runs."""
+        """A total is conserved if some parameter does not change it, and held-out runs foretell it."""
         values, params = snapshots.values, snapshots.params
         volumes = snapshots.domain.volumes / snapshots.domain.volumes.sum()
         level = snapshots.level
@@ -110,7 +111,7 @@ class Constrained:
 
     def at(self, nodes: Integers) -> "Constrained":
         """The same model on some of the nodes. Keeping a total takes them all, so large meshes forgo it."""
-        if self.totals is None or len(self.totals.volumes) > SAMPLE_NODES:
+        if self.totals is None or len(self.totals.volumes) > _MOST_SUMMED:
             return Constrained(self.predictor.at(nodes), self.bounds)
         return replace(self, nodes=nodes if self.nodes is None else self.nodes[nodes])
 

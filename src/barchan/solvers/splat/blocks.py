@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
+from barchan.runtime.jit import kernel
 from barchan.runtime.lanes import WIDTH
 from barchan.solvers.kdtree import kd_order
 
@@ -43,6 +44,15 @@ class Blocks(NamedTuple):
         return _in_lanes(values[self.order], 0)
 
 
+@kernel
+def aligned_zeros(blocks: int, rows: int) -> Floats:
+    """Zeros (blocks, rows, 16) in which no vector straddles two cache lines, which would halve the speed."""
+    size = blocks * rows * WIDTH
+    buffer = np.zeros(size + WIDTH, dtype=np.float32)
+    start = -np.int64(buffer.ctypes.data) // 4 % WIDTH
+    return buffer[start : start + size].reshape(blocks, rows, WIDTH)
+
+
 def _boxes(nodes: Floats, size: int) -> Floats:
     starts = np.arange(0, len(nodes), size)
     low, high = np.minimum.reduceat(nodes, starts), np.maximum.reduceat(nodes, starts)
@@ -52,4 +62,6 @@ def _boxes(nodes: Floats, size: int) -> Floats:
 def _in_lanes(rows: Floats, padding: float | list[float]) -> Floats:
     padded = np.empty((-(-len(rows) // WIDTH) * WIDTH, rows.shape[1]), dtype=np.float32)
     padded[: len(rows)], padded[len(rows) :] = rows, padding
-    return np.ascontiguousarray(padded.reshape(-1, WIDTH, rows.shape[1]).transpose(0, 2, 1))
+    vectors = aligned_zeros(len(padded) // WIDTH, rows.shape[1])
+    vectors[:] = padded.reshape(-1, WIDTH, rows.shape[1]).transpose(0, 2, 1)
+    return vectors

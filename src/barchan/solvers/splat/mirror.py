@@ -7,12 +7,12 @@ neither. Each face therefore has a strength, which is fitted. `faces` is (2 d, 2
 import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
-from barchan.runtime.jit import inline, kernel
+from barchan.runtime.jit import inline, kernel, step
 from barchan.solvers.splat.compose import entry
 from barchan.solvers.splat.render import HEIGHT, XX, XY, XZ, YY, YZ, ZZ
 
 
-@kernel
+@step
 def _reach(particles: Floats, row: int, axis: int) -> float:
     """How far a particle extends along an axis: the length of that row of its matrix's inverse."""
     p = particles
@@ -59,7 +59,7 @@ def add_images(particles: Floats, faces: Floats) -> tuple[Floats, Integers]:
     return rows[:count], origins
 
 
-@kernel
+@step
 def fold_images(
     rows: Floats, origins: Integers, first: int, faces: Floats, gradient: Floats, by_strength: Floats
 ) -> None:

@@ -3,15 +3,15 @@
 import numpy as np
 
 from barchan.runtime.arrays import Floats
-from barchan.runtime.jit import kernel
+from barchan.runtime.jit import kernel, step
 from barchan.runtime.lanes import WIDTH, filled, load, maximum, minimum, store, total
-from barchan.solvers.splat.blocks import Blocks
+from barchan.solvers.splat.blocks import Blocks, aligned_zeros
 from barchan.solvers.splat.compose import compose, decompose_gradient
 from barchan.solvers.splat.mirror import add_images, fold_images
 from barchan.solvers.splat.render import pull_back, render
 
 
-@kernel
+@step
 def _weigh_residual(
     field: Floats, target: Floats, volumes: Floats, weight: float, floor: float, ceiling: float
 ) -> float:
@@ -57,7 +57,7 @@ def misfit(
     by_strength = np.zeros(len(faces))
     for index in range(len(frames)):
         particles, origins = add_images(compose(frames[index], attributes[index]), faces)
-        field = np.zeros(targets.shape[1:], dtype=np.float32)
+        field = aligned_zeros(targets.shape[1], targets.shape[2])
         render(particles, blocks.coordinates, blocks.boxes, blocks.regions, field)
         errors[index] = _weigh_residual(field, targets[index], volumes, weights[index], bounds[0], bounds[1])
         gradient = pull_back(particles, blocks.coordinates, blocks.boxes, blocks.regions, field)

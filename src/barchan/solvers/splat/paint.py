@@ -5,6 +5,7 @@ import numpy as np
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import inline, vector_kernel
 from barchan.runtime.lanes import WIDTH, less, load, magnitude
+from barchan.solvers.splat.blocks import aligned_zeros
 from barchan.solvers.splat.compose import compose
 from barchan.solvers.splat.mirror import add_images
 from barchan.solvers.splat.render import render
@@ -23,7 +24,7 @@ def _attributes(features: Floats, mean: Floats, loadings: Floats) -> Floats:
 
 @inline
 def _unpack(packed: Floats, slots: Integers, level: Floats, scale: float, field: Floats) -> None:
-    """Write `level + scale * packed` in the nodes' own order, skipping the blocks that no particle touched."""
+    """Write `level + scale * packed` in the nodes' own order, skipping blocks that no particle touched."""
     components = len(level)
     for component in range(components):
         base = level[component]
@@ -56,7 +57,7 @@ def paint(
     split = len(faces) + 1
     for query in range(len(regressed)):
         particles = compose(regressed[query][:split], _attributes(regressed[query][split:], mean, loadings))
-        packed = np.zeros((len(coordinates), len(level), WIDTH), dtype=np.float32)
+        packed = aligned_zeros(len(coordinates), len(level))
         render(add_images(particles, faces)[0], coordinates, boxes, regions, packed)
         _unpack(packed, slots, level, scale, fields[query])
     return fields

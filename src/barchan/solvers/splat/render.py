@@ -7,7 +7,7 @@ for each component. It adds height * (1 - |A (x - c)|^2)^4 wherever the bracket 
 import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
-from barchan.runtime.jit import inline, kernel
+from barchan.runtime.jit import inline, kernel, step
 from barchan.runtime.lanes import (
     WIDTH,
     Lanes,
@@ -50,7 +50,7 @@ def offsets(vectors: Floats, start: int, shape: Shape) -> tuple[Lanes, Lanes, La
     return dx, dy, load(vectors, start + 2 * WIDTH) - shape[Z]
 
 
-@kernel
+@inline
 def _boxes_reached(boxes: Floats, group: int, shape: Shape, solid: bool) -> int:
     """A bit for each box of the group that may reach the particle, judged on the particle's own axes."""
     start = 6 * WIDTH * group
@@ -69,7 +69,13 @@ def _boxes_reached(boxes: Floats, group: int, shape: Shape, solid: bool) -> int:
     return less(distance + gap_u * gap_u + gap_v * gap_v, 1)
 
 
-@kernel
+@inline
+def room_for_blocks(coordinates: Floats) -> Integers:
+    """An array for `find_blocks` to fill. The last group may be padded."""
+    return np.empty(len(coordinates) + WIDTH, dtype=np.uint32)
+
+
+@step
 def find_blocks(boxes: Floats, regions: Floats, shape: Shape, solid: bool, found: Integers) -> int:
     """List in `found` the blocks that a particle may touch, and return their number."""
     count = 0
@@ -79,11 +85,13 @@ def find_blocks(boxes: Floats, regions: Floats, shape: Shape, solid: bool, found
             group = region * WIDTH + lowest_bit(groups)
             groups &= groups - 1
             blocks = _boxes_reached(boxes, group, shape, solid) if group < len(boxes) else 0
-            while blocks:
-                block = group * WIDTH + lowest_bit(blocks)
-                blocks &= blocks - 1
-                found[count] = block
-                count += block < len(found) - 1
+            # Writing every block, wanted or not, leaves no branch to mispredict.
+            for lane in range(WIDTH):
+                found[np.uint64(count)] = group * WIDTH + lane
+                count += (blocks >> lane) & 1
+    # A boundless particle reaches even the padding.
+    while count and found[count - 1] >= len(found) - WIDTH:
+        count -= 1
     return count
 
 
@@ -99,7 +107,7 @@ def _bracket(dx: Lanes, dy: Lanes, dz: Lanes, shape: Shape, solid: bool) -> Lane
 @kernel
 def render(particles: Floats, coordinates: Floats, boxes: Floats, regions: Floats, field: Floats) -> None:
     """Add the particles (N, 9 + C) to `field` (B, C, 16)."""
-    found = np.empty(len(coordinates) + 1, dtype=np.int32)
+    found = room_for_blocks(coordinates)
     components = field.shape[1]
     for row in range(len(particles)):
         shape = _shape(particles, row)
@@ -121,7 +129,7 @@ def pull_back(
 ) -> Floats:
     """The gradient (N, 9 + C), with respect to the particles, of the rendered field's dot with `residual`."""
     gradient = np.zeros(particles.shape, dtype=np.float32)
-    found = np.empty(len(coordinates) + 1, dtype=np.int32)
+    found = room_for_blocks(coordinates)
     components = residual.shape[1]
     for row in range(len(particles)):
         shape = _shape(particles, row)
@@ -162,7 +170,7 @@ def pull_back(
     return gradient
 
 
-@kernel
+@step
 def _add_shape_gradient(gradient: Floats, row: int, a: Shape, m: Shape, scale: float) -> None:
     """From the first and second moments m of the pull: A'A m1 for the centre, and -A m2 for the matrix."""
     u = scale * (a[XX] * m[X] + a[XY] * m[Y] + a[XZ] * m[Z])

@@ -12,7 +12,7 @@ from barchan.runtime.errors import InputError
 from barchan.runtime.jit import inline, kernel
 from barchan.runtime.lanes import WIDTH, Lanes, filled, load, maximum, minimum, store, total
 from barchan.solvers.splat.blocks import Blocks
-from barchan.solvers.splat.render import find_blocks, offsets
+from barchan.solvers.splat.render import find_blocks, offsets, room_for_blocks
 from barchan.surrogate.matched.normalization import spanned_axes
 
 # In standard deviations. Beyond it a Gaussian is below four millionths of its peak, and counts as zero.
@@ -97,7 +97,7 @@ def _render(
     centers: Floats, height: float, order: Integers, coordinates: Floats, boxes: Floats, regions: Floats
 ) -> Floats:
     packed = np.zeros(len(coordinates) * WIDTH, dtype=np.float32)
-    found = np.empty(len(coordinates) + 1, dtype=np.int32)
+    found = room_for_blocks(coordinates)
     for row in range(len(centers)):
         ball = _ball(centers, row)
         for index in range(find_blocks(boxes, regions, ball, centers.shape[1] > 2, found)):
@@ -119,7 +119,7 @@ def _pulls(
     for slot in range(len(order)):
         packed[slot] = weights[order[slot]]
     pulls = np.empty((len(centers), 3))
-    found = np.empty(len(coordinates) + 1, dtype=np.int32)
+    found = room_for_blocks(coordinates)
     for row in range(len(centers)):
         ball = _ball(centers, row)
         x = y = z = filled(0)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from barchan.geometry import Domain
 from barchan.runtime.arrays import Booleans, Floats, checked_count
@@ -33,7 +33,7 @@ MAX_PARTICLES = 20_000
 
 
 @storable
-class MatchedSurrogate(FieldModel):
+class MatchedSurrogate(FieldModel, BaseEstimator):
     """The surrogate of Torregrosa et al. (2022), for positive scalar fields.
 
     Each snapshot is scaled to unit mass and decomposed into equal Gaussians. The particles are matched
@@ -74,6 +74,9 @@ class MatchedSurrogate(FieldModel):
     >>> print(x[halfway.argmax()], halfway.max().round(1))
     0.5 1.0
     """
+
+    # scikit-learn's own, which reach into the regressors' parameters.
+    get_params, set_params = BaseEstimator.get_params, BaseEstimator.set_params
 
     def __init__(
         self,
