@@ -41,7 +41,7 @@ def checked_count(count: int, name: str, least: int) -> int:
 
 
 def on_lattice(values: Floats) -> Floats:
-    """Values of order one, rounded so that an optimiser cannot see the last-digit noise of a change of units."""
+    """Values of order one, rounded to hide the last-digit noise of a change of units from optimisers."""
     return np.rint(values * 2.0**24) / 2.0**24
 
 

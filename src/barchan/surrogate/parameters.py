@@ -159,7 +159,7 @@ def _numbers(column: Any, name: str) -> Floats:
         return np.asarray(column, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"The parameter {name} holds text, not numbers ({error}). Drop that column, or code it as a number."
+            f"The parameter {name} holds text, not numbers ({error}). Drop it, or code it as a number."
         ) from error
 
 
