@@ -51,7 +51,7 @@ def test_an_empty_measure_has_no_picture():
 
 def test_a_surrogate_lists_its_fields_and_ranges_as_text():
     model = bc.PODSurrogate(bc.Grid([0, 1]))
-    assert "sk-" in shown(model)  # scikit-learn's diagram, until it is fitted
+    assert model._repr_mimebundle_() == {"text/plain": "PODSurrogate(<Grid of 2 nodes on [0, 1]>)"}
     html = shown(model.fit({MARKUP: [1.5, 2.5]}, {"<T>": [[0, 1], [0, 2]]}))
     assert "<td>&lt;script&gt;alert(1)&lt;/script&gt;</td><td>1.5</td><td>2.5</td>" in html
     assert "&lt;T&gt;" in html

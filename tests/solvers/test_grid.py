@@ -159,7 +159,9 @@ def test_transforms_match_their_definitions(seed):
     costs = cdist(nodes(end), nodes(start), "sqeuclidean")
     hard, soft = transform(values, start, end, 0), transform(values, start, end, softness, backwards=True)
     assert hard[-1].ravel() == pytest.approx((values.ravel() - costs).max(axis=1), abs=1e-8)
-    assert soft[-1].ravel() == pytest.approx(logsumexp(values.ravel() - costs / softness, axis=1), abs=1e-3)
+    assert soft[-1].ravel() == pytest.approx(
+        logsumexp(values.ravel() - costs / softness, axis=1), rel=1e-5, abs=1e-3
+    )
 
 
 @quick

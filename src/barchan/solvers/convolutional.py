@@ -41,7 +41,7 @@ def solve_convolutional(
     # The plans' potentials on the barycentre's side. Their weighted mean is the base measure's logarithm.
     potentials = np.broadcast_to(np.log(volumes / volumes.sum()), masses.shape).copy()
     size = max(np.ptp(axis) for axis in axes)
-    for halvings in range(max(round(math.log2(max(size, blur) / (8 * blur))), 0), -1, -1):
+    for halvings in range(max(round(math.log2(max(float(size), blur) / (8 * blur))), 0), -1, -1):
         exponents = [-0.5 * (np.subtract.outer(axis, axis) / (blur * 2**halvings)) ** 2 for axis in axes]
         stage = _Stage(log_masses, weights, exponents, debiased and not halvings)
         barycenter, potentials = stage.run(potentials, max(tol, 1e-2) if halvings else tol, max_iter)

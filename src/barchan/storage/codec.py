@@ -1,7 +1,7 @@
 """Turning a model into JSON and a list of arrays, and back."""
 
 import dataclasses
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -61,7 +61,7 @@ def _encode_object(value: Any, arrays: list[np.ndarray]) -> Any:
         }
         learned = {}
     else:
-        arguments = value.get_params(deep=False)
+        arguments = cast(Any, value).get_params(deep=False)
         learned = {key: item for key, item in vars(value).items() if _is_learned(key)}
     return {
         "class": name,

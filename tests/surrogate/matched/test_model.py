@@ -28,7 +28,7 @@ def fit_puff(fields=None, **options):
 
 @pytest.mark.parametrize(("study", "worst"), [(bc.datasets.heat, 0.0367), (bc.datasets.mass_transfer, 0.04)])
 def test_the_papers_problems_are_solved_as_well_as_in_its_tables(study, worst):
-    problem = study(n_test=8)
+    problem = study()
     model = bc.MatchedSurrogate(problem.domain).fit(problem.train_params, problem.train_fields)
     assert model.errors(problem.test_params, problem.test_fields).mean() < 0.03
     assert model.errors(problem.test_params, problem.test_fields, "wasserstein").max() < worst

@@ -45,7 +45,7 @@ def score(
     model = load_surrogate(model_file).set_params(n_jobs=jobs)
     if field and len(model.summaries_) > 1:
         raise InputError(
-            f"--field is for models of one field; this one scores {', '.join(model.field_names_)}."
+            f"--field is for models of one field; this one scores {', '.join(model.field_names_ or ())}."
         )
     study = _read_runs(model, source, field or model.field_names_, jobs)
     if report:

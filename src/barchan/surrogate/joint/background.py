@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from barchan.runtime.arrays import Floats
+from barchan.runtime.arrays import Floats, on_lattice
 from barchan.surrogate.snapshots import Snapshots
 
 # A richer background must cut what is left for the particles to this share.
@@ -22,17 +22,25 @@ class Background(NamedTuple):
     departures: Floats
 
 
-def find_background(snapshots: Snapshots) -> Background:
-    """The simplest background that leaves little else, in the L1 norm, which favours local features."""
+def find_backgrounds(snapshots: Snapshots) -> list[Background]:
+    """A constant level, and each richer background that leaves far less in the L1 norm.
+
+    Only validation can choose between them: a travelling front also looks like a pattern with little left.
+    """
     values, volumes = snapshots.values.astype(np.float64), snapshots.domain.volumes
-    level = snapshots.level
-    levelled = values - snapshots.levels[:, None]
-    patterned = _less_pattern(levelled, volumes)
-    best = Background(level, False, values - level)
-    for departures in (levelled, patterned):
-        if (volumes @ abs(departures)).sum() < _WORTHWHILE * (volumes @ abs(best.departures)).sum():
-            best = Background(level, True, departures)
-    return best
+    levelled = values - _ambient(values, snapshots.levels)[:, None]
+    found = [Background(snapshots.level, False, values - snapshots.level)]
+    for departures in (levelled, _less_pattern(levelled, volumes)):
+        if (volumes @ abs(departures)).sum() < _WORTHWHILE * (volumes @ abs(found[-1].departures)).sum():
+            found.append(Background(snapshots.level, True, departures))
+    return found
+
+
+def _ambient(values: Floats, levels: Floats) -> Floats:
+    """(P, C) the values at the quietest nodes. Unlike `levels`, they stay on one side of a front."""
+    unrest = abs(values - levels[:, None]).sum(axis=(0, 2))
+    quietest = np.argsort(on_lattice(unrest / (unrest.max() or 1.0)), kind="stable")[: len(unrest) // 50 + 1]
+    return np.median(values[:, quietest], axis=1)
 
 
 def _less_pattern(values: Floats, volumes: Floats) -> Floats:

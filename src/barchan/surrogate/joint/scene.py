@@ -8,7 +8,7 @@ from barchan.geometry import Domain
 from barchan.runtime.arrays import Booleans, Floats, Integers, on_lattice
 from barchan.solvers.splat.blocks import Blocks
 from barchan.surrogate.constraints import ON_BOUND, find_bounds
-from barchan.surrogate.joint.background import find_background
+from barchan.surrogate.joint.background import Background
 from barchan.surrogate.regression import Regression
 from barchan.surrogate.snapshots import Snapshots
 
@@ -37,7 +37,6 @@ class Scene:
         The user's coordinates along `axes` are `origin + lengths * points`. The domain is flat along others.
     level, scale : array of shape (C,), and float
         Over a constant background, the user's values are `level + scale * departures`.
-    background_varies : bool
     """
 
     params: Floats
@@ -52,13 +51,12 @@ class Scene:
     lengths: Floats
     level: Floats
     scale: float
-    background_varies: bool
     blocks: Blocks
 
     @classmethod
-    def of(cls, snapshots: Snapshots, whole: Domain) -> "Scene | None":
+    def of(cls, snapshots: Snapshots, background: Background, whole: Domain) -> "Scene | None":
         """Normalise `snapshots`, on some nodes of the `whole` domain. None if they show no feature."""
-        level, varies, departures = find_background(snapshots)
+        level, varies, departures = background
         scale = float(abs(departures).max())
         if scale <= 1e-6 * np.ptp(snapshots.values):
             return None
@@ -89,7 +87,6 @@ class Scene:
             extent * aspect,
             level,
             scale,
-            varies,
             Blocks.of(points),
         )
 

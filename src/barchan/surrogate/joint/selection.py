@@ -13,6 +13,7 @@ from barchan.surrogate.baseline import Baseline
 from barchan.surrogate.constraints import Constrained, Totals, find_bounds
 from barchan.surrogate.covariance import LOG_VARIANCE
 from barchan.surrogate.fitted import Fit
+from barchan.surrogate.joint.background import find_backgrounds
 from barchan.surrogate.joint.fitting import fit_motion
 from barchan.surrogate.joint.particles import Motion, Particles
 from barchan.surrogate.joint.recipes import RECIPES, SUPPLE, Recipe
@@ -63,10 +64,17 @@ class Corrected:
         return Corrected(self.particles.at(nodes), self.rest.at(nodes))
 
 
-class _Entry(NamedTuple):
-    """A recipe, with or without modes for the rest."""
+class _Runner(NamedTuple):
+    """A recipe on one of the race's scenes."""
 
+    scene: int
     recipe: Recipe
+
+
+class _Entry(NamedTuple):
+    """A runner, with or without modes for the rest."""
+
+    runner: _Runner
     corrected: bool
 
 
@@ -81,7 +89,7 @@ def fit_best(
     race = _Race(snapshots, sample, n_jobs)
     pod_folds = [Fold(fold.held_out, race.constrain_fold(fold.predictor)) for fold in pod.folds]
     if not race.error(pod_folds) < _GOOD_ENOUGH and race.prepare(random_state):
-        entry = race.run(pod_folds) if pod_folds else _Entry(SUPPLE, race.scene.background_varies)
+        entry = race.run(pod_folds) if pod_folds else _Entry(_Runner(0, SUPPLE), False)
         if entry is not None:
             return race.finish(entry)
     modes, words, _, priors = pod.fit(snapshots)
@@ -103,52 +111,50 @@ class _Race:
         self.reachable = reachable_nodes(self.snapshots)
         seen = self.snapshots if self.reachable is None else self.snapshots.at(self.reachable)
         nodes = min(max(_SCENE_VALUES // len(seen), _FEWEST_SCENE_NODES), SAMPLE_NODES)
-        scene = Scene.of(seen.thinned(nodes), seen.domain)
-        if scene is None:
-            return False
-        self.scene = scene
+        sample = seen.thinned(nodes)
+        scenes = (Scene.of(sample, background, seen.domain) for background in find_backgrounds(sample))
+        self.scenes = [scene for scene in scenes if scene is not None]
+        runners = [_Runner(index, recipe) for index in range(len(self.scenes)) for recipe in RECIPES]
 
-        def start(recipe: Recipe) -> Floats:
-            return transport_start(scene, recipe.particles, recipe.width, np.random.default_rng(random_state))
+        def start(runner: _Runner) -> Floats:
+            rng = np.random.default_rng(random_state)
+            return transport_start(
+                self.scenes[runner.scene], runner.recipe.particles, runner.recipe.width, rng
+            )
 
         self.starts = dict(
-            zip(RECIPES, parallel_map(start, RECIPES, self.n_jobs, "Transporting"), strict=True)
+            zip(runners, parallel_map(start, runners, self.n_jobs, "Transporting"), strict=True)
         )
-        return True
+        return bool(runners)
 
     def run(self, pod_folds: list[Fold]) -> _Entry | None:
         """The winner, or None if that is POD."""
         masks = [fold.held_out for fold in pod_folds]
-        self._run_heat(list(RECIPES), masks[:_FIRST_HEAT], "Trying particles")
+        self._run_heat(list(self.starts), masks[:_FIRST_HEAT], "Trying particles")
         errors = {entry: self.error(folds) for entry, folds in self.folds.items()}
         limit = _OUT_OF_THE_RACE * min(*errors.values(), self.error(pod_folds[:_FIRST_HEAT]))
-        recipes = [
-            recipe for recipe in RECIPES if min(errors[_Entry(recipe, c)] for c in (False, True)) <= limit
-        ]
-        self._run_heat(recipes, masks[_FIRST_HEAT:], "Validating")
+        runners = list(dict.fromkeys(entry.runner for entry in errors if errors[entry] <= limit))
+        self._run_heat(runners, masks[_FIRST_HEAT:], "Validating")
         errors = {
             entry: self.error(folds) / (_WORTHWHILE if entry.corrected else 1)
             for entry, folds in self.folds.items()
-            if entry.recipe in recipes
+            if entry.runner in runners
         }
         best = min(errors, key=errors.__getitem__, default=None)
         return best if best and self.error(self.folds[best]) < _WORTHWHILE * self.error(pod_folds) else None
 
-    def _run_heat(self, recipes: list[Recipe], masks: list[Booleans], description: str) -> None:
-        jobs = [(recipe, mask) for recipe in recipes for mask in masks]
-        for (recipe, mask), models in zip(
-            jobs, parallel_map(self._run_fold, jobs, self.n_jobs, description), strict=True
-        ):
+    def _run_heat(self, runners: list[_Runner], masks: list[Booleans], description: str) -> None:
+        jobs = [(runner, mask) for runner in runners for mask in masks]
+        results = parallel_map(self._run_fold, jobs, self.n_jobs, description)
+        for (runner, mask), models in zip(jobs, results, strict=True):
             for corrected, model in zip((False, True), models, strict=True):
-                self.folds.setdefault(_Entry(recipe, corrected), []).append(
-                    Fold(mask, self.constrain_fold(model))
-                )
+                fold = Fold(mask, self.constrain_fold(model))
+                self.folds.setdefault(_Entry(runner, corrected), []).append(fold)
 
-    def _run_fold(self, job: tuple[Recipe, Booleans]) -> list[Predictor]:
-        recipe, held_out = job
-        particles = self._drawn(
-            fit_motion(self.scene.take(~held_out), self.starts[recipe][~held_out], recipe)
-        )
+    def _run_fold(self, job: tuple[_Runner, Booleans]) -> list[Predictor]:
+        runner, held_out = job
+        scene, start = self.scenes[runner.scene].take(~held_out), self.starts[runner][~held_out]
+        particles = self._drawn(fit_motion(scene, start, runner.recipe))
         if self.sample.nodes is not None:
             particles = particles.at(self.sample.nodes)
         return [particles, Corrected.fit(particles, self.sample.take(~held_out))]
@@ -166,8 +172,9 @@ class _Race:
 
     def finish(self, entry: _Entry) -> Fit:
         """Fit the winner to every snapshot."""
+        runner = entry.runner
         with task("Fitting", None):
-            motion = fit_motion(self.scene, self.starts[entry.recipe], entry.recipe)
+            motion = fit_motion(self.scenes[runner.scene], self.starts[runner], runner.recipe)
         particles, words = self._drawn(motion), f"{len(motion.mean)} moving particles"
         model = Corrected.fit(particles, self.snapshots) if entry.corrected else particles
         if isinstance(model, Corrected):
