@@ -51,10 +51,13 @@ def cross_validate(
     return parallel_map(lambda mask: Fold(mask, fit(snapshots.take(~mask))), masks, n_jobs, "Validating")
 
 
-def held_out_error(folds: list[Fold], snapshots: Snapshots, level: Floats | float = 0.0) -> float:
-    """The mean relative L2 error on the snapshots that the folds held out; NaN if there are no folds."""
-    if not folds:
-        return float("nan")
+def held_out_errors(folds: list[Fold], snapshots: Snapshots, level: Floats | float = 0.0) -> Floats:
+    """The L2 error, relative to the departure from `level`, on each snapshot that the folds held out."""
     predicted = [field for fold in folds for field in fold.predictor(snapshots.params[fold.held_out])]
     true = np.concatenate([snapshots.values[fold.held_out] for fold in folds])
-    return float(relative_errors(np.array(predicted), true, snapshots.domain.volumes, level).mean())
+    return relative_errors(np.array(predicted), true, snapshots.domain.volumes, level)
+
+
+def held_out_error(folds: list[Fold], snapshots: Snapshots, level: Floats | float = 0.0) -> float:
+    """The mean of `held_out_errors`; NaN if there are no folds."""
+    return float(held_out_errors(folds, snapshots, level).mean()) if folds else float("nan")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from barchan.runtime.arrays import Floats, on_lattice
+from barchan.runtime.arrays import Floats
 from barchan.surrogate.snapshots import Snapshots
 
 # A richer background must cut what is left for the particles to this share.
@@ -28,7 +28,7 @@ def find_backgrounds(snapshots: Snapshots) -> list[Background]:
     Only validation can choose between them: a travelling front also looks like a pattern with little left.
     """
     values, volumes = snapshots.values.astype(np.float64), snapshots.domain.volumes
-    levelled = values - _ambient(values, snapshots.levels)[:, None]
+    levelled = values - _ambient(snapshots)[:, None]
     found = [Background(snapshots.level, False, values - snapshots.level)]
     for departures in (levelled, _less_pattern(levelled, volumes)):
         if (volumes @ abs(departures)).sum() < _WORTHWHILE * (volumes @ abs(found[-1].departures)).sum():
@@ -36,11 +36,18 @@ def find_backgrounds(snapshots: Snapshots) -> list[Background]:
     return found
 
 
-def _ambient(values: Floats, levels: Floats) -> Floats:
-    """(P, C) the values at the quietest nodes. Unlike `levels`, they stay on one side of a front."""
-    unrest = abs(values - levels[:, None]).sum(axis=(0, 2))
-    quietest = np.argsort(on_lattice(unrest / (unrest.max() or 1.0)), kind="stable")[: len(unrest) // 50 + 1]
-    return np.median(values[:, quietest], axis=1)
+def _ambient(snapshots: Snapshots) -> Floats:
+    """(P, C) each snapshot's most common value. If that jumps across a front, its least or its greatest."""
+    terms = np.column_stack([snapshots.params, np.ones(len(snapshots))])
+
+    def roughness(levels: Floats) -> float:
+        return float(np.linalg.norm(levels - terms @ np.linalg.lstsq(terms, levels)[0]))
+
+    best, slack = snapshots.levels, 1e-3 * np.ptp(snapshots.values)
+    for levels in (snapshots.values.min(axis=1), snapshots.values.max(axis=1)):
+        if roughness(levels) + slack < 0.1 * roughness(best):
+            best = levels
+    return best
 
 
 def _less_pattern(values: Floats, volumes: Floats) -> Floats:

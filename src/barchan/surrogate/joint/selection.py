@@ -22,7 +22,7 @@ from barchan.surrogate.joint.start import transport_start
 from barchan.surrogate.joint.walls import reachable_nodes
 from barchan.surrogate.modes import Modes
 from barchan.surrogate.snapshots import Snapshots
-from barchan.surrogate.validation import SAMPLE_NODES, Fold, Predictor, held_out_error
+from barchan.surrogate.validation import SAMPLE_NODES, Fold, Predictor, held_out_error, held_out_errors
 
 # Below this held-out error POD leaves nothing to gain.
 _GOOD_ENOUGH = 1e-3
@@ -141,7 +141,12 @@ class _Race:
             if entry.runner in runners
         }
         best = min(errors, key=errors.__getitem__, default=None)
-        return best if best and self.error(self.folds[best]) < _WORTHWHILE * self.error(pod_folds) else None
+        return best if best and self._beats(self.folds[best], pod_folds) else None
+
+    def _beats(self, folds: list[Fold], others: list[Fold]) -> bool:
+        """On most snapshots too, since one that had to be extrapolated can sway the mean."""
+        ours, theirs = (held_out_errors(each, self.sample, self.sample.level) for each in (folds, others))
+        return bool(ours.mean() < _WORTHWHILE * theirs.mean() and np.median(ours - theirs) < 0)
 
     def _run_heat(self, runners: list[_Runner], masks: list[Booleans], description: str) -> None:
         jobs = [(runner, mask) for runner in runners for mask in masks]
