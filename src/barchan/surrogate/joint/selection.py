@@ -1,6 +1,5 @@
 """Choosing among the recipes and POD by a race on held-out runs."""
 
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,19 +7,18 @@ import numpy as np
 from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.runtime.parallel import parallel_map
 from barchan.runtime.progress import task
-from barchan.storage import storable
 from barchan.surrogate.baseline import Baseline
 from barchan.surrogate.constraints import Constrained, Totals, find_bounds
 from barchan.surrogate.covariance import LOG_VARIANCE
 from barchan.surrogate.fitted import Fit
 from barchan.surrogate.joint.background import find_backgrounds
+from barchan.surrogate.joint.corrected import Corrected
 from barchan.surrogate.joint.fitting import fit_motion
 from barchan.surrogate.joint.particles import Motion, Particles
 from barchan.surrogate.joint.recipes import RECIPES, SUPPLE, Recipe
 from barchan.surrogate.joint.scene import Scene
 from barchan.surrogate.joint.start import transport_start
 from barchan.surrogate.joint.walls import reachable_nodes
-from barchan.surrogate.modes import Modes
 from barchan.surrogate.snapshots import Snapshots
 from barchan.surrogate.validation import SAMPLE_NODES, Fold, Predictor, held_out_error, held_out_errors
 
@@ -33,35 +31,8 @@ _OUT_OF_THE_RACE = 1.2
 _FIRST_HEAT = 2
 # How much the particles vary within their frame, for weighing their uncertainty against the frame's.
 _VARIANCE_IN_FRAME = 0.01
-_REST_MODES = 6
 _SCENE_VALUES = 2_000_000
 _FEWEST_SCENE_NODES = 4_000
-
-
-@storable
-@dataclass(frozen=True, eq=False)
-class Corrected:
-    """Particles, plus a few modes for what they leave."""
-
-    particles: Particles
-    rest: Modes
-
-    def __call__(self, params: Floats) -> Floats:
-        fields = self.particles(params)
-        fields += self.rest(params)
-        return fields
-
-    @classmethod
-    def fit(cls, particles: Particles, snapshots: Snapshots) -> "Corrected":
-        rest = np.empty(snapshots.values.shape, dtype=np.float32)
-        for index, (point, field) in enumerate(zip(snapshots.params, snapshots.values, strict=True)):
-            rest[index] = (field - particles(point[None])[0]) / particles.motion.scale
-        modes = Modes.fit(replace(snapshots, values=rest), _REST_MODES, alone=2)
-        return cls(particles, modes.scaled(particles.motion.scale))
-
-    def at(self, nodes: Integers) -> "Corrected":
-        """The same model on some of the nodes."""
-        return Corrected(self.particles.at(nodes), self.rest.at(nodes))
 
 
 class _Runner(NamedTuple):
