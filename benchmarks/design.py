@@ -10,7 +10,7 @@ from surrogates import percent
 
 import barchan as bc
 
-FIRST, ADDED, SEEDS = 12, 12, 5
+FIRST, ADDED, SEEDS = 12, 12, 8
 SENSORS, TRIALS = 30, 40
 
 
@@ -66,4 +66,8 @@ if __name__ == "__main__":
     publish = parser(__doc__).parse_args().publish
     warnings.simplefilter("ignore", bc.ExtrapolationWarning)
     report("calibration", calibrations(), publish)
-    report("suggested runs", [suggested_against_sobol(name) for name in ("heat", "mass_transfer")], publish)
+    report(
+        "suggested runs",
+        [suggested_against_sobol(name) for name in ("heat", "mass_transfer", "vortex_pair")],
+        publish,
+    )

@@ -17,8 +17,13 @@ ON_BOUND = 1e-3
 _UNDERSHOOT = 0.05
 
 _CONSERVED = 1e-3
+# A shift by this share of the room crosses no bound.
+_SAFE_RATE = 0.9
 _CORRECTIONS = 30
 _MOST_SUMMED = 10_000
+
+# A floor, a ceiling and the background's level.
+Limits = tuple[float, float, float]
 
 
 def find_bounds(snapshots: Snapshots) -> Floats:
@@ -129,40 +134,45 @@ def _write_back(column: Floats, fields: Floats, query: int, component: int) -> N
             fields[query, node, component] = column[node]
 
 
-@vector_kernel
-def _clip(fields: Floats, bounds: Floats) -> None:
-    for component in range(len(bounds)):
-        floor, ceiling = bounds[component, 0], bounds[component, 1]
-        if floor > -np.inf or ceiling < np.inf:
-            for query in range(len(fields)):
-                column = _column(fields, query, component)
-                for node in range(len(column)):
-                    column[node] = lesser(greater(column[node], floor), ceiling)
-                _write_back(column, fields, query, component)
-
-
-@vector_kernel
-def _shift(
-    column: Floats, rate: float, floor: float, ceiling: float, level: float, volumes: Floats
-) -> tuple[float, float, float]:
-    """Move each value by `rate` times its room; return the integrals of the departure, its size and the room.
-
-    The room is the distance to the level or to a bound, whichever is least, so plateaus stay flat.
-    """
-    total = size = room = 0.0
-    for node in range(len(column)):
-        value = column[node]
-        value = lesser(greater(value + rate * _room(value, floor, ceiling, level), floor), ceiling)
-        column[node] = value
-        total += volumes[node] * (value - level)
-        size += volumes[node] * abs(value - level)
-        room += volumes[node] * _room(value, floor, ceiling, level)
-    return total, size, room
+@inline
+def _clipped(value: float, limits: Limits) -> float:
+    return lesser(greater(value, limits[0]), limits[1])
 
 
 @inline
-def _room(value: float, floor: float, ceiling: float, level: float) -> float:
-    return lesser(abs(value - level), lesser(value - floor, ceiling - value))
+def _room(value: float, limits: Limits) -> float:
+    """The distance to the level or to a bound, whichever is least, so that plateaus stay flat."""
+    return lesser(abs(value - limits[2]), lesser(value - limits[0], limits[1] - value))
+
+
+@vector_kernel
+def _integrals(column: Floats, volumes: Floats, limits: Limits) -> tuple[float, float]:
+    """Of the clipped values: their departure from the level, and their room."""
+    total = room = 0.0
+    for node in range(len(column)):
+        value = _clipped(column[node], limits)
+        total += volumes[node] * (value - limits[2])
+        room += volumes[node] * _room(value, limits)
+    return total, room
+
+
+@vector_kernel
+def _shift(column: Floats, rate: float, limits: Limits) -> None:
+    """Clip each value, and move it by `rate` times its room."""
+    for node in range(len(column)):
+        value = _clipped(column[node], limits)
+        column[node] = value + rate * _room(value, limits)
+
+
+@vector_kernel
+def _clip(fields: Floats, bounds: Floats) -> None:
+    for component in range(len(bounds)):
+        limits = bounds[component, 0], bounds[component, 1], 0.0
+        if limits[0] > -np.inf or limits[1] < np.inf:
+            for query in range(len(fields)):
+                column = _column(fields, query, component)
+                _shift(column, 0.0, limits)
+                _write_back(column, fields, query, component)
 
 
 @vector_kernel
@@ -171,13 +181,12 @@ def _conserve(
 ) -> None:
     for query in range(len(fields)):
         for component in range(len(bounds)):
-            column, rate = _column(fields, query, component), 0.0
+            column = _column(fields, query, component)
+            limits = bounds[component, 0], bounds[component, 1], level[component]
             for _ in range(_CORRECTIONS):
-                total, size, room = _shift(
-                    column, rate, bounds[component, 0], bounds[component, 1], level[component], volumes
-                )
-                missing = totals[query, component] - total
-                if not conserved[component] or room == 0 or abs(missing) <= 1e-10 * size:
+                total, room = _integrals(column, volumes, limits)
+                rate = (totals[query, component] - total) / room if conserved[component] and room > 0 else 0.0
+                _shift(column, min(max(rate, -_SAFE_RATE), _SAFE_RATE), limits)
+                if abs(rate) <= _SAFE_RATE:
                     break
-                rate = max(missing / room, -0.9)
             _write_back(column, fields, query, component)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 MAX_SUGGESTIONS = 2_000
 _CANDIDATES = 1_024
 _DECADES = 100
+# Longer lengths send every run to the edge of the box.
+_LOG_LENGTH = -0.6
 
 
 def first_design(
@@ -70,8 +72,8 @@ def _common_prior(priors: list[Floats]) -> Floats:
     """A rough prior with each parameter's shortest length, held near the others so that none is ignored."""
     dimensions = (len(priors[0]) - 4) // 2
     lengths = np.min(priors, axis=0)[:dimensions]
-    prior = default_prior(dimensions)
-    prior[:dimensions] += np.clip(lengths - np.median(lengths), -1, 1)
+    prior = default_prior(dimensions, _LOG_LENGTH)
+    prior[:dimensions] += np.clip(lengths - np.median(lengths), -1, 2) / 2
     return prior
 
 
