@@ -28,6 +28,7 @@ _GOOD_ENOUGH = 1e-3
 _WORTHWHILE = 0.9
 # After the first heat, a recipe this many times worse than the best drops out.
 _OUT_OF_THE_RACE = 1.2
+_COST_A_PARTICLE = 1e-3
 _FIRST_HEAT = 2
 # How much the particles vary within their frame, for weighing their uncertainty against the frame's.
 _VARIANCE_IN_FRAME = 0.01
@@ -47,6 +48,11 @@ class _Entry(NamedTuple):
 
     runner: _Runner
     corrected: bool
+
+    @property
+    def handicap(self) -> float:
+        """The factor on its error, so that a near tie goes to the quicker query."""
+        return (1 + _COST_A_PARTICLE * self.runner.recipe.particles) / (_WORTHWHILE if self.corrected else 1)
 
 
 def fit_best(
@@ -107,7 +113,7 @@ class _Race:
         runners = list(dict.fromkeys(entry.runner for entry in errors if errors[entry] <= limit))
         self._run_heat(runners, masks[_FIRST_HEAT:], "Validating")
         errors = {
-            entry: self.error(folds) / (_WORTHWHILE if entry.corrected else 1)
+            entry: self.error(folds) * entry.handicap
             for entry, folds in self.folds.items()
             if entry.runner in runners
         }
