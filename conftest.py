@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import matplotlib as mpl
@@ -10,6 +11,8 @@ import barchan as bc
 mpl.use("Agg")
 settings.register_profile("seeded", deadline=None, derandomize=True)
 settings.load_profile("seeded")
+# A shell starts background jobs with Ctrl-C ignored, which would leave the tests of it running.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
