@@ -1,12 +1,65 @@
 """The errors and warnings that barchan raises on purpose."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+
 
 class BarchanError(Exception):
     """An error whose message is meant for the user; the command line prints it without a traceback."""
 
 
 class InputError(BarchanError, ValueError):
-    """A file or argument cannot be used. The message names it and the remedy."""
+    """A file or argument cannot be used. The message gives the place, the cause and the remedy.
+
+    A caller that knows the place better sets the fields and raises the error again.
+
+    Attributes
+    ----------
+    reason : str
+        The cause and the remedy, in full sentences.
+    file : path or None
+        The file at fault.
+    row : int, tuple of int or None
+        The row at fault, or the rows that conflict: as a spreadsheet numbers them in a file, and
+        from 0 in an argument.
+    argument : str or None
+        The name of the argument at fault. The message shows it if there is no file.
+
+    Examples
+    --------
+    >>> print(InputError("The mass is negative.", argument="masses", row=3))
+    masses, row 3: The mass is negative.
+    """
+
+    def __init__(
+        self,
+        reason: str,
+        *,
+        file: str | PathLike[str] | None = None,
+        row: int | tuple[int, ...] | None = None,
+        argument: str | None = None,
+    ) -> None:
+        super().__init__(reason)
+        self.reason, self.file, self.row, self.argument = reason, file, row, argument
+
+    def __str__(self) -> str:
+        place = [str(source)] if (source := self.file or self.argument) else []
+        if isinstance(self.row, tuple):
+            place.append(f"rows {' and '.join(map(str, self.row))}")
+        elif self.row is not None:
+            place.append(f"row {self.row}")
+        return f"{', '.join(place)}: {self.reason}" if place else self.reason
+
+
+@contextmanager
+def in_file(file: str | PathLike[str]) -> Iterator[None]:
+    """Attribute to `file` any `InputError` that names no file yet."""
+    try:
+        yield
+    except InputError as error:
+        error.file = error.file or file
+        raise
 
 
 class ConvergenceError(BarchanError, RuntimeError):
