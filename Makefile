@@ -1,6 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNEL_SOURCES := $(shell grep -rl --include='*.py' -e numba -e runtime.jit src)
 
 .PHONY: demo test check docs benchmark setup
 
@@ -22,14 +21,9 @@ docs: setup  ## Build the manual in site/
 benchmark: setup  ## Time every public feature beside its peers
 	$(BIN)/python benchmarks/wide.py
 
-setup: .venv/installed .venv/kernels
+setup: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[dev]"
-	touch $@
-
-# Numba's cache does not notice a change to a kernel that another file's kernel calls.
-.venv/kernels: $(KERNEL_SOURCES) | .venv/installed
-	find src -name '*.nb[ic]' -delete
 	touch $@

@@ -8,14 +8,21 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from barchan.runtime.sources import source_digest
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _compile(function: Function, **options: Any) -> Function:
     dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
-    # With no writable folder, neither beside the source nor at home, compile in every process.
-    with suppress(RuntimeError, AttributeError):
+    if numba.config.DISABLE_JIT:
+        return dispatcher
+    # With no source file or no writable folder, beside the source or at home, compile in every process.
+    with suppress(RuntimeError, OSError):
+        digest = source_digest(function.__code__.co_filename)
         dispatcher.enable_caching()
+        # Numba watches only the kernel's own file, and has no public way to add its callees' files.
+        dispatcher._cache._cache_file._source_stamp = digest
     return dispatcher
 
 
