@@ -3,7 +3,6 @@ import threading
 import pytest
 
 from barchan.runtime.parallel import parallel_map
-from barchan.runtime.tally import record, solvers_used
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2, -1, None])
@@ -22,9 +21,19 @@ def test_an_error_reaches_the_caller():
         parallel_map(lambda item: 1 / item, range(-50, 50), 2, "")
 
 
-def test_solvers_are_noted_across_threads_and_by_every_enclosing_block():
-    with solvers_used() as outer:
-        record(["entropic"])
-        with solvers_used() as inner:
-            parallel_map(record, [["exact"], ["grid"]], 2, "")
-    assert (inner, outer) == ({"exact", "grid"}, {"entropic", "exact", "grid"})
+def test_no_job_starts_after_an_error():
+    started, release = [], threading.Event()
+
+    def fail_first(item):
+        started.append(item)
+        if item == 0:
+            raise ValueError
+        release.wait(30)
+
+    with pytest.raises(ValueError):
+        parallel_map(fail_first, range(20), 2, "")
+    release.set()
+    for thread in threading.enumerate():
+        if thread.name.endswith("(work)"):
+            thread.join(30)
+    assert len(started) <= 3

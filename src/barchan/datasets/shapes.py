@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from barchan.runtime.arrays import Floats
-from barchan.spaces.checks import check_count
+from barchan.runtime.arrays import Floats, checked_count
 
 # As fractions of the image's side.
 _CENTRES = ((0.26, 0.26), (0.74, 0.74))
@@ -38,8 +37,8 @@ def ellipses(n_levels: int = 8, size: int = 64) -> tuple[Floats, Floats]:
     >>> images.shape, factors[0].tolist()
     ((64, 64, 64), [-1.0, -1.0])
     """
-    check_count(n_levels, "n_levels")
-    check_count(size, "size")
+    checked_count(n_levels, "n_levels")
+    checked_count(size, "size")
     levels = np.linspace(-1, 1, n_levels)
     factors = np.array([(elongation, growth) for elongation in levels for growth in levels])
     rows, columns = (np.indices((size, size)) + 0.5) / size

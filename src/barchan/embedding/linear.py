@@ -13,11 +13,10 @@ from barchan.embedding.linearity import Linearity, draw_pairs, true_distances
 from barchan.embedding.reference import creation_sites, draw_sample, learn_reference
 from barchan.embedding.vectors import to_tangent, to_vector
 from barchan.geometry import Domain, Measure
-from barchan.runtime.arrays import Floats, finite_array
+from barchan.runtime.arrays import Floats, checked_count, finite_array
 from barchan.runtime.errors import InputError
 from barchan.spaces import Space, Tangent, Wasserstein
 from barchan.spaces.batches import map_transports
-from barchan.spaces.checks import check_count
 from barchan.spaces.transport import solver_name
 from barchan.storage import storable
 
@@ -108,7 +107,8 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
             raise InputError(
                 f"space must be Wasserstein() or HellingerKantorovich(kappa), not {self.space!r}."
             )
-        check_count(self.n_points, "n_points", optional=True)
+        if self.n_points is not None:
+            checked_count(self.n_points, "n_points")
         self.space_ = Wasserstein() if self.space is None else clone(self.space)
         self.domain_ = self.grid
         measures = self._measures(X, reset=True)
@@ -121,7 +121,7 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
             )
         else:
             self.reference_ = self._given_reference(measures[0].ndim)
-        self.solver_ = solver_name(self.space_.solver_for(self.reference_, each) for each in sample)
+        self.solver_ = solver_name(self.space_.solver_for(self.reference_, each) for each in measures)
         creates = self.created and not self.space_.balanced
         self.creation_sites_ = creation_sites(self.space_, self.reference_, sample) if creates else None
         return self
@@ -171,7 +171,7 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
         <Linearity on 3 pairs: relative error 0.0%, correlation 1.000>
         """
         check_is_fitted(self, "reference_")
-        check_count(n_pairs, "n_pairs")
+        checked_count(n_pairs, "n_pairs")
         measures = self._measures(X)
         if len(measures) < 2:
             raise InputError("Comparing distances takes at least two samples.")

@@ -11,11 +11,10 @@ from barchan.embedding.base import CollectionEstimator
 from barchan.embedding.linear import LinearEmbedding
 from barchan.embedding.pca import TangentPCA
 from barchan.geometry import Domain
-from barchan.runtime.arrays import Integers
+from barchan.runtime.arrays import Integers, checked_count
 from barchan.runtime.display import Table, percent
 from barchan.runtime.errors import InputError
 from barchan.spaces import Space
-from barchan.spaces.checks import check_count
 from barchan.storage import storable
 
 # A Gaussian fitted to fewer samples would hand back copies of them.
@@ -81,7 +80,7 @@ class TangentMixture(CollectionEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the samples, and fit a Gaussian at each cluster's centre."""
         samples = self._validated(X, reset=True)
-        check_count(self.n_components, "n_components")
+        checked_count(self.n_components, "n_components")
         if len(samples) < max(self.n_components, 2):
             raise InputError(
                 f"This mixture takes {max(self.n_components, 2)} samples, but n_samples={len(samples)}."
@@ -114,7 +113,7 @@ class TangentMixture(CollectionEstimator):
         The estimator's own `random_state` seeds them unless another is given, so pass one for fresh draws.
         """
         check_is_fitted(self, "components_")
-        check_count(n_samples, "n_samples")
+        checked_count(n_samples, "n_samples")
         rng = np.random.default_rng(self.random_state if random_state is None else random_state)
         gaussians = [
             self.components_[label] for label in rng.choice(len(self.weights_), n_samples, p=self.weights_)

@@ -12,11 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from barchan.embedding.base import CollectionEstimator
 from barchan.embedding.linear import LinearEmbedding
 from barchan.geometry import Domain
-from barchan.runtime.arrays import Floats, finite_array
+from barchan.runtime.arrays import Floats, checked_count, finite_array
 from barchan.runtime.display import Table, percent
 from barchan.runtime.errors import InputError
 from barchan.spaces import Space
-from barchan.spaces.checks import check_count
 from barchan.storage import storable
 
 _MOST_OTHER_MODES = 500
@@ -144,7 +143,8 @@ class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEs
 
     def _fit(self, X: Any) -> Floats:
         samples = self._validated(X, reset=True)
-        check_count(self.n_components, "n_components", optional=True)
+        if self.n_components is not None:
+            checked_count(self.n_components, "n_components")
         if len(samples) < (needed := max(self.n_components or 0, 2)):
             raise InputError(f"Finding these modes takes {needed} samples, but n_samples={len(samples)}.")
         self.embedding_ = LinearEmbedding(**self._shared_params(LinearEmbedding))

@@ -85,7 +85,7 @@ def _approach(
     centre, shares = mean, np.full(len(sample), 1 / len(sample))
     for _ in range(_STEPS):
         start = compact(centre)
-        centre = space.exp(start, mean_log(space, start, sample, shares, n_jobs).drawn)
+        centre = space.exp(start, mean_log(space, start, sample, shares, n_jobs).subpixel_log)
         if not space.balanced:
             centre = linear_mean([centre, mean], np.array([1 - _COVER, _COVER]))
     return centre

@@ -1,15 +1,19 @@
 """Collections of measures: making one from what users pass, and what its members have in common."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from barchan.geometry.domain import Domain
 from barchan.geometry.grid import Grid
 from barchan.geometry.measure import Measure, checked_masses, merge, on_nodes
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
+
+Samples: TypeAlias = Sequence[Measure] | ArrayLike
+"""A list of Measures, or a stack of images, volumes or signals."""
 
 
 def as_samples(samples: Any, name: str) -> Any:
@@ -38,7 +42,7 @@ def as_samples(samples: Any, name: str) -> Any:
     return samples
 
 
-def as_measures(samples: Any, domain: Domain | None = None, name: str = "measures") -> list[Measure]:
+def as_measures(samples: Samples, domain: Domain | None = None, name: str = "measures") -> list[Measure]:
     """Measures of one dimension, from measures or from fields, stacked or flat, on `domain` or pixels."""
     samples = as_samples(samples, name)
     if isinstance(samples, list):

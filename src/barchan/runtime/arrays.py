@@ -33,7 +33,7 @@ def finite_array(values: ArrayLike, name: str) -> Floats:
     return array
 
 
-def checked_count(count: int, name: str, least: int) -> int:
+def checked_count(count: int, name: str, least: int = 1) -> int:
     """`count`, if it is a whole number of at least `least`."""
     if not isinstance(count, int | np.integer) or count < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {count!r}.")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,33 +13,33 @@ from barchan.geometry.quantise import quantise, resample, subdivide
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import ConvergenceError
 from barchan.runtime.parallel import parallel_map
+from barchan.spaces.base import BaseSpace
+from barchan.spaces.geodesic import Geodesic
 from barchan.spaces.logarithm import within_cells
 from barchan.spaces.tangent import Tangent, combine
 from barchan.spaces.transport import solver_name
 
-if TYPE_CHECKING:
-    from barchan.spaces.space import Space
-
 _FEWEST_DEFAULT_POINTS = 1000
 # Images with no more pixels than this in use are a few dots, and are treated as clouds.
 _MOST_DOTS = 16
+# Partial sums: enough to keep every core busy.
 _GROUPS = 64
 
 
 class Step(NamedTuple):
-    """Weighted sums of what transport from one centre finds.
+    """Weighted sums of the costs and logarithms from one centre to several measures.
 
-    `drawn` is the logarithm with arcs that end within cells, which moves a picture evenly.
+    `subpixel_log` is the logarithm with arcs that end inside pixels, which keeps a moved image smooth.
     """
 
     cost: float
     log: Tangent
-    drawn: Tangent
+    subpixel_log: Tangent
     solvers: frozenset[str]
 
 
 def free_support_barycenter(
-    space: "Space",
+    space: BaseSpace,
     measures: list[Measure],
     shares: Floats,
     n_points: int | None,
@@ -48,11 +48,11 @@ def free_support_barycenter(
     n_jobs: int | None,
     rng: np.random.Generator,
 ) -> Measure:
-    """The work of `Space.barycenter`, on checked arguments."""
+    """`Space.barycenter` on checked arguments: the fixed-point iteration centre = exp(mean log)."""
     heaviest_first = [index for index in np.argsort(-shares, kind="stable") if shares[index] > 0]
     measures, shares = [measures[index] for index in heaviest_first], shares[heaviest_first]
     if n_points is None and len(measures) <= 2:
-        path = space.geodesic(measures[0], measures[-1])
+        path = Geodesic(space, measures[0], measures[-1])
         return replace(path(shares[1:].sum()), solver=path.transport.solver)
     largest = max(measures, key=lambda measure: measure.support_size)
     grid = common_grid(measures) if largest.support_size > _MOST_DOTS else None
@@ -71,8 +71,8 @@ def free_support_barycenter(
         step = mean_log(space, start, measures, shares, n_jobs)
         if step.cost < least:
             best = start, step
-        motion = step.log if grid is None else step.drawn
-        # A step gains at least its squared length.
+        motion = step.log if grid is None else step.subpixel_log
+        # A step lowers the cost by at least its squared norm.
         if min(least - step.cost, space.inner(start, motion, motion)) <= tol * step.cost:
             break
         centre, least = space.exp(start, motion), step.cost
@@ -85,7 +85,7 @@ def free_support_barycenter(
 
 
 def mean_log(
-    space: "Space", centre: Measure, measures: list[Measure], shares: Floats, n_jobs: int | None
+    space: BaseSpace, centre: Measure, measures: list[Measure], shares: Floats, n_jobs: int | None
 ) -> Step:
     """The weighted means of the squared distances and of the logarithms from `centre`."""
     # Summing by groups bounds the memory, and in an order that does not depend on `n_jobs`.
@@ -94,27 +94,30 @@ def mean_log(
     return _sum(sums, np.ones(len(sums)))
 
 
-def _group_sum(space: "Space", centre: Measure, group: tuple[list[Measure], Floats]) -> Step:
+def _group_sum(space: BaseSpace, centre: Measure, group: tuple[list[Measure], Floats]) -> Step:
     steps = []
     for measure in group[0]:
         result = space.transport(centre, measure)
-        log = drawn = space.tangent_of(centre, measure, result.solution)
+        log = subpixel_log = space.tangent_of(centre, measure, result.solution)
         if centre.has_extent and measure.has_extent:
-            drawn = space.tangent_of(centre, *within_cells(centre, measure, result.solution))
-        steps.append(Step(result.cost, log, drawn, frozenset([result.solver])))
+            subpixel_log = space.tangent_of(centre, *within_cells(centre, measure, result.solution))
+        steps.append(Step(result.cost, log, subpixel_log, frozenset([result.solver])))
     return _sum(steps, group[1])
 
 
 def _sum(steps: list[Step], factors: Floats) -> Step:
-    costs, logs, drawn, solvers = zip(*steps, strict=True)
+    costs, logs, subpixel_log, solvers = zip(*steps, strict=True)
     return Step(
-        float(factors @ costs), combine(logs, factors), combine(drawn, factors), frozenset().union(*solvers)
+        float(factors @ costs),
+        combine(logs, factors),
+        combine(subpixel_log, factors),
+        frozenset().union(*solvers),
     )
 
 
-def _last_step(space: "Space", start: Measure, step: Step) -> Measure:
-    """Points go where they lower the distances most, and footprints where they make an even picture."""
-    centre, picture = space.exp(start, step.log), space.exp(start, step.drawn)
+def _last_step(space: BaseSpace, start: Measure, step: Step) -> Measure:
+    """Move the points by the exact logarithm, and their footprints by the subpixel one."""
+    centre, picture = space.exp(start, step.log), space.exp(start, step.subpixel_log)
     if picture.footprints is None:
         return centre
     footprints = picture.footprints.copy()
@@ -122,12 +125,12 @@ def _last_step(space: "Space", start: Measure, step: Step) -> Measure:
     return Measure(centre.points, picture.masses, picture.domain, footprints)
 
 
-def _running_mean(space: "Space", measures: list[Measure], shares: Floats, n_points: int) -> Measure:
+def _running_mean(space: BaseSpace, measures: list[Measure], shares: Floats, n_points: int) -> Measure:
     """A mean along geodesics, which splits points where they must split. On a line it is exact."""
     centre, weight = measures[0], shares[0]
     # A blurred plan joins every pair of points, so its geodesics have too many.
     for measure, share in zip(measures[1:], shares[1:], strict=True) if not space.blur else ():
         if centre.support_size + measure.support_size - 1 <= n_points:
             weight += share
-            centre = space.geodesic(centre, measure)(share / weight)
+            centre = Geodesic(space, centre, measure)(share / weight)
     return centre

@@ -1,16 +1,14 @@
 """The convolutional barycentre of fields on a grid."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from barchan.geometry import Grid
-from barchan.geometry.collection import as_measures
-from barchan.runtime.arrays import Floats
+from barchan.geometry.collection import Samples, as_measures
+from barchan.runtime.arrays import Floats, checked_count
 from barchan.runtime.errors import InputError
 from barchan.solvers.convolutional import solve_convolutional
-from barchan.spaces.checks import check_count, check_length, checked_weights
+from barchan.spaces.checks import check_length, checked_weights
 
 _LONGEST_AXIS = 4096
 # In cells. At this blur a neighbouring node gets 4e-6 of a node's mass, so a smaller one is only slower.
@@ -18,7 +16,7 @@ _LEAST_BLUR = 0.2
 
 
 def convolutional_barycenter(
-    fields: Any,
+    fields: Samples,
     grid: Grid | None = None,
     weights: ArrayLike | None = None,
     blur: float | None = None,
@@ -73,7 +71,7 @@ def convolutional_barycenter(
     steps = [np.abs(np.diff(axis)) for axis in domain.axes if len(axis) > 1] or [np.ones(1)]
     blur = max(max(step.mean(), step.sum() / 100) for step in steps) if blur is None else blur
     check_length(blur, "blur")
-    check_count(max_iter, "max_iter")
+    checked_count(max_iter, "max_iter")
     if not 0 < tol < 1:
         raise InputError(f"tol is a share of the mass, so it must lie between 0 and 1, not at {tol!r}.")
     used = np.flatnonzero(shares)

@@ -1,7 +1,6 @@
 """Shortest paths between measures."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,12 +10,11 @@ from barchan.geometry.measure import merge
 from barchan.geometry.pooling import pooled
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
+from barchan.spaces.base import BaseSpace
 from barchan.spaces.logarithm import carried_masses
 
-if TYPE_CHECKING:
-    from barchan.spaces.space import Space
-
-_WIDEST_RAMP = 1.7  # in cells
+# In cells. Wider edges would blur a sharp feature.
+_WIDEST_RAMP = 1.7
 
 
 class Geodesic:
@@ -32,7 +30,7 @@ class Geodesic:
         The solved problem.
     """
 
-    def __init__(self, space: "Space", mu: Measure, nu: Measure) -> None:
+    def __init__(self, space: BaseSpace, mu: Measure, nu: Measure) -> None:
         self.transport = space.transport(mu, nu)
         self._space, self._domain = space, mu.domain or nu.domain
         self._ends = [
@@ -53,7 +51,7 @@ class Geodesic:
             self._footprints = (
                 divide(self._start.boxes(), rows, leaving, stop.points),
                 divide(stop.boxes(), columns, arriving, self._start.points),
-                _roughness(mu, rows, leaving, stop.points - self._start.points)[rows],
+                _smoothing_ramps(mu, rows, leaving, stop.points - self._start.points)[rows],
             )
 
     def __call__(self, t: float) -> Measure:
@@ -79,8 +77,8 @@ class Geodesic:
         return footprints
 
 
-def _roughness(mu: Measure, rows: Integers, shares: Floats, shifts: Floats) -> Floats:
-    """(n, d) the ramps that hide the jitter of a plan between cells; none where it is a plain stretch."""
+def _smoothing_ramps(mu: Measure, rows: Integers, shares: Floats, shifts: Floats) -> Floats:
+    """(n, d) edge widths that smooth the pixel-scale noise of a plan; zero where the map is affine."""
     moved = mu.moved(pooled(rows, shares, shifts, len(mu))[1]).boxes()
     return np.minimum(2 * moved[:, RAMP], _WIDEST_RAMP * mu.boxes()[:, WIDTH])
 

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from barchan.runtime.arrays import Floats
-from barchan.runtime.tally import record
 from barchan.solvers.solution import Solution
 
 if TYPE_CHECKING:
@@ -34,9 +33,6 @@ class Transport:
 
     solution: Solution
     solver: str
-
-    def __post_init__(self) -> None:
-        record([self.solver])
 
     @property
     def cost(self) -> float:
@@ -73,4 +69,4 @@ class Transport:
 
 def solver_name(solvers: Iterable[str]) -> str:
     """One name for work that several solves did: "exact" only if all of them were."""
-    return max(solvers, key=lambda name: name != "exact")
+    return max(solvers, key=lambda name: name != "exact", default="exact")

@@ -47,7 +47,7 @@ def classify(
     as_json: Json = False,
     jobs: Jobs = -1,
     seed: Seed = 0,
-) -> None:
+) -> str:
     """Find the kappa and classifier that tell labelled samples apart, or label new ones with --model.
 
     Cross-validation within the training samples chooses all settings, and the winner. The held-out
@@ -64,8 +64,9 @@ def classify(
                 "--model labels samples as it was trained to. Leave out the options of training."
             )
         classifier, source = source.load(model, TransportClassifier, jobs)
-        _label(classifier, source.read(), output, as_json)
-        return
+        collection = source.read()
+        _label(classifier, collection, output, as_json)
+        return shared.solver_of(classifier.embedding_, collection)
     kappas = shared.number_list(",".join(kappa), "--kappa") if kappa else None
     collection = source.read()
     labels = collection.required_labels()
@@ -85,6 +86,7 @@ def classify(
     classifier.fit(collection.take(train).samples, labels[train], X_test=held_out, y_test=labels[test])
     source.save_with(classifier, save, collection)
     _report(classifier, len(train), len(test), output, as_json)
+    return shared.solver_of(classifier.embedding_, collection)
 
 
 def _split(labels: "np.ndarray", fraction: float, in_order: bool, seed: int) -> tuple["np.ndarray", ...]:

@@ -11,7 +11,6 @@ from barchan.cli.collections.shared import Kappa, Points, Scheduler, UnitMass
 from barchan.cli.collections.source import Source, note
 from barchan.cli.options import Jobs, Json, Seed, output_option, print_json
 from barchan.runtime.errors import InputError
-from barchan.runtime.tally import solvers_used
 
 if TYPE_CHECKING:
     from barchan.geometry import Measure
@@ -35,11 +34,11 @@ def distance(
     as_json: Json = False,
     jobs: Jobs = -1,
     scheduler: Scheduler = None,
-) -> None:
+) -> str:
     """The transport distance between two samples, or between all pairs of more."""
     from barchan.io.collections.writing import check_suffix
     from barchan.runtime.cluster import on_cluster
-    from barchan.spaces.transport import solver_name
+    from barchan.spaces.pairwise import distance_matrix
 
     check_suffix(output, (*shared.TABLES, ".npy"))
     source.protect([output])
@@ -52,21 +51,22 @@ def distance(
     name = "Wasserstein" if space.balanced else f"Hellinger-Kantorovich (kappa {kappa:g})"
     if len(measures) == 2 and output is None:
         result = space.transport(*measures)
-        length = math.sqrt(max(result.cost, 0))
+        length = result.distance
         if as_json:
             print_json({"distance": length, "cost": result.cost, "solver": result.solver, "gap": result.gap})
         else:
             print(f"{name} distance: {length:.{10 if result.solver == 'exact' else 4}g}")
             print(f"Relative duality gap: {result.gap:.1e}")
-        return
-    with on_cluster(scheduler), solvers_used() as solvers:
-        matrix = space.pairwise(measures, n_jobs=jobs)
+        return result.solver
+    with on_cluster(scheduler):
+        matrix, used = distance_matrix(space, measures, None, jobs)
     if as_json:
-        print_json({"names": collection.names, "distances": matrix, "solver": solver_name(solvers)})
+        print_json({"names": collection.names, "distances": matrix, "solver": used})
     else:
         note(f"{name} distances.")
     if output or not as_json:
         _write_matrix(output, matrix, collection)
+    return used
 
 
 def _write_matrix(output: Path | None, matrix: "Floats", collection: "Collection") -> None:
@@ -98,7 +98,7 @@ def interpolate(
         int | None, typer.Option(min=2, max=100, help="Frames, with both ends. [default: 7; 25 in a GIF]")
     ] = None,
     blend: Annotated[bool, typer.Option("--blend", help="Draw the linear blend beside it.")] = False,
-) -> None:
+) -> str:
     """Move one sample into another, along the geodesic."""
     import numpy as np
 
@@ -132,6 +132,7 @@ def interpolate(
         note(f"Wrote {output}.")
     else:
         shared.write_samples_or_strip(output, frames, collection, rows, [f"t = {t:.2g}" for t in times])
+    return path.transport.solver
 
 
 def barycenter(
@@ -146,9 +147,11 @@ def barycenter(
     points: Points = None,
     jobs: Jobs = -1,
     seed: Seed = 0,
-) -> None:
+) -> str:
     """The transport average of the samples, which stays as sharp as they are."""
     import numpy as np
+
+    from barchan.spaces.transport import solver_name
 
     source.protect([output])
     space, collection = shared.space_of(kappa), source.read()
@@ -158,15 +161,17 @@ def barycenter(
     shares = np.array(shared.number_list(weights, "--weights")) if weights else np.ones(len(collection))
     if len(shares) != len(collection):
         raise InputError(f"--weights has {len(shares)} numbers for {len(collection)} samples. Give one each.")
-    centres, totals = [], collection.totals
+    centres, solvers, totals = [], [], collection.totals
     for members in (np.flatnonzero(labels == group) for group in groups):
         measures = _measures(collection.take(members), unit_mass)
         centre = space.barycenter(measures, shares[members], n_points=points, n_jobs=jobs, random_state=seed)
         mass = float(np.average(totals[members], weights=shares[members]))
         centres.append(_scaled(centre, mass if unit_mass or space.balanced else 1))
+        solvers.append(str(centre.solver))
     if by_label:
         note(f"In order: {', '.join(map(str, groups))}.")
     shared.write_samples_or_strip(output, centres, collection, centres, list(map(str, groups)))
+    return solver_name(solvers)
 
 
 def _measures(collection: "Collection", unit_mass: bool) -> list["Measure"]:

@@ -27,7 +27,7 @@ def embed(
     jobs: Jobs = -1,
     scheduler: Scheduler = None,
     seed: Seed = 0,
-) -> None:
+) -> str:
     """Turn samples into vectors whose distances are linearised transport distances.
 
     Parquet streams in and out at constant memory. After an interruption, the same command resumes.
@@ -54,6 +54,7 @@ def embed(
     width = len(embedding.get_feature_names_out())
     note(f"Wrote {output}: {len(collection):,} vectors of {width:,} numbers{resumed}.")
     source.save_with(embedding, save, collection)
+    return shared.solver_of(embedding, collection)
 
 
 def modes(
@@ -71,7 +72,7 @@ def modes(
     as_json: Json = False,
     jobs: Jobs = -1,
     seed: Seed = 0,
-) -> None:
+) -> str:
     """Find and draw the main ways in which the samples vary. `barchan serve` explores a saved model."""
     import pandas as pd
 
@@ -104,6 +105,7 @@ def modes(
             shared.write_figure(path, plot.scores(found, collection.labels, pca=pca).figure)
         else:
             shared.write_or_print(path, pd.DataFrame(table))
+    return pca.solver_
 
 
 def generate(
@@ -122,7 +124,7 @@ def generate(
     save: Save = None,
     jobs: Jobs = -1,
     seed: Seed = 0,
-) -> None:
+) -> str:
     """Make new samples like the given ones, of which twenty can be enough."""
     from barchan.embedding import TangentMixture
     from barchan.geometry.collection import as_measures
@@ -141,3 +143,4 @@ def generate(
     source.save_with(mixture, save, collection)
     sheet = {row: measures[row : row + _SHEET_COLUMNS] for row in range(0, count, _SHEET_COLUMNS)}
     shared.write_samples_or_strip(output, measures, collection, sheet)
+    return mixture.solver_

@@ -13,9 +13,12 @@ from barchan.runtime.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
+    from barchan.embedding import LinearEmbedding
     from barchan.geometry import Measure
     from barchan.io.collections.collection import Collection
+    from barchan.io.collections.streaming import PointStream
     from barchan.spaces import Space
 
 FIGURES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
@@ -55,6 +58,16 @@ def space_of(kappa: float, blur: float | None = None, solver: str = "auto") -> "
     return HellingerKantorovich(kappa, blur)
 
 
+def solver_of(embedding: "LinearEmbedding", collection: "Collection | PointStream") -> str:
+    """The solver that embeds a collection. Only images can differ in it from the training samples."""
+    from barchan.spaces.transport import solver_name
+
+    if collection.grid is None:
+        return embedding.solver_
+    images = (batch.measures[0] for batch in collection.batches(1))
+    return solver_name(embedding.space_.solver_for(embedding.reference_, image) for image in images)
+
+
 def number_list(text: str, option: str) -> list[float]:
     try:
         return [float(part) for part in comma_separated(text)]
@@ -82,7 +95,7 @@ def write_samples_or_strip(
         write_figure(path, strip(rows, titles, like.limits))
 
 
-def write_figure(path: Path, figure: Any) -> None:
+def write_figure(path: Path, figure: "Figure") -> None:
     with atomic_path(path) as draft:
         figure.savefig(draft, dpi=150)
     note(f"Wrote {path}.")

@@ -12,7 +12,6 @@ import typer
 
 from barchan.cli.options import check_writable, protect_inputs
 from barchan.runtime.errors import InputError
-from barchan.runtime.tally import solvers_used
 
 if TYPE_CHECKING:
     from barchan.geometry import Measure
@@ -130,19 +129,18 @@ class Source:
         return {name: getattr(self, name) for name in names} | lists
 
 
-def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of `Source` in place of a command's first parameter, and name the solvers."""
+def with_source_options(command: Callable[..., str]) -> Callable[..., None]:
+    """Show Typer the fields of `Source` in place of a command's first parameter.
+
+    The command returns the name of the solver that it ran, which is then reported.
+    """
     shared = inspect.signature(Source).parameters
     _, *own = inspect.signature(command).parameters.values()
 
     @functools.wraps(command)
     def run(**values: Any) -> None:
-        with solvers_used() as solvers:
-            command(Source(**{name: values.pop(name) for name in shared}), **values)
-        if solvers:
-            from barchan.spaces.transport import solver_name
-
-            note(f"Solver: {solver_name(solvers)}")
+        solver = command(Source(**{name: values.pop(name) for name in shared}), **values)
+        note(f"Solver: {solver}")
 
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
