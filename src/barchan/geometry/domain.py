@@ -2,6 +2,7 @@
 
 from typing import Any, Protocol
 
+from barchan.geometry.period import Period
 from barchan.runtime.arrays import Floats
 
 
@@ -23,6 +24,10 @@ class Domain(Protocol):
     @property
     def ndim(self) -> int:
         """The number of coordinates of a node."""
+
+    @property
+    def period(self) -> Period:
+        """The length after which each axis repeats, or None for one that does not; None if none does."""
 
     @property
     def layout(self) -> Any:

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from barchan.runtime.arrays import Floats, finite_array
+from barchan.geometry.domain import Domain
+from barchan.geometry.period import Period, PeriodLike, checked_period, describe_period
+from barchan.runtime.arrays import Floats, Integers, finite_array
 from barchan.runtime.errors import InputError
 from barchan.storage import storable
 
@@ -23,6 +25,8 @@ class Mesh:
         Coordinates in your units.
     volumes : array of shape (n,)
         Positive quadrature weights: lengths, areas or volumes.
+    period : tuple, optional
+        For each axis, the length after which it repeats, or None; one number stands for every axis.
     layout : optional
         Set by `barchan.io`, so that results are written on the cells of the file that was read.
 
@@ -34,9 +38,12 @@ class Mesh:
 
     points: Floats
     volumes: Floats
+    period: Period
     layout: Any
 
-    def __init__(self, points: ArrayLike, volumes: ArrayLike, *, layout: Any = None) -> None:
+    def __init__(
+        self, points: ArrayLike, volumes: ArrayLike, *, period: PeriodLike = None, layout: Any = None
+    ) -> None:
         points = finite_array(points, "points")
         self.points = points[:, None] if points.ndim == 1 else points
         self.volumes = finite_array(volumes, "volumes")
@@ -54,6 +61,12 @@ class Mesh:
             raise InputError(
                 f"volumes[{node}] is {self.volumes[node]:g}, but must be positive. Remove that node."
             )
+        self.period = checked_period(period, self.points.T)
+
+    @classmethod
+    def of_nodes(cls, domain: Domain, nodes: Integers, chances: Floats | float = 1.0) -> "Mesh":
+        """Some nodes of a domain, with its period. If drawn with these `chances`, they keep its integrals."""
+        return cls(domain.points[nodes], domain.volumes[nodes] / chances, period=domain.period)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -73,7 +86,7 @@ class Mesh:
         return KDTree(self.points).query(self.points, [min(2 * self.ndim + 1, len(self.points))])[0][:, 0]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(Mesh, layout=self.layout), (self.points, self.volumes)
+        return partial(Mesh, period=self.period, layout=self.layout), (self.points, self.volumes)
 
     def __repr__(self) -> str:
-        return f"<Mesh of {len(self.points)} nodes in {self.ndim}-D>"
+        return f"<Mesh of {len(self.points)} nodes in {self.ndim}-D{describe_period(self.period)}>"

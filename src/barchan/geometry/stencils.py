@@ -6,6 +6,7 @@ import numpy as np
 
 from barchan.geometry.domain import Domain
 from barchan.geometry.grid import Grid
+from barchan.geometry.period import Period, period_lengths, shortest_offsets
 from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.runtime.errors import InputError
 
@@ -13,12 +14,23 @@ _CHUNK = 100_000
 
 
 class Cloud:
-    """Nodes with a tree over them."""
+    """Nodes with a tree over them, in which distances go the short way round periodic axes."""
 
-    def __init__(self, points: Floats) -> None:
+    def __init__(self, points: Floats, period: Period = None) -> None:
         from scipy.spatial import KDTree
 
-        self.points, self.tree = points, KDTree(points, balanced_tree=False)
+        self.lengths = period_lengths(period, points.shape[1])
+        if period:
+            # The tree wants nodes in [0, length), and the remainder of a tiny negative rounds up to length.
+            periodic = self.lengths > 0
+            points = points.copy()
+            points[:, periodic] = points[:, periodic] % self.lengths[periodic] % self.lengths[periodic]
+        self.points = points
+        self.tree = KDTree(points, balanced_tree=False, boxsize=self.lengths if period else None)
+
+    def offsets(self, points: Floats, nodes: Integers) -> Floats:
+        """The vectors (..., d) to `points` from `nodes`."""
+        return shortest_offsets(points - self.points[nodes], self.lengths)
 
     def is_near(self, queries: Floats) -> Booleans:
         """Whether each query is no farther from a node than that node's own neighbours are."""
@@ -30,11 +42,11 @@ class Cloud:
         """Nodes and weights (k, s) that take the nearest node's value, moved along the local gradient."""
         ndim = self.points.shape[1]
         near = self.tree.query(queries, range(1, min(4 * ndim, len(self.points)) + 1))[1]
-        offsets = self.points[near] - self.points[near[:, :1]]
+        offsets = self.offsets(self.points[near], near[:, :1])
         weighted = offsets / np.maximum((offsets**2).sum(axis=2, keepdims=True), np.finfo(float).tiny)
         # The ridge leaves no slope in a direction that the neighbours do not span.
         normal = weighted.mT @ offsets + 1e-6 * np.eye(ndim)
-        weights = (weighted @ np.linalg.solve(normal, (queries - self.points[near[:, 0]])[..., None]))[..., 0]
+        weights = (weighted @ np.linalg.solve(normal, self.offsets(queries, near[:, 0])[..., None]))[..., 0]
         weights[:, 0] = 1 - weights.sum(axis=1)
         return near, weights
 
@@ -53,17 +65,18 @@ class Cloud:
 def stencils(domain: Domain, points: Floats) -> tuple[Integers, Floats]:
     """For each of `points` (k, d), nodes and weights (k, s): multilinear on a grid, linear on a mesh."""
     if not isinstance(domain, Grid):
-        cloud = Cloud(domain.points)
+        cloud = Cloud(domain.points, domain.period)
         near, weights = cloud.stencils(points)
         # A stretched cell reaches as far as its volume over its short sides.
-        gaps = np.linalg.norm(domain.points[near] - domain.points[near[:, :1]], axis=2)
+        gaps = np.linalg.norm(cloud.offsets(domain.points[near], near[:, :1]), axis=2)
         short = np.where(gaps > 0, gaps, np.inf).min(axis=1)
         reach = np.maximum(gaps.max(axis=1), domain.volumes[near[:, 0]] / short ** (domain.ndim - 1))
-        _refuse(points, np.linalg.norm(points - domain.points[near[:, 0]], axis=1) > reach)
+        _refuse(points, np.linalg.norm(cloud.offsets(points, near[:, 0]), axis=1) > reach)
         return near, weights
     ends = np.sort([edges[[0, -1]] for edges in domain.edges])
-    _refuse(points, np.linalg.norm(points - np.clip(points, *ends.T), axis=1) > 0)
-    return reduce(_product, map(_between, domain.axes, points.T))[:2]
+    lengths = period_lengths(domain.period, domain.ndim)
+    _refuse(points, (points != np.clip(points, *ends.T))[:, lengths == 0].any(axis=1))
+    return reduce(_product, map(_between, domain.axes, points.T, lengths))[:2]
 
 
 def _refuse(points: Floats, outside: Booleans) -> None:
@@ -73,8 +86,14 @@ def _refuse(points: Floats, outside: Booleans) -> None:
         )
 
 
-def _between(axis: Floats, coordinates: Floats) -> tuple[Integers, Floats, int]:
+def _between(axis: Floats, coordinates: Floats, period: float) -> tuple[Integers, Floats, int]:
     order = np.argsort(axis)
+    if period:
+        rising = np.append(axis[order], max(axis.min() + period, axis.max()))
+        place = np.interp(rising[0] + (coordinates - rising[0]) % period, rising, np.arange(len(rising)))
+        below = place.astype(np.int64)
+        nodes = order[np.column_stack([below, below + 1]) % len(axis)]
+        return nodes, np.column_stack([1 - place + below, place - below]), len(axis)
     place = np.interp(coordinates, axis[order], order)
     below = place.astype(np.int64)
     above, share = np.minimum(below + 1, len(axis) - 1), place - below
