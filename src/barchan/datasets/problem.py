@@ -14,9 +14,13 @@ from barchan.runtime.progress import task
 
 _TEST_MARGIN = 0.05
 
+Ranges = Mapping[str, tuple[float, float]]
+
 
 class Problem:
     """A solver, with Sobol training runs over its parameter ranges and test runs in their inner 90%.
+
+    `n_train` and `n_test` are the numbers of runs to draw, or else the runs themselves, as arrays (P, Q).
 
     Attributes
     ----------
@@ -38,18 +42,18 @@ class Problem:
         self,
         domain: Domain,
         field: str,
-        ranges: Mapping[str, tuple[float, float]],
+        ranges: Ranges,
         solver: Callable[..., Floats],
-        n_train: int,
-        n_test: int,
+        n_train: int | Floats,
+        n_test: int | Floats,
         random_state: int = 0,
     ) -> None:
         self.domain, self.field, self.ranges, self._solver = domain, field, dict(ranges), solver
         train_rng, test_rng = np.random.default_rng(random_state).spawn(2)
-        self.train_params = self._design(checked_count(n_train, "n_train", 1), 0, train_rng)
-        self.test_params = self._design(checked_count(n_test, "n_test", 0), _TEST_MARGIN, test_rng)
+        self.train_params = self._design(n_train, "n_train", 1, 0, train_rng)
+        self.test_params = self._design(n_test, "n_test", 0, _TEST_MARGIN, test_rng)
         self.train_fields = self.solve(self.train_params)
-        self.test_fields = self.solve(self.test_params) if n_test else self.train_fields[:0]
+        self.test_fields = self.solve(self.test_params) if len(self.test_params) else self.train_fields[:0]
 
     def solve(self, params: Any) -> Floats:
         """Run the solver: one field for a row or a dict by name, a stack for (M, Q) or a DataFrame."""
@@ -68,16 +72,25 @@ class Problem:
             for index, row in enumerate(rows):
                 field = self._solver(**dict(zip(self.ranges, row, strict=True)))
                 if index == 0:
-                    fields = np.empty((len(rows), *field.shape))
+                    fields = np.empty((len(rows), *field.shape), field.dtype)
                 fields[index] = field
                 advance(1)
         return fields
 
-    def _design(self, count: int, margin: float, rng: np.random.Generator) -> pd.DataFrame:
-        low, high = np.transpose(list(self.ranges.values()))
-        fractions = margin + (1 - 2 * margin) * sobol_points(count, len(low), rng)
-        return pd.DataFrame(low + (high - low) * fractions, columns=list(self.ranges))
+    def _design(
+        self, runs: int | Floats, name: str, least: int, margin: float, rng: np.random.Generator
+    ) -> pd.DataFrame:
+        if not isinstance(runs, np.ndarray):
+            fractions = sobol_points(checked_count(runs, name, least), len(self.ranges), rng)
+            runs = within(self.ranges, fractions, margin)
+        return pd.DataFrame(runs, columns=list(self.ranges))
 
     def __repr__(self) -> str:
         runs = f"{len(self.train_params)} training and {len(self.test_params)} test runs"
         return f"<Problem: {self.field}({', '.join(self.ranges)}), {runs} on {self.domain!r}>"
+
+
+def within(ranges: Ranges, fractions: Floats, margin: float = 0.0) -> Floats:
+    """Points (P, Q) of the unit cube, scaled to the ranges less a `margin` (a share) at each end."""
+    low, high = np.transpose(list(ranges.values()))
+    return low + (high - low) * (margin + (1 - 2 * margin) * fractions)
