@@ -160,7 +160,7 @@ def test_the_demo_draws_its_picture_and_beats_pod():
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("fit missing.csv", "Cannot open missing.csv"),
+        ("fit missing.csv", "missing.csv: Cannot open it"),
         ("fit train.csv", "holds the fields 'T', 'U'. Choose with --field"),
         ("fit train.csv --field p", "has no field 'p'"),
         ("fit train0.vtu --field T", "has no parameter"),

@@ -155,7 +155,7 @@ def test_runs_in_other_units_are_refused(tmp_path):
         xr.DataArray(SERIES, coords, ("time", "x", "y"), "T").to_netcdf(tmp_path / f"{name}.nc")
     runs = pd.DataFrame({"wind": [1, 3, 4], "file": [tmp_path / f"{name}.nc" for name in "abc"]})
     assert bc.io.read_study(runs[:2]).params.to_dict("list") == {"wind": [1, 1, 3, 3], "time": [*TIMES] * 2}
-    with pytest.raises(bc.InputError, match=r"c.nc gives time in hours, but the first file in days"):
+    with pytest.raises(bc.InputError, match=r"c.nc: It gives time in hours, but the first file in days"):
         bc.io.read_study(runs)
 
 

@@ -127,7 +127,7 @@ def test_cell_and_point_fields_meet_on_the_cells(tmp_path):
     mesh.point_data["U"] = mesh.points
     study = bc.io.read_study(saved(mesh, tmp_path / "a.vtu"), ["t", "U"])
     np.testing.assert_allclose(study.fields["U"][0, :, :2], study.domain.points, atol=1e-6)
-    with pytest.raises(bc.InputError, match=r"a.vtu holds the fields 'T', 'U'. Choose"):
+    with pytest.raises(bc.InputError, match=r"a.vtu: It holds the fields 'T', 'U'. Choose"):
         bc.io.read_study(tmp_path / "a.vtu")
     with pytest.raises(bc.InputError, match=r"no field 'p'. Its fields are: 'T', 'U'"):
         bc.io.read_study(tmp_path / "a.vtu", "p")
@@ -193,7 +193,7 @@ def test_a_truncated_file_is_named(tmp_path, capfd, name, share):
     files = [saved(plate(20), tmp_path / file) for file in ("a.vtu", name, "c.vtu")]
     data = files[1].read_bytes()
     files[1].write_bytes(data[: int(share * len(data))])
-    with pytest.raises(bc.InputError, match=f"{name} is truncated"):
+    with pytest.raises(bc.InputError, match=f"{name}: It is truncated"):
         bc.io.read_study(listed(tmp_path, *files))
     assert capfd.readouterr().err == ""
 
@@ -219,7 +219,7 @@ def test_other_meshes_of_the_same_region_are_resampled_with_a_notice(tmp_path, o
 )
 def test_meshes_of_another_region_are_refused(tmp_path, other):
     table = listed(tmp_path, saved(plate(), tmp_path / "a.vtu"), saved(other, tmp_path / "b.vtu"))
-    with pytest.raises(bc.InputError, match=r"b.vtu is on a different mesh"):
+    with pytest.raises(bc.InputError, match=r"b.vtu: It is on a different mesh"):
         bc.io.read_study(table)
 
 

@@ -45,16 +45,20 @@ def test_a_column_that_counts_the_rows_is_pointed_out(read):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("a,file\n1,runs/0.npy\n\n2,runs/9.npy\n", {}, "row 4, column 'file': there is no file runs/9.npy"),
-        ("a,file\n1,runs/0.npy\n2,\n", {}, "row 3, column 'file' is empty"),
+        ("a,file\n1,runs/0.npy\n\n2,runs/9.npy\n", {}, "row 4, column 'file': There is no file runs/9.npy"),
+        ("a,file\n1,runs/0.npy\n2,\n", {}, "row 3, column 'file': It is empty"),
         ("a,b\n1,2\n", {}, "no column 'file'"),
-        ("a,file\n1,runs/0.npy\nfast,runs/1.npy\n", {}, "row 3, column 'a' is 'fast'"),
-        ("a,b,file\n1,2,runs/0.npy\n,3,runs/1.npy\n", {}, "row 3, column 'a' is empty"),
-        ("scheme,file\nupwind,runs/0.npy\nlinear,runs/1.npy\n", {}, "'scheme' is the text 'upwind'"),
+        ("a,file\n1,runs/0.npy\nfast,runs/1.npy\n", {}, "row 3, column 'a': It is 'fast'"),
+        ("a,b,file\n1,2,runs/0.npy\n,3,runs/1.npy\n", {}, "row 3, column 'a': It is empty"),
+        ("scheme,file\nupwind,runs/0.npy\nlinear,runs/1.npy\n", {}, "'scheme': It is the text 'upwind'"),
         ("a,file\n1,runs/0.npy\n", {"parameters": ["a", "b"]}, "no column 'b'"),
-        ("a,file\n1,runs/0.npy\n", {"fields": ["T", "p"]}, "0.npy holds a single array"),
-        ("a,file\n1,runs\n", {}, "runs is no OpenFOAM case"),
-        ("a,file\n1,runs/0.npy\n", {"domain": bc.Grid(range(5), range(4))}, "0.npy is on a different mesh"),
+        ("a,file\n1,runs/0.npy\n", {"fields": ["T", "p"]}, "0.npy: It holds a single array"),
+        ("a,file\n1,runs\n", {}, "runs: It is no OpenFOAM case"),
+        (
+            "a,file\n1,runs/0.npy\n",
+            {"domain": bc.Grid(range(5), range(4))},
+            "0.npy: It is on a different mesh",
+        ),
     ],
 )
 def test_bad_tables_name_the_cause(read, text, options, message):

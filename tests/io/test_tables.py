@@ -37,17 +37,17 @@ def test_every_spelling_gives_the_same_table(tmp_path, spelling):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("Title\n\nx,y\n1,2\n\nabout 3,4\n", "row 6, column 'x' is 'about 3'"),
-        ("x;y\n1,5;2\nn/a;4\n", "row 3, column 'x' is 'n/a'"),
-        ("x,y\n1,2\n,4\n", "row 3, column 'x' is empty"),
-        ("x,y\n1,2\ninf,4\n", "row 3, column 'x' is 'inf'"),
+        ("Title\n\nx,y\n1,2\n\nabout 3,4\n", "row 6, column 'x': It is 'about 3'"),
+        ("x;y\n1,5;2\nn/a;4\n", "row 3, column 'x': It is 'n/a'"),
+        ("x,y\n1,2\n,4\n", "row 3, column 'x': It is empty"),
+        ("x,y\n1,2\ninf,4\n", "row 3, column 'x': It is 'inf'"),
         ('x,y\n0.5,2\n"1,500",4\n', "row 3, column 'x': '1,500' may hold decimals or thousands"),
         ("x;y\n2;0,5\n1.500;4\n", "row 3, column 'x': '1.500' may hold decimals or thousands"),
-        ("x,y\n0,5,2\n1,5,4\n", "row 2 has 3 cells, but the table has 2"),
-        ("x\n0,5\n1,5\n", "row 2 has 2 cells, but the table has 1"),
+        ("x,y\n0,5,2\n1,5,4\n", "row 2: It has 3 cells, but the table has 2"),
+        ("x\n0,5\n1,5\n", "row 2: It has 2 cells, but the table has 1"),
         ("x,x\n1,2\n", "two columns called 'x'"),
-        ("a,b\n1,2\n", "no column 'x'. Its columns are 'a', 'b'"),
-        ("name,x\na,1\nb,2.5\nTotal,3.5\n", "row 4 is a row of totals"),
+        ("a,b\n1,2\n", "no column 'x', only 'a', 'b'"),
+        ("name,x\na,1\nb,2.5\nTotal,3.5\n", "row 4: This is a row of totals"),
         ("x,y\n", "no rows"),
         ("\n", "is empty"),
     ],
@@ -102,5 +102,5 @@ def test_a_long_table_of_plain_decimals_is_exact_and_names_a_late_fault(tmp_path
     table = read(tmp_path, "".join([*lines, "\n"]))
     np.testing.assert_array_equal(table[["x", "y"]], values)
     assert set(table["id"]) == {"007"}
-    with pytest.raises(bc.InputError, match="row 502, column 'x' is 'n/a'"):
+    with pytest.raises(bc.InputError, match="row 502, column 'x': It is 'n/a'"):
         numbers(read(tmp_path, "".join([*lines, "n/a,1,2\n"])), ["x"])

@@ -6,9 +6,8 @@ import pandas as pd
 
 from barchan.geometry import Domain, MeshLayout
 from barchan.geometry.layout import axis_names
-from barchan.io.tables import find_column, numbers
+from barchan.io.tables import find_column, numbers, table_error
 from barchan.runtime.arrays import Floats
-from barchan.runtime.errors import InputError
 
 # As ParaView writes them, and as Fluent, CFD-Post and people do.
 _NUMBERED = re.compile(r"(?:points|coordinates|cellcenters?)[:_ ]?([012])", re.IGNORECASE)
@@ -43,10 +42,8 @@ def table_points(table: pd.DataFrame, domain: Domain) -> tuple[Floats, list[str]
     spatial = coordinate_columns(table)
     columns = [spatial.get(name) or find_column(table, name) for name in names]
     if None in columns:
-        raise InputError(
-            f"{table.attrs['source']} needs the columns {', '.join(names)} for the positions, "
-            f"but has {', '.join(map(repr, table.columns))}."
-        )
+        known = ", ".join(map(repr, table.columns))
+        raise table_error(table, f"It needs the columns {', '.join(names)} for positions, but has {known}.")
     found = list(filter(None, columns))
     points = numbers(table, found)
     used = list(dict.fromkeys([*found, *spatial.values()]))

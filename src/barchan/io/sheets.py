@@ -45,17 +45,17 @@ def read_text(path: Path) -> Sheet:
             file.seek(0)
             rows = _split(file, separator)
             head = list(islice(rows, _HEAD_ROWS))
-            names, start = _header(head, path)
+            names, start = _header(head)
             if len(head) == _HEAD_ROWS and separator != " ":
                 # Arrow is many times quicker, but takes only rows of equal length.
                 with suppress(pa.ArrowInvalid):
                     columns = _arrow_columns(path, separator, head, start, len(names))
                     return Sheet(names, columns, start + 1, separator)
-            return Sheet(names, _columns([*head, *rows], start, len(names), path), start + 1, separator)
+            return Sheet(names, _columns([*head, *rows], start, len(names)), start + 1, separator)
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx.") from error
+        raise InputError("It is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx.") from error
     except csv.Error as error:
-        raise InputError(f"{path} is not a table ({error}). Look for an unclosed quote.") from error
+        raise InputError(f"It is not a table ({error}). Look for an unclosed quote.") from error
 
 
 def read_workbook(path: Path) -> Sheet:
@@ -70,13 +70,13 @@ def read_workbook(path: Path) -> Sheet:
                 for sheet in openpyxl.load_workbook(file, data_only=True).worksheets
             }
     except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
-        raise InputError(f"{path} is not an Excel workbook ({error}). Save it again as .xlsx.") from error
+        raise InputError(f"It is not an Excel workbook ({error}). Save it again as .xlsx.") from error
     numeric = [title for title, rows in sheets.items() if _holds_numbers(rows[:_HEAD_ROWS])]
     title = numeric[0] if numeric else max(sheets, key=lambda title: _usual_width(sheets[title]))
     if len(numeric) > 1:
         warnings.warn(f"{path} has tables on several sheets; reading the first, {title!r}.", stacklevel=2)
-    names, start = _header(sheets[title][:_HEAD_ROWS], path)
-    return Sheet(names, _columns(sheets[title], start, len(names), path), start + 1)
+    names, start = _header(sheets[title][:_HEAD_ROWS])
+    return Sheet(names, _columns(sheets[title], start, len(names)), start + 1)
 
 
 def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
@@ -100,14 +100,14 @@ def _without_comments(lines: Iterable[str]) -> Iterator[str]:
 def _separator(lines: list[str], path: Path) -> str:
     """The separator that cuts most rows alike; among equals, the one that leaves most numbers whole."""
 
-    def merit(separator: str) -> tuple[bool, int, int]:
+    def score(separator: str) -> tuple[bool, int, int]:
         rows = [row for row in _split(lines, separator) if any(row)]
         cut = sum(len(row) > 1 for row in rows[len(rows) // 2 :])
         alike = max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
         return cut > len(rows) / 4, sum(map(_count_numbers, rows)), alike
 
-    best = max(",;\t|", key=merit)
-    if path.suffix.lower() != ".csv" and merit(" ")[:2] > merit(best)[:2]:
+    best = max(",;\t|", key=score)
+    if path.suffix.lower() != ".csv" and score(" ")[:2] > score(best)[:2]:
         return " "
     return best
 
@@ -131,11 +131,11 @@ def _holds_numbers(rows: list[Row]) -> bool:
     return len(filled) > 1 and sum(_count_numbers(row) > 0 for row in filled) >= len(filled) / 2
 
 
-def _header(rows: list[Row], path: Path) -> tuple[Row, int]:
+def _header(rows: list[Row]) -> tuple[Row, int]:
     """The column names, empty where there are none, and the index of the first row below them."""
     width = _usual_width(rows)
     if width == 0:
-        raise InputError(f"{path} is empty. Save the table again.")
+        raise InputError("It is empty. Save the table again.")
     first = next(index for index, row in enumerate(rows) if _count_filled(row) >= width)
     if not _count_numbers(rows[first]):
         below = rows[first + 1] if first + 1 < len(rows) else []
@@ -152,12 +152,13 @@ def _header(rows: list[Row], path: Path) -> tuple[Row, int]:
     return [""] * len(rows[first]), first
 
 
-def _columns(rows: list[Row], start: int, width: int, path: Path) -> list[pa.Array]:
+def _columns(rows: list[Row], start: int, width: int) -> list[pa.Array]:
     for number, row in enumerate(rows[start:], start + 1):
         if any(row[width:]):
             raise InputError(
-                f"{path}, row {number} has {len(row)} cells, but the table has {width} columns. "
-                "Name every column, and put quotes round any cell that holds the separator."
+                f"It has {len(row)} cells, but the table has {width} columns. "
+                "Name every column, and put quotes round any cell that holds the separator.",
+                row=number,
             )
     columns = islice(zip_longest([""] * width, *rows[start:], fillvalue=""), width)
     return [pa.array(column[1:], pa.string()) for column in columns]

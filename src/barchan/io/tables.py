@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from barchan.io.sheets import NUMBER, Sheet, read_text, read_workbook
 from barchan.runtime.arrays import Floats
 from barchan.runtime.atomic import atomic_path
-from barchan.runtime.errors import InputError
+from barchan.runtime.errors import InputError, in_file
 from barchan.runtime.extras import require
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xlsm", ".parquet")
@@ -48,19 +48,23 @@ def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
     """
     path = Path(path)
     suffix = path.suffix.lower()
-    if suffix in (".xls", ".ods"):
-        raise InputError(f"{path} is in a format that barchan does not read. Save it as .xlsx or .csv.")
-    try:
-        if suffix == ".parquet":
-            table = _read_parquet(path)
-        else:
-            table = _typed(read_workbook(path) if suffix in (".xlsx", ".xlsm") else read_text(path), path)
-    except OSError as error:
-        raise InputError(f"Cannot open {path}: {error.strerror or error}. Check the path.") from error
-    if table.empty:
-        raise InputError(f"{path} has no rows below its header.")
-    if _ends_in_totals(table):
-        raise InputError(f"{path}, row {table.index[-1]} is a row of totals. Remove it.")
+    with in_file(path):
+        if suffix in (".xls", ".ods"):
+            raise InputError("barchan does not read this format. Save it as .xlsx or .csv.")
+        try:
+            if suffix == ".parquet":
+                with path.open("rb") as file:
+                    table = numbered_rows(pd.read_parquet(file), 1)
+            else:
+                table = _typed(read_workbook(path) if suffix in (".xlsx", ".xlsm") else read_text(path))
+        except pa.ArrowException as error:
+            raise InputError(f"It is not a {suffix} file, or is truncated ({error}).") from error
+        except OSError as error:
+            raise InputError(f"Cannot open it: {error.strerror or error}. Check the path.") from error
+        if table.empty:
+            raise InputError("It has no rows below its header.")
+        if _ends_in_totals(table):
+            raise InputError("This is a row of totals. Remove it.", row=table.index[-1])
     table.attrs["source"] = str(path)
     return table
 
@@ -77,9 +81,9 @@ def write_table(path: str | os.PathLike[str], table: pd.DataFrame) -> None:
             table.to_parquet(file, index=False)
         elif suffix == ".xlsx":
             require("openpyxl", "files")
-            inert(table).to_excel(file, index=False, engine="openpyxl")
+            escape_formulas(table).to_excel(file, index=False, engine="openpyxl")
         else:
-            inert(table).to_csv(file, index=False, sep="," if suffix == ".csv" else "\t")
+            escape_formulas(table).to_csv(file, index=False, sep="," if suffix == ".csv" else "\t")
 
 
 def match_name(name: str, names: Iterable[str]) -> str | None:
@@ -97,10 +101,8 @@ def require_column(table: pd.DataFrame, *names: str) -> str:
     """As `find_column`, but a table without it is an error."""
     column = find_column(table, *names)
     if column is None:
-        raise InputError(
-            f"{table.attrs.get('source', 'The table')} has no column {names[0]!r}. "
-            f"Its columns are {', '.join(map(repr, table.columns))}. Add or rename one."
-        )
+        known = ", ".join(map(repr, table.columns))
+        raise table_error(table, f"The table has no column {names[0]!r}, only {known}. Add or rename one.")
     return column
 
 
@@ -116,16 +118,16 @@ def numbers(table: pd.DataFrame, names: Sequence[str], allow_missing: bool = Fal
             # Decimal commas stay text in a column that a word spoils, and it is the word that is at fault.
             row = min(bad.index[:1000], key=lambda row: bool(NUMBER.fullmatch(str(bad[row]))))
             found = "empty or NaN" if pd.isna(bad[row]) else f"'{bad[row]}'"
-            raise InputError(
-                f"{cell_name(table, row, cells.name)} is {found}, but must be a finite number. "
-                "Correct it, or remove the row."
-            )
+            reason = f"It is {found}, but must be a finite number. Correct it, or remove the row."
+            raise table_error(table, reason, row, cells.name)
     return values
 
 
-def cell_name(table: pd.DataFrame, row: Any, column: Any) -> str:
-    """How a message points to a cell."""
-    return f"{table.attrs.get('source', 'The table')}, row {row}, column {column!r}"
+def table_error(
+    table: pd.DataFrame, reason: str, row: int | None = None, column: str | None = None
+) -> InputError:
+    """An error that points to a table's file, and to a row or column in it."""
+    return InputError(reason, file=table.attrs.get("source"), row=row, column=column)
 
 
 def _ends_in_totals(table: pd.DataFrame) -> bool:
@@ -135,15 +137,6 @@ def _ends_in_totals(table: pd.DataFrame) -> bool:
     return bool(np.isclose(values.iloc[:-1].sum(), values.iloc[-1]).any())
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
-    try:
-        with path.open("rb") as file:
-            table = pd.read_parquet(file)
-    except pa.ArrowException as error:
-        raise InputError(f"{path} is not a Parquet file, or is truncated ({error}).") from error
-    return numbered_rows(table, 1)
-
-
 def numbered_rows(table: pd.DataFrame, first: int) -> pd.DataFrame:
     """Rows of a Parquet file, indexed by their numbers. A named index becomes a column."""
     table = table.reset_index(drop=not any(table.index.names))
@@ -151,17 +144,17 @@ def numbered_rows(table: pd.DataFrame, first: int) -> pd.DataFrame:
     return table.rename(columns=lambda name: str(name).strip())
 
 
-def _typed(sheet: Sheet, path: Path) -> pd.DataFrame:
+def _typed(sheet: Sheet) -> pd.DataFrame:
     text: dict[str, pa.Array] = {}
     for position, (name, cells) in enumerate(zip(sheet.names, sheet.columns, strict=True), 1):
         cells = _trimmed(cells) if pa.types.is_string(cells.type) else cells
         name = re.sub(f"^'({_FORMULA})", r"\1", name)
         if name in text:
-            raise InputError(f"{path} has two columns called {name!r}. Rename one.")
+            raise InputError(f"It has two columns called {name!r}. Rename one.")
         if name or cells.null_count < len(cells):
             text[name or f"column {position}"] = cells
     columns = {name: _as_numbers(cells) for name, cells in text.items()}
-    columns |= _local_numbers(text, [name for name, cells in columns.items() if cells is None], sheet, path)
+    columns |= _local_numbers(text, [name for name, cells in columns.items() if cells is None], sheet)
     for name in columns:
         if columns[name] is None:
             columns[name] = pc.replace_substring_regex(text[name], f"^'({_FORMULA})", r"\1")
@@ -191,9 +184,7 @@ def _as_numbers(cells: pa.Array) -> pa.Array | None:
     return None
 
 
-def _local_numbers(
-    text: dict[str, pa.Array], unread: list[str], sheet: Sheet, path: Path
-) -> dict[str, pa.Array]:
+def _local_numbers(text: dict[str, pa.Array], unread: list[str], sheet: Sheet) -> dict[str, pa.Array]:
     """Those of the `unread` columns that are numbers with decimal commas or typographic minus signs."""
     found = {}
     for name in unread:
@@ -209,10 +200,11 @@ def _local_numbers(
         for name in [name for name in text if name in found or name not in unread]:
             index = pc.index(pc.match_substring_regex(text[name], doubtful), True).as_py()
             if index >= 0:
-                raise InputError(
-                    f"{path}, row {sheet.first_row + index}, column {name!r}: '{text[name][index]}' may hold "
-                    "decimals or thousands. Use one decimal mark throughout, and no thousands separator."
+                reason = (
+                    f"'{text[name][index]}' may hold decimals or thousands. "
+                    "Use one decimal mark throughout, and no thousands separator."
                 )
+                raise InputError(reason, row=sheet.first_row + index, column=name)
     return found
 
 
@@ -220,7 +212,7 @@ def _matches(cells: pa.Array, pattern: str) -> int:
     return pc.sum(pc.match_substring_regex(cells, pattern)).as_py() or 0
 
 
-def inert(table: pd.DataFrame) -> pd.DataFrame:
+def escape_formulas(table: pd.DataFrame) -> pd.DataFrame:
     """The table with an apostrophe before any text that a spreadsheet would take for a formula."""
 
     def quoted(cell: Any) -> Any:

@@ -23,6 +23,8 @@ class InputError(BarchanError, ValueError):
     row : int, tuple of int or None
         The row at fault, or the rows that conflict: as a spreadsheet numbers them in a file, and
         from 0 in an argument.
+    column : str or None
+        The table's column at fault.
     argument : str or None
         The name of the argument at fault. The message shows it if there is no file.
 
@@ -38,10 +40,11 @@ class InputError(BarchanError, ValueError):
         *,
         file: str | PathLike[str] | None = None,
         row: int | tuple[int, ...] | None = None,
+        column: str | None = None,
         argument: str | None = None,
     ) -> None:
         super().__init__(reason)
-        self.reason, self.file, self.row, self.argument = reason, file, row, argument
+        self.reason, self.file, self.row, self.column, self.argument = reason, file, row, column, argument
 
     def __str__(self) -> str:
         place = [str(source)] if (source := self.file or self.argument) else []
@@ -49,6 +52,8 @@ class InputError(BarchanError, ValueError):
             place.append(f"rows {' and '.join(map(str, self.row))}")
         elif self.row is not None:
             place.append(f"row {self.row}")
+        if self.column is not None:
+            place.append(f"column {self.column!r}")
         return f"{', '.join(place)}: {self.reason}" if place else self.reason
 
 

@@ -15,7 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def _compile(function: Function, **options: Any) -> Function:
     dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
-    if numba.config.DISABLE_JIT:
+    if dispatcher is function:  # Compiling is switched off.
         return dispatcher
     # With no source file or no writable folder, beside the source or at home, compile in every process.
     with suppress(RuntimeError, OSError):

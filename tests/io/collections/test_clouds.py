@@ -53,10 +53,10 @@ def test_a_file_with_no_id_is_one_cloud_and_columns_match_by_name(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (TABLE.replace("3,2,3", "3,two,3"), "row 3, column 'y' is 'two'"),
-        (TABLE.replace("3,2,3", "3,,3"), "row 3, column 'y' is empty"),
-        (TABLE.replace("\n3,", "\n,"), "row 3, column 'jet' is empty"),
-        (TABLE.replace(",4\n", ",-4\n"), "row 3, column 'pt' is -4"),
+        (TABLE.replace("3,2,3", "3,two,3"), "row 3, column 'y': It is 'two'"),
+        (TABLE.replace("3,2,3", "3,,3"), "row 3, column 'y': It is empty"),
+        (TABLE.replace("\n3,", "\n,"), "row 3, column 'jet': It is empty"),
+        (TABLE.replace(",4\n", ",-4\n"), "row 3, column 'pt': It is -4"),
         (TABLE.replace(",4\n", ",0\n"), "Empty.*sample 3"),
         (TABLE.replace("phi", "mass"), "mass or pt"),
         (TABLE.replace("phi,pt", "x,charge"), "which columns are coordinates"),
@@ -99,7 +99,7 @@ def test_samples_that_are_not_selected_may_be_empty_or_unlabelled(tmp_path):
 def test_tables_must_agree_on_having_masses(tmp_path):
     (tmp_path / "a.csv").write_text("x,y,mass\n0,1,2\n")
     (tmp_path / "b.csv").write_text("x,y\n0,1\n")
-    with pytest.raises(bc.InputError, match=r"b\.csv has .*equal masses"):
+    with pytest.raises(bc.InputError, match=r"b\.csv: It has .*equal masses"):
         read_collection(tmp_path)
 
 

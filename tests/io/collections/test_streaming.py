@@ -10,7 +10,7 @@ from barchan.io.collections import streaming, vectors
 @pytest.fixture
 def table(rng, monkeypatch):
     """30 clouds, read in pieces that are shorter than some of them, and embedded in several parts."""
-    monkeypatch.setattr(streaming, "_ROWS_A_PIECE", 16)
+    monkeypatch.setattr(streaming, "_ROWS_PER_CHUNK", 16)
     monkeypatch.setattr(vectors, "_SAMPLES_TO_FIT", 10)
     monkeypatch.setattr(vectors, "_BYTES_A_ROW_GROUP", 1500)
     ids = np.repeat(rng.permutation(30), [40, *rng.integers(1, 9, 29)])

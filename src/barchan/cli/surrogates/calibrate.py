@@ -76,9 +76,9 @@ def _reading_columns(
 ) -> tuple[str | None, list[str]]:
     """The measured field's name, and the column of each of its components."""
     from barchan.io.points import component_columns
-    from barchan.io.tables import match_name
+    from barchan.io.tables import match_name, table_error
 
-    groups, source = component_columns(list(table.columns)), table.attrs["source"]
+    groups = component_columns(list(table.columns))
     names = model.field_names_ or ["field"]
     wanted = [name for name in names if not field or name == match_name(field, names)]
     if not wanted:
@@ -87,16 +87,16 @@ def _reading_columns(
     if len(wanted) == 1 and wanted[0] not in groups and (column := match_name("value", groups)):
         found = {wanted[0]: column}
     if not found:
-        raise InputError(f"{source} has no readings. Call their column {' or '.join(map(repr, wanted))}.")
+        raise table_error(table, f"It has no readings. Call their column {' or '.join(map(repr, wanted))}.")
     if len(found) > 1:
-        raise InputError(f"{source} holds {', '.join(found)}. Choose one with --field.")
+        raise table_error(table, f"It holds {', '.join(found)}. Choose one with --field.")
     ((name, column),) = found.items()
     return (name if model.field_names_ else None), groups[column]
 
 
 def _known_parameters(model: "FieldModel", table: "DataFrame", words: list[str]) -> dict[str, float]:
     from barchan.io.readers.snapshots import is_time
-    from barchan.io.tables import find_column, numbers
+    from barchan.io.tables import find_column, numbers, table_error
 
     known = {}
     for name in model.parameter_names_:
@@ -104,9 +104,7 @@ def _known_parameters(model: "FieldModel", table: "DataFrame", words: list[str])
         if column := find_column(table, name, *clocks):
             values = numbers(table, [column])
             if values.min() < values.max():
-                raise InputError(
-                    f"{table.attrs['source']} has readings at several values of {name}. Keep those at one."
-                )
+                raise table_error(table, f"It has readings at several values of {name}. Keep those at one.")
             known[name] = values[0, 0]
     for name, text in parse_settings(words, model.parameter_names_).items():
         (known[name],) = parse_numbers(name, text, (1,), "VALUE")

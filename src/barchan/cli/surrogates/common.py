@@ -105,9 +105,9 @@ def print_rows(rows: Sequence[Sequence[str]]) -> None:
 
 def print_table(table: "DataFrame", as_json: bool) -> None:
     """Print a table as CSV, or as a JSON list of rows."""
-    from barchan.io.tables import inert
+    from barchan.io.tables import escape_formulas
 
     if as_json:
         print_json(table.to_dict("records"))
     else:
-        print(inert(table).to_csv(index=False, float_format="%.10g", lineterminator="\n"), end="")
+        print(escape_formulas(table).to_csv(index=False, float_format="%.10g", lineterminator="\n"), end="")

@@ -8,8 +8,7 @@ import pandas as pd
 from barchan.geometry import Measure
 from barchan.io.collections.labels import one_spelling
 from barchan.io.collections.roles import AXIS_NAMES, Columns
-from barchan.io.tables import cell_name, numbers, require_column
-from barchan.runtime.errors import InputError
+from barchan.io.tables import numbers, require_column, table_error
 
 
 def sample_ids(table: pd.DataFrame, id_column: str) -> pd.Series:
@@ -17,7 +16,7 @@ def sample_ids(table: pd.DataFrame, id_column: str) -> pd.Series:
     ids = table[require_column(table, id_column)]
     if ids.hasnans:
         row = ids.index[ids.isna()][0]
-        raise InputError(f"{cell_name(table, row, id_column)} is empty. Give every point its sample's id.")
+        raise table_error(table, "It is empty. Give every point its sample's id.", row, id_column)
     return ids.astype(int) if ids.dtype.kind == "f" and not (ids % 1).any() else ids
 
 
@@ -37,10 +36,8 @@ def read_clouds(table: pd.DataFrame, columns: Columns) -> tuple[np.ndarray, list
 def _masses(table: pd.DataFrame, name: str) -> np.ndarray:
     masses = numbers(table, [name])[:, 0]
     if masses.min() < 0:
-        cell = cell_name(table, table.index[masses.argmin()], name)
-        raise InputError(
-            f"{cell} is {masses.min():g}, but mass cannot be negative. Correct or remove the row."
-        )
+        reason = f"It is {masses.min():g}, but mass cannot be negative. Correct or remove the row."
+        raise table_error(table, reason, table.index[masses.argmin()], name)
     return masses
 
 

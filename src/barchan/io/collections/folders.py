@@ -34,9 +34,9 @@ def find_files(paths: AnyPath | Sequence[AnyPath], labels: AnyPath | None = None
 def _files_at(path: Path, labels: AnyPath | None) -> list[Path]:
     if not path.is_dir():
         if not path.exists():
-            raise InputError(f"There is no file or folder {path}. Check the path.")
+            raise InputError("There is no file or folder of this name. Check the path.", file=path)
         if path.suffix.lower() not in (*IMAGE_SUFFIXES, *TABLE_SUFFIXES):
-            raise InputError(f"Cannot read {path}. Give PNG, JPEG, TIFF, .npy, CSV or Parquet files.")
+            raise InputError("Cannot read it. Give PNG, JPEG, TIFF, .npy, CSV or Parquet files.", file=path)
         return [path]
     found = []
     for folder, subfolders, names in os.walk(path, followlinks=True):
@@ -47,7 +47,7 @@ def _files_at(path: Path, labels: AnyPath | None) -> list[Path]:
     for suffixes in (IMAGE_SUFFIXES, set(TABLE_SUFFIXES) - {".txt"}, TABLE_SUFFIXES):
         if files := [file for file in found if file.suffix.lower() in suffixes]:
             return sorted(files, key=_natural_order)
-    raise InputError(f"{path} holds no PNG, JPEG, TIFF, .npy, CSV or Parquet files. Check the path.")
+    raise InputError("It holds no PNG, JPEG, TIFF, .npy, CSV or Parquet files. Check the path.", file=path)
 
 
 def _natural_order(file: Path) -> tuple[str, Path]:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from barchan.io.collections.roles import LABEL_NAMES, is_counter, is_id
 from barchan.io.studies.columns import FILE_COLUMNS
-from barchan.io.tables import cell_name, find_column, read_table
+from barchan.io.tables import find_column, read_table, table_error
 from barchan.runtime.arrays import Integers
 from barchan.runtime.errors import InputError
 
@@ -33,7 +33,7 @@ def read_labels(path: Path, names: np.ndarray, id_column: str | None = None) -> 
         table = table.dropna(subset=key).drop_duplicates([key, label])
         if not table[key].is_unique:
             row = table.index[table[key].duplicated()][0]
-            raise InputError(f"{cell_name(table, row, key)}: {table[key][row]} has two labels. Keep one.")
+            raise table_error(table, f"{table[key][row]} has two labels. Keep one.", row, key)
         labels = table[label].reset_index(drop=True).reindex(find_names(names, table[key].to_numpy()))
     return labels.to_numpy()
 
@@ -88,7 +88,7 @@ def _read_array(path: Path) -> pd.DataFrame:
     try:
         return pd.DataFrame({"label": np.load(path, allow_pickle=False).squeeze()})
     except (ValueError, EOFError) as error:
-        raise InputError(f"{path} must hold one number or text for each sample ({error}).") from error
+        raise InputError(f"It must hold one number or text for each sample ({error}).", file=path) from error
 
 
 def _choose_columns(table: pd.DataFrame, id_column: str | None) -> tuple[str | None, str]:
@@ -102,10 +102,8 @@ def _choose_columns(table: pd.DataFrame, id_column: str | None) -> tuple[str | N
     if key is None and len(others) > (label is None):
         key = others.pop(0)
     if label is None and len(others) != 1:
-        raise InputError(
-            f"{table.attrs['source']} has the columns {', '.join(map(repr, table))}. "
-            "Call the one that holds the labels 'label'."
-        )
+        known = ", ".join(map(repr, table))
+        raise table_error(table, f"It has the columns {known}. Call the one that holds the labels 'label'.")
     return key, label or others[0]
 
 
@@ -114,7 +112,8 @@ def _in_order(labels: pd.Series, count: int, path: Path) -> pd.Series:
         return pd.Series([labels.name, *labels])
     if len(labels) != count:
         raise InputError(
-            f"{path} lists {len(labels):,} labels below its header for {count:,} samples. "
-            "Give one for each, or add a column of the samples' names."
+            f"It lists {len(labels):,} labels below its header for {count:,} samples. "
+            "Give one for each, or add a column of the samples' names.",
+            file=path,
         )
     return labels

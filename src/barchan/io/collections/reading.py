@@ -121,7 +121,7 @@ def _read_tables(
         columns = choose_columns(table, id_column, coordinates, mass)
         first = first or columns
         if _layout(columns) != _layout(first):
-            raise InputError(f"{file} has {columns}, but the first table has {first}. Name them alike.")
+            raise InputError(f"It has {columns}, but the first table has {first}. Rename them.", file=file)
         own_ids, clouds, own_labels = read_clouds(table, columns._replace(coordinates=first.coordinates))
         ids.append(own_ids if columns.id and (len(clouds) > 1 or len(files) == 1) else None)
         measures += clouds

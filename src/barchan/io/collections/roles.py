@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from barchan.io.tables import find_column, require_column
-from barchan.runtime.errors import InputError
+from barchan.io.tables import find_column, require_column, table_error
 
 LABEL_NAMES = ("label", "labels", "class", "category", "target")
 AXIS_NAMES = ("x", "y", "z")
@@ -47,9 +46,7 @@ def choose_columns(
     free = [name for name in table if name not in (*axes, id_column, mass, label)]
     masses = [name for name in free if _is_mass(name)]
     if not mass and len(masses) > 1:
-        raise InputError(
-            f"{table.attrs['source']}: the mass could be {' or '.join(masses)}. Choose with --mass."
-        )
+        raise table_error(table, f"The mass could be {' or '.join(masses)}. Choose with --mass.")
     rest = table[[name for name in free if name not in masses and not is_counter(table, name)]]
     id_column = id_column or _named_id(rest) or _leading_id(rest, bool(axes))
     mass = mass or next(iter(masses), None)
@@ -93,9 +90,10 @@ def _named_id(table: pd.DataFrame) -> str | None:
     # Values that never repeat number the points, not the samples.
     names = [name for name in table if is_id(name) and not table[name].is_unique]
     if len(names) > 1 and len(table.drop_duplicates(names)) > table[names].nunique().min():
-        raise InputError(
-            f"{table.attrs['source']}: the sample's id could be {' or '.join(names)}. Choose with "
-            "--id-column. If it takes both to name a sample, join them in a new column."
+        raise table_error(
+            table,
+            f"The sample's id could be {' or '.join(names)}. Choose with "
+            "--id-column. If it takes both to name a sample, join them in a new column.",
         )
     return next(iter(names), None)
 
@@ -116,9 +114,10 @@ def _leading_id(table: pd.DataFrame, has_axes: bool) -> str | None:
         each for each in others if _words(each) in (*AXIS_NAMES, *_PIXEL_AXES) or not _is_whole(table[each])
     ]
     if not has_axes and len(sure) < 2:
-        raise InputError(
-            f"{table.attrs['source']}: {name!r} could be the sample's id or a coordinate. "
-            "Say which with --id-column or --coordinates."
+        raise table_error(
+            table,
+            f"{name!r} could be the sample's id or a coordinate. "
+            "Say which with --id-column or --coordinates.",
         )
     return name
 
@@ -132,9 +131,10 @@ def _coordinates(table: pd.DataFrame, mass: str | None) -> list[str]:
     mixed = len({_is_whole(table[name]) for name in names if table[name].dtype.kind in "iuf"}) > 1
     may_hold_mass = not mass and all(_UNNAMED.fullmatch(name) for name in names)
     if not names or len(axes) > 1 or (len(names) > 2 and (mixed or may_hold_mass)):
-        raise InputError(
-            f"{table.attrs['source']}: cannot tell which columns are coordinates "
+        raise table_error(
+            table,
+            f"Cannot tell which columns are coordinates "
             f"({', '.join(map(repr, names)) or 'none holds numbers'}). Name them with --coordinates, "
-            "and a column of masses with --mass."
+            "and a column of masses with --mass.",
         )
     return names

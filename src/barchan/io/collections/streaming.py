@@ -1,4 +1,4 @@
-"""Parquet tables of points that are read a piece at a time, however long they are."""
+"""Parquet tables of points that are read a chunk at a time, however long they are."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from barchan.io.tables import numbered_rows, require_column
 from barchan.runtime.arrays import Integers
 from barchan.runtime.errors import InputError
 
-_ROWS_A_PIECE = 2**18
+_ROWS_PER_CHUNK = 2**18
 # A table whose samples are scattered through it has to be read whole.
 _MOST_SCATTERED_ROWS = 20_000_000
 
@@ -38,23 +38,23 @@ class PointStream:
     def take(self, indices: Integers) -> Collection:
         """The samples at these rising positions."""
         measures, first = [], 0
-        for piece in self._pieces():
-            owners = first + pd.factorize(piece[self.columns.id])[0]
+        for chunk in self._chunks():
+            owners = first + pd.factorize(chunk[self.columns.id])[0]
             if (wanted := np.isin(owners, indices)).any():
-                measures += read_clouds(piece[wanted], self.columns._replace(label=None))[1]
+                measures += read_clouds(chunk[wanted], self.columns._replace(label=None))[1]
             first = owners.max() + 1
         return refuse_empty(Collection(measures, self.names[indices], columns=self.columns))
 
     def batches(self, size: int) -> Iterator[Collection]:
         """The samples in order, at most `size` at a time."""
         first = 0
-        for piece in self._pieces():
-            measures = read_clouds(piece, self.columns._replace(label=None))[1]
+        for chunk in self._chunks():
+            measures = read_clouds(chunk, self.columns._replace(label=None))[1]
             names = self.names[first : first + len(measures)]
             yield from refuse_empty(Collection(measures, names, columns=self.columns)).batches(size)
             first += len(measures)
 
-    def _pieces(self) -> Iterator[pd.DataFrame]:
+    def _chunks(self) -> Iterator[pd.DataFrame]:
         for file in self.files:
             yield from _whole_samples(file, str(self.columns.id))
 
@@ -80,7 +80,7 @@ def open_collection(
     if not options.get("select") and all(file.suffix.lower() == ".parquet" for file in files.values()):
         first = next(_tables(next(iter(files.values()))))
         columns = choose_columns(first, *map(options.get, ("id_column", "coordinates", "mass")))
-        stream = _survey(files, columns) if columns.id else None
+        stream = _index_samples(files, columns) if columns.id else None
     if stream is None:
         return read_collection(paths, labels, **options)
     if labels is not None:
@@ -89,32 +89,32 @@ def open_collection(
     return stream
 
 
-def _survey(files: dict[str, Path], columns: Columns) -> PointStream | None:
+def _index_samples(files: dict[str, Path], columns: Columns) -> PointStream | None:
     """One pass for the names and labels. None if a sample's rows lie apart, and the table can be held."""
     ids: list[np.ndarray | None] = []
     labels = []
     for file in files.values():
         runs: list[np.ndarray] = []
-        for piece in _whole_samples(file, str(columns.id)):
-            owners, found = pd.factorize(piece[columns.id])
+        for chunk in _whole_samples(file, str(columns.id)):
+            owners, found = pd.factorize(chunk[columns.id])
             runs.append(np.asarray(found))
-            labels.append(sample_labels(piece, columns.label, owners))
+            labels.append(sample_labels(chunk, columns.label, owners))
             if not pd.Index(np.concatenate(runs[-2:])).is_unique:
                 break
         own = np.concatenate(runs)
         if not pd.Index(own).is_unique:
             if sum(pq.read_metadata(each).num_rows for each in files.values()) <= _MOST_SCATTERED_ROWS:
                 return None
-            raise InputError(
-                f"A sample's rows lie apart in {file}, which is too long to read whole. "
-                f"Sort it by {columns.id!r}."
+            reason = (
+                f"A sample's rows lie apart, and it is too long to read whole. Sort it by {columns.id!r}."
             )
+            raise InputError(reason, file=file)
         ids.append(own if len(own) > 1 or len(files) == 1 else None)
     return PointStream(list(files.values()), columns, *name_samples(files, ids, np.concatenate(labels)))
 
 
 def _whole_samples(file: Path, id_column: str) -> Iterator[pd.DataFrame]:
-    """Pieces of a table that end where a sample ends."""
+    """Chunks of a table that end where a sample ends."""
     rest = None
     for table in _tables(file):
         table = table.rename(columns={require_column(table, id_column): id_column})
@@ -134,12 +134,12 @@ def _tables(file: Path) -> Iterator[pd.DataFrame]:
     try:
         # With a buffer, pages are read as they are needed, rather than a whole row group at once.
         with pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False) as parquet:
-            for batch in parquet.iter_batches(_ROWS_A_PIECE, use_threads=False):
+            for batch in parquet.iter_batches(_ROWS_PER_CHUNK, use_threads=False):
                 table = numbered_rows(batch.to_pandas(), row)
                 table.attrs["source"] = str(file)
                 row += len(table)
                 yield table
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{file} is not a Parquet file, or is damaged ({error}).") from error
+        raise InputError(f"It is not a Parquet file, or is damaged ({error}).", file=file) from error
     if row == 1:
-        raise InputError(f"{file} has no rows.")
+        raise InputError("It has no rows.", file=file)

@@ -51,7 +51,7 @@ def can_read_in_threads(paths: Iterable[Path]) -> bool:
 
 
 def read_snapshots(path: Path, request: Request) -> Iterator[Snapshot]:
-    """The wanted steps of any file. An error says what is wrong with "it", and the caller names it."""
+    """The wanted steps of any file. Call this inside `reading` and `in_file`."""
     try:
         yield from _reader(path)(path, request)
     except (BarchanError, MemoryError):

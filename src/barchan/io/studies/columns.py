@@ -10,8 +10,7 @@ import pandas as pd
 
 from barchan.io.readers.snapshots import is_time
 from barchan.io.sheets import NUMBER
-from barchan.io.tables import cell_name, find_column, numbers, require_column
-from barchan.runtime.errors import InputError
+from barchan.io.tables import find_column, numbers, require_column, table_error
 
 FILE_COLUMNS = (
     "file",
@@ -39,17 +38,13 @@ def study_files(table: pd.DataFrame, folder: Path) -> list[Path]:
     foreign: dict[Path | None, PureWindowsPath] = {}
     for row, cell in table[column].items():
         if pd.isna(cell):
-            raise InputError(
-                f"{cell_name(table, row, column)} is empty. Name the run's file, or remove the row."
-            )
+            raise table_error(table, "It is empty. Name the run's file, or remove the row.", row, column)
         file = locate(str(cell), folder)
         typed = PureWindowsPath(str(cell))
         # Two paths from another machine may end alike, and then the one file here is neither of them.
         if file is None or (typed.drive and foreign.setdefault(file, typed) != typed):
-            raise InputError(
-                f"{cell_name(table, row, column)}: there is no file {cell}. Paths are relative to the "
-                f"table's folder, {folder.resolve()}."
-            )
+            reason = f"There is no file {cell}. Paths are relative to the table's folder, {folder.resolve()}."
+            raise table_error(table, reason, row, column)
         files.append(file)
     return files
 
@@ -117,10 +112,11 @@ def _is_parameter(table: pd.DataFrame, name: str) -> bool:
         return True
     if len(cells) < len(table):  # Text beside only some of the runs is a remark.
         return False
-    raise InputError(
-        f"{cell_name(table, cells.index[0], name)} is the text '{cells.iloc[0]}', but parameters must be "
-        f"numbers. Give numbers, fit a model for each value, or leave it out with --ignore {name!r}."
+    reason = (
+        f"It is the text '{cells.iloc[0]}', but parameters must be numbers. Give numbers, fit a model for "
+        f"each value, or leave it out with --ignore {name!r}."
     )
+    raise table_error(table, reason, cells.index[0], name)
 
 
 def _counts_rows(cells: pd.Series) -> bool:

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -16,11 +16,14 @@ from barchan.io.readers.labelled import read_xarray
 from barchan.io.readers.snapshots import Request
 from barchan.io.studies.columns import FILE_COLUMNS, study_files, study_parameters
 from barchan.io.studies.resample import Target
-from barchan.io.studies.rows import Reader, Row, naming
+from barchan.io.studies.rows import Reader, Row
 from barchan.io.studies.stacking import stacked_fields, stacked_parameters
 from barchan.io.tables import TABLE_SUFFIXES, find_column, read_table
 from barchan.runtime.arrays import Floats
-from barchan.runtime.errors import InputError
+from barchan.runtime.errors import InputError, in_file
+
+if TYPE_CHECKING:
+    import xarray
 
 
 @dataclass(eq=False, repr=False)
@@ -51,7 +54,7 @@ class Study:
 
 
 def read_study(
-    source: Any,
+    source: "str | os.PathLike[str] | pd.DataFrame | xarray.Dataset | xarray.DataArray",
     fields: str | Sequence[str] | None = None,
     *,
     parameters: Sequence[str] | None = None,
@@ -98,10 +101,9 @@ def read_study(
     )
     files: list[Path] = []
     if hasattr(source, "dims"):
-        with naming("The xarray object"):
-            rows = [Row({}, "snapshot", reader.conformed(read_xarray(source, reader.request, space)))]
+        rows = [Row({}, "snapshot", reader.conformed(read_xarray(source, reader.request, space)))]
     elif (table := _study_table(source, names)) is not None:
-        own = [] if isinstance(source, pd.DataFrame) else [Path(source)]
+        own = [Path(source)] if isinstance(source, str | os.PathLike) else []
         folder = own[0].parent if own else Path()
         files = study_files(table, folder)
         # The files themselves may supply a parameter that the table lacks.
@@ -109,7 +111,7 @@ def read_study(
         rows = reader.rows(study_parameters(table, listed, ignore), files, n_jobs, folder)
         files = [*own, *dict.fromkeys(files)]
     else:
-        files = [_existing(source)]
+        files = [_existing(str(source))]
         rows = reader.rows(pd.DataFrame(index=[0]), files, n_jobs, None)
     assert reader.target is not None
     origin = str(source) if isinstance(source, str | os.PathLike) else f"The {type(source).__name__}"
@@ -129,14 +131,14 @@ def read_domain(path: str | os.PathLike[str], point_data: bool = False) -> Domai
     >>> study = bc.io.read_study("train.csv", domain=bc.io.read_domain("mesh.vtu"))  # doctest: +SKIP
     """
     file = _existing(path)
-    with reading([file]), naming(file):
+    with reading([file]), in_file(file):
         domain = next(read_snapshots(file, Request([], on_cells=not point_data))).domain
         if domain is None:
             raise InputError("It holds no coordinates. Save them as x, y and z, or as points and volumes.")
     return domain
 
 
-def _study_table(source: Any, fields: Sequence[str] | None) -> pd.DataFrame | None:
+def _study_table(source: object, fields: Sequence[str] | None) -> pd.DataFrame | None:
     """The table of runs, unless the source is a file of fields, as a table of values at points also is."""
     if isinstance(source, pd.DataFrame):
         return source.reset_index(drop=not any(source.index.names)).rename(columns=str)
@@ -154,5 +156,5 @@ def _study_table(source: Any, fields: Sequence[str] | None) -> pd.DataFrame | No
 
 def _existing(path: str | os.PathLike[str]) -> Path:
     if not Path(path).exists():
-        raise InputError(f"There is no file {path}. Check the path.")
+        raise InputError("There is no file of this name. Check the path.", file=path)
     return Path(path)

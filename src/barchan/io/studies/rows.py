@@ -1,11 +1,9 @@
 """Reading the files that a table's rows name, onto one domain."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,25 +11,11 @@ import pandas as pd
 from barchan.io.readers.formats import can_read_in_threads, read_snapshots, reading
 from barchan.io.readers.snapshots import Request, Snapshot, is_time
 from barchan.io.studies.resample import Target, hole_in, pixel_domain
-from barchan.runtime.errors import InputError
+from barchan.runtime.errors import InputError, in_file
 from barchan.runtime.parallel import parallel_map
 
 # Each reader holds a whole mesh, and the disk is the limit beyond a few.
 _MOST_READERS = 4
-
-
-@contextmanager
-def naming(source: Any) -> Iterator[None]:
-    """Put the source's name into a reader's error, which speaks of "it"."""
-    try:
-        yield
-    except InputError as error:
-        message = str(error)
-        if message.startswith(str(source)):
-            raise
-        if message.startswith("It "):
-            raise InputError(f"{source}{message[2:]}") from error
-        raise InputError(f"{source}: {message}") from error
 
 
 @dataclass
@@ -86,7 +70,7 @@ class Reader:
         def read(file: Path) -> list[Row]:
             own = [records[position] for position in positions[file]]
             times = None if clock is None else [values[clock] for _, values in own]
-            with naming(file):
+            with in_file(file):
                 found = self.conformed(read_snapshots(file, replace(self.request, times=times)))
                 if len(own) > 1 and times is None:
                     found = [replace(snapshot) for _ in range(len(own)) for snapshot in found]
