@@ -8,8 +8,8 @@ from scipy.special import logsumexp
 
 from barchan.runtime.errors import ConvergenceError
 from barchan.solvers.grid import solve_on_grids
-from barchan.solvers.grid.envelope import transform
-from barchan.solvers.grid.plan import reroute, route
+from barchan.solvers.grid.c_transform import transform
+from barchan.solvers.grid.plan import axiswise_plan, improve_plan
 from barchan.solvers.grid.pyramid import Level
 
 seeds = given(st.integers(0, 2**32))
@@ -153,14 +153,14 @@ def test_random_small_problems(seed):
 @seeds
 def test_transforms_match_their_definitions(seed):
     rng = np.random.default_rng(seed)
-    ndim, softness = rng.integers(2, 4), 10 ** rng.uniform(-2, 2)
+    ndim, epsilon = rng.integers(2, 4), 10 ** rng.uniform(-2, 2)
     (start, masses), (end, _) = random_image(rng, ndim), random_image(rng, ndim)
     values = np.where(masses > 0, rng.normal(0, 10, masses.shape), -np.inf)
     costs = cdist(nodes(end), nodes(start), "sqeuclidean")
-    hard, soft = transform(values, start, end, 0), transform(values, start, end, softness, backwards=True)
+    hard, soft = transform(values, start, end, 0), transform(values, start, end, epsilon, backwards=True)
     assert hard[-1].ravel() == pytest.approx((values.ravel() - costs).max(axis=1), abs=1e-8)
     assert soft[-1].ravel() == pytest.approx(
-        logsumexp(values.ravel() - costs / softness, axis=1), rel=1e-5, abs=1e-3
+        logsumexp(values.ravel() - costs / epsilon, axis=1), rel=1e-5, abs=1e-3
     )
 
 
@@ -170,9 +170,9 @@ def test_any_guides_give_a_feasible_plan_and_rerouting_never_costs_more(seed):
     rng = np.random.default_rng(seed)
     ndim = rng.integers(2, 4)
     (start, source), (end, target) = random_image(rng, ndim), random_image(rng, ndim)
-    guides = [rng.random(target.shape[:axis] + source.shape[axis:]) for axis in range(1, ndim)]
-    first = route(source, target, guides)
-    second = reroute(source, target, first)
+    intermediates = [rng.random(target.shape[:axis] + source.shape[axis:]) for axis in range(1, ndim)]
+    first = axiswise_plan(source, target, intermediates)
+    second = improve_plan(source, target, first)
     for rows, columns, flows in (first, second):
         assert np.bincount(rows, flows, source.size) == pytest.approx(source.ravel(), abs=1e-13)
         assert np.bincount(columns, flows, target.size) == pytest.approx(target.ravel(), abs=1e-13)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from barchan.solvers.kdtree import halve, kd_order, select
+from barchan.solvers.kdtree import kd_order, merge_pairs, select
 
 
 @pytest.mark.parametrize("distinct", [1, 3, 1000])
@@ -25,6 +25,6 @@ def test_aligned_runs_of_a_grid_are_squares():
 
 
 def test_halving_merges_pairs_at_their_centre_of_mass():
-    centres, totals = halve(np.array([[0.0, 0], [4, 8], [5, 5]]), np.array([3.0, 1, 2]))
+    centres, totals = merge_pairs(np.array([[0.0, 0], [4, 8], [5, 5]]), np.array([3.0, 1, 2]))
     assert centres.tolist() == [[1, 2], [5, 5]]
     assert totals.tolist() == [4, 2]

@@ -12,7 +12,7 @@ from barchan.runtime.arrays import Floats
 from barchan.runtime.jit import inline, kernel
 
 # A smaller share comes from rounding, where a box's edge is a cell's edge.
-_SLIVER = 1e-10
+_LEAST_SHARE = 1e-10
 _MESH_BATCH = 20_000
 
 
@@ -31,19 +31,19 @@ def _on_grid(boxes: Floats, masses: Floats, grid: Grid) -> Floats:
     boxes[:, OFFSET] *= signs
     missing = [np.zeros(1)] * (3 - grid.ndim)
     axes = (*missing, *(sign * axis for sign, axis in zip(signs, grid.axes, strict=True)))
-    walls = tuple((axis[1:] + axis[:-1]) / 2 for axis in axes)
-    return _scatter(np.pad(boxes, ((0, 0), (0, 0), (len(missing), 0))), masses, axes, walls).ravel()
+    edges = tuple((axis[1:] + axis[:-1]) / 2 for axis in axes)
+    return _scatter(np.pad(boxes, ((0, 0), (0, 0), (len(missing), 0))), masses, axes, edges).ravel()
 
 
 @kernel
-def _scatter(boxes: Floats, masses: Floats, axes: tuple[Floats, ...], walls: tuple[Floats, ...]) -> Floats:
+def _scatter(boxes: Floats, masses: Floats, axes: tuple[Floats, ...], edges: tuple[Floats, ...]) -> Floats:
     totals = np.zeros((len(axes[0]), len(axes[1]), len(axes[2])))
     shares = np.empty((3, max(totals.shape)))
     first, stop = np.empty(3, np.int64), np.empty(3, np.int64)
     for particle in range(len(masses)):
         for axis in range(3):
             box = boxes[particle, :, axis]
-            first[axis], stop[axis] = _share_along(box, axes[axis], walls[axis], shares[axis])
+            first[axis], stop[axis] = _share_along(box, axes[axis], edges[axis], shares[axis])
         for i in range(first[0], stop[0]):
             for j in range(first[1], stop[1]):
                 mass = masses[particle] * shares[0, i] * shares[1, j]
@@ -53,31 +53,31 @@ def _scatter(boxes: Floats, masses: Floats, axes: tuple[Floats, ...], walls: tup
 
 
 @kernel
-def _share_along(box: Floats, nodes: Floats, walls: Floats, shares: Floats) -> tuple[int, int]:
+def _share_along(box: Floats, nodes: Floats, edges: Floats, shares: Floats) -> tuple[int, int]:
     """Fill in the share of each cell along one axis; return the range of cells."""
     centre, wide, narrow = box[OFFSET], max(box[WIDTH], box[RAMP]), min(box[WIDTH], box[RAMP])
     if wide == 0:
         return _share_point(centre, nodes, shares)
-    reach = (wide + narrow) / 2 * (1 - _SLIVER)
-    first, last = _count_below(walls, centre - reach), _count_below(walls, centre + reach)
+    reach = (wide + narrow) / 2 * (1 - _LEAST_SHARE)
+    first, last = _count_below(edges, centre - reach), _count_below(edges, centre + reach)
     before = 0.0
     for cell in range(first, last):
-        up_to_wall = _fraction_below(walls[cell] - centre, wide, narrow)
-        shares[cell], before = max(up_to_wall - before, 0.0), up_to_wall
+        up_to_edge = _fraction_below(edges[cell] - centre, wide, narrow)
+        shares[cell], before = max(up_to_edge - before, 0.0), up_to_edge
     shares[last] = 1 - before
     return first, last + 1
 
 
 @inline
 def _share_point(position: float, nodes: Floats, shares: Floats) -> tuple[int, int]:
-    """Share a bare point between the two nodes around it, which keeps its centre of mass."""
+    """Share a point mass between the two nodes around it, which keeps its centre of mass."""
     above = _count_below(nodes, position)
     if above == 0 or above == len(nodes):
         end = max(above - 1, 0)
         shares[end] = 1.0
         return end, end + 1
     share = (position - nodes[above - 1]) / (nodes[above] - nodes[above - 1])
-    shares[above] = share if _SLIVER < share < 1 - _SLIVER else round(share)
+    shares[above] = share if _LEAST_SHARE < share < 1 - _LEAST_SHARE else round(share)
     shares[above - 1] = 1 - shares[above]
     return above - 1, above + 1
 
@@ -104,7 +104,7 @@ def _count_below(rising: Floats, value: float) -> int:
 
 
 def _on_mesh(boxes: Floats, masses: Floats, mesh: Mesh) -> Floats:
-    """Share each particle among the nodes under a tent as wide as its footprint or the mesh's spacing."""
+    """Share each particle among the nodes by a hat function as wide as its footprint or the spacing."""
     from scipy.spatial import KDTree
 
     tree, steps = KDTree(mesh.points), mesh.spacing
@@ -113,7 +113,7 @@ def _on_mesh(boxes: Floats, masses: Floats, mesh: Mesh) -> Floats:
         batch = slice(start, start + _MESH_BATCH)
         centres, sizes = boxes[batch, OFFSET], np.hypot(boxes[batch, WIDTH], boxes[batch, RAMP])
         distance, nearest = tree.query(centres)
-        # A particle beyond the mesh is drawn at the nearest node, and a bare point on a node stays there.
+        # A particle beyond the mesh is drawn at the nearest node, and a point mass on a node stays there.
         step = steps[nearest, None]
         centres = np.where(distance[:, None] > np.maximum(sizes, 2 * step), mesh.points[nearest], centres)
         step = np.where((distance == 0) & ~sizes.any(axis=1), 0, step.T).T
@@ -122,7 +122,7 @@ def _on_mesh(boxes: Floats, masses: Floats, mesh: Mesh) -> Floats:
         owners = np.repeat(np.arange(len(centres)), [len(nodes) for nodes in covered])
         nodes = np.concatenate(covered)
         heights = 1 - np.abs(mesh.points[nodes] - centres[owners]) / np.where(reach > 0, reach, 1)[owners]
-        weights = np.where(heights > _SLIVER, heights, 0).prod(axis=1) * mesh.volumes[nodes]
+        weights = np.where(heights > _LEAST_SHARE, heights, 0).prod(axis=1) * mesh.volumes[nodes]
         shares = weights / np.bincount(owners, weights)[owners]
         totals += np.bincount(nodes, masses[batch][owners] * shares, len(totals))
     return totals

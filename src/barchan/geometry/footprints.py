@@ -14,10 +14,10 @@ from barchan.runtime.arrays import Floats, Integers
 
 OFFSET, WIDTH, RAMP = range(3)
 
-# A neighbour this many times farther than the opposite one lies across a tear, which must stay empty.
-_TEAR = 3.0
+# A neighbour this many times farther than the opposite one lies across a gap in the map's image.
+_DISCONTINUITY = 3.0
 _SMOOTHING_PASSES = 2
-_THINNEST = 1e-3  # of the whole; a part with no width would be drawn as a bare point
+_THINNEST = 1e-3  # of the whole; a part with no width would be drawn as a point mass
 
 
 def of_cells(domain: Domain, nodes: Integers) -> Floats:
@@ -58,10 +58,10 @@ def find_neighbours(points: Floats, footprints: Floats, masses: Floats) -> Integ
 
     count, ndim = points.shape
     neighbours = np.tile(np.arange(count), (2, ndim, 1))
-    live = np.flatnonzero(masses)
-    if not len(live):
+    support = np.flatnonzero(masses)
+    if not len(support):
         return neighbours
-    centres, widths = (points + footprints[:, OFFSET])[live], footprints[live, WIDTH]
+    centres, widths = (points + footprints[:, OFFSET])[support], footprints[support, WIDTH]
     unit = np.where(widths.any(axis=0), widths.mean(axis=0), 1.0)
     tree = KDTree(centres / unit, balanced_tree=False)
     for side, sign in enumerate((-1, 1)):
@@ -71,7 +71,9 @@ def find_neighbours(points: Floats, footprints: Floats, masses: Floats) -> Integ
             found = tree.query(probes / unit)[1]
             touches = (np.abs(centres[found] - probes) <= 0.75 * widths[found]).all(axis=1)
             beyond = sign * (centres[found, axis] - centres[:, axis]) > widths[:, axis] / 2
-            neighbours[side, axis, live] = live[np.where(touches & beyond, found, np.arange(len(live)))]
+            neighbours[side, axis, support] = support[
+                np.where(touches & beyond, found, np.arange(len(support)))
+            ]
     return neighbours
 
 
@@ -98,8 +100,8 @@ def stretch(points: Floats, footprints: Floats, neighbours: Integers, shifts: Fl
         slopes = (shifts[sides] - shifts) / np.where(gaps == 0, 1.0, gaps)[..., None]
         slopes = np.where((gaps == 0)[..., None], slopes[::-1], slopes)
         sizes = np.linalg.norm(slopes + np.eye(points.shape[1])[axis], axis=2)
-        torn = sizes > _TEAR * np.maximum(sizes[::-1], 0.5)
-        slopes = np.where(torn[..., None], slopes[::-1], slopes)
+        broken = sizes > _DISCONTINUITY * np.maximum(sizes[::-1], 0.5)
+        slopes = np.where(broken[..., None], slopes[::-1], slopes)
         below, above = np.abs(1 + slopes[..., axis]) * width / 2
         moved[:, OFFSET, axis] += np.sign(gaps[1] - gaps[0]) * (above - below) / 2
         moved[:, WIDTH, axis] = above + below

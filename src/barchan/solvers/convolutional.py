@@ -15,11 +15,11 @@ from barchan.runtime.extrema import greater
 from barchan.runtime.jit import finite_kernel
 
 # Stands for the logarithm of zero, so that differences stay finite.
-_EMPTY = -1e30
-# Both factors of a product are lifted by e^345 and cut off at e^-345, so that none is subnormal.
-_LIFT = 345.0
+_LOG_ZERO = -1e30
+# Both factors of a product are multiplied by e^345 and cut off at e^-345, so that none is subnormal.
+_OFFSET = 345.0
 # A sum this far below its line's largest term may have lost terms to that cut.
-_TRUSTED = -650.0
+_UNDERFLOW = -650.0
 
 
 def solve_convolutional(
@@ -37,7 +37,7 @@ def solve_convolutional(
     It stops when the plans' marginals agree on all but `tol` of the mass.
     """
     with np.errstate(divide="ignore"):
-        log_masses = np.maximum(np.log(masses), _EMPTY)
+        log_masses = np.maximum(np.log(masses), _LOG_ZERO)
     # The plans' potentials on the barycentre's side. Their weighted mean is the base measure's logarithm.
     potentials = np.broadcast_to(np.log(volumes / volumes.sum()), masses.shape).copy()
     size = max(np.ptp(axis) for axis in axes)
@@ -54,13 +54,9 @@ class _Stage:
     """The iteration at one blur."""
 
     def __init__(self, log_masses: Floats, weights: Floats, exponents: list[Floats], debiased: bool) -> None:
-        self.log_masses, self.weights, self.exponents, self.debiased = (
-            log_masses,
-            weights,
-            exponents,
-            debiased,
-        )
-        self.kernels = [_lifted(exponent) for exponent in exponents]
+        self.log_masses, self.weights, self.debiased = log_masses, weights, debiased
+        self.exponents = exponents
+        self.kernels = [_offset_exp(exponent) for exponent in exponents]
 
     def run(self, potentials: Floats, tol: float, max_iter: int) -> tuple[Floats, Floats]:
         """Iterate with Nesterov's momentum, dropped whenever it points against the step."""
@@ -78,11 +74,11 @@ class _Stage:
         )
 
     def _step(self, potentials: Floats) -> tuple[Floats, Floats, float]:
-        reach = self._blurred(self.log_masses - self._blurred(potentials))
+        log_sums = self._blurred(self.log_masses - self._blurred(potentials))
         base = np.tensordot(self.weights, potentials, 1)
-        log_barycenter = base + np.tensordot(self.weights, reach, 1)
-        barycenter, marginals = np.exp(log_barycenter), potentials + reach
-        following = log_barycenter - reach
+        log_barycenter = base + np.tensordot(self.weights, log_sums, 1)
+        barycenter, marginals = np.exp(log_barycenter), potentials + log_sums
+        following = log_barycenter - log_sums
         if self.debiased:
             own = base + self._blurred(base[None])
             following += (log_barycenter - own) / 2
@@ -91,33 +87,33 @@ class _Stage:
         return following, barycenter, misplaced.max()
 
     def _blurred(self, logs: Floats) -> Floats:
-        """log(blur(exp(logs))) for a stack of fields. Each turn takes the last axis and puts it first."""
+        """log(blur(exp(logs))) for a stack of fields. Each pass takes the last axis and puts it first."""
         for kernel, exponents in zip(self.kernels[::-1], self.exponents[::-1], strict=True):
             lines = logs.reshape(-1, len(kernel))
-            peaks = lines.max(axis=1, keepdims=True)
-            sums = np.log(_lifted(lines - peaks) @ kernel)
-            _finish(sums, lines, peaks.ravel(), exponents)
+            maxima = lines.max(axis=1, keepdims=True)
+            sums = np.log(_offset_exp(lines - maxima) @ kernel)
+            _finish(sums, lines, maxima.ravel(), exponents)
             logs = np.moveaxis(sums.reshape(logs.shape), -1, 1)
         return logs
 
 
-def _lifted(logs: Floats) -> Floats:
-    return np.exp(np.maximum(logs + _LIFT, -_LIFT))
+def _offset_exp(logs: Floats) -> Floats:
+    return np.exp(np.maximum(logs + _OFFSET, -_OFFSET))
 
 
 @finite_kernel
-def _finish(sums: Floats, lines: Floats, peaks: Floats, exponents: Floats) -> None:
-    """Undo the lift, and redo the sums that underflowed from their own largest term."""
+def _finish(sums: Floats, lines: Floats, maxima: Floats, exponents: Floats) -> None:
+    """Undo the offset, and redo the sums that underflowed from their own largest term."""
     for line in range(len(lines)):
         logs = lines[line]
         for i in range(len(logs)):
-            relative = sums[line, i] - 2 * _LIFT
-            sums[line, i] = relative + peaks[line]
-            if relative < _TRUSTED:
-                row, peak, total = exponents[i], 2 * _EMPTY, 0.0
+            relative = sums[line, i] - 2 * _OFFSET
+            sums[line, i] = relative + maxima[line]
+            if relative < _UNDERFLOW:
+                row, highest, total = exponents[i], 2 * _LOG_ZERO, 0.0
                 for j in range(len(logs)):
-                    peak = greater(peak, logs[j] + row[j])
+                    highest = greater(highest, logs[j] + row[j])
                 for j in range(len(logs)):
-                    if logs[j] + row[j] > peak - 20:
-                        total += math.exp(logs[j] + row[j] - peak)
-                sums[line, i] = peak + math.log(max(total, 1.0))
+                    if logs[j] + row[j] > highest - 20:
+                        total += math.exp(logs[j] + row[j] - highest)
+                sums[line, i] = highest + math.log(max(total, 1.0))

@@ -4,6 +4,7 @@ import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import inline, kernel
+from barchan.solvers.indices import int64, uint64
 
 
 @inline
@@ -24,13 +25,13 @@ def select(keys: Floats, items: Integers, start: int, stop: int, nth: int) -> No
             first, middle, last = keys[start], keys[(start + stop) >> 1], keys[stop - 1]
             pivot = max(min(first, middle), min(max(first, middle), last))
         # Swapping always, needed or not, leaves no branch to mispredict.
-        split = np.uint64(start)
-        for at in range(np.uint64(start), np.uint64(stop)):
+        split = uint64(start)
+        for at in range(uint64(start), uint64(stop)):
             key, item = keys[at], items[at]
             keys[at], items[at] = keys[split], items[split]
             keys[split], items[split] = key, item
-            split += np.uint64(key <= pivot if ties_go_left else key < pivot)
-        boundary = np.int64(split)
+            split += uint64(key <= pivot if ties_go_left else key < pivot)
+        boundary = int64(split)
         if ties_go_left and not start < boundary < nth:
             return
         ties_go_left = boundary == start
@@ -45,7 +46,7 @@ def _widest_axis(points: Floats, order: Integers, start: int, stop: int) -> int:
     widest, width = 0, 0.0
     for axis in range(points.shape[1]):
         low = high = points[order[start], axis]
-        for at in range(np.uint64(start + 1), np.uint64(stop)):
+        for at in range(uint64(start + 1), uint64(stop)):
             low, high = min(low, points[order[at], axis]), max(high, points[order[at], axis])
         if high - low > width:
             widest, width = axis, high - low
@@ -68,7 +69,7 @@ def kd_order(points: Floats) -> Integers:
             axis = _widest_axis(points, order, start, stop)
             # A slight tilt cuts a row of pixels in one place instead of at random.
             tilt = axis - 1 if axis else min(1, ndim - 1)
-            for at in range(np.uint64(start), np.uint64(stop)):
+            for at in range(uint64(start), uint64(stop)):
                 keys[at] = points[order[at], axis] + 1e-6 * points[order[at], tilt]
             select(keys, order, start, stop, start + half)
         half //= 2
@@ -76,7 +77,7 @@ def kd_order(points: Floats) -> Integers:
 
 
 @kernel
-def halve(points: Floats, masses: Floats) -> tuple[Floats, Floats]:
+def merge_pairs(points: Floats, masses: Floats) -> tuple[Floats, Floats]:
     """Merge points 2k and 2k + 1, of positive masses, into their centre of mass."""
     count, ndim = points.shape
     centres, totals = np.empty(((count + 1) // 2, ndim)), np.empty((count + 1) // 2)

@@ -6,6 +6,7 @@ import numpy as np
 
 from barchan.runtime.arrays import Floats
 from barchan.runtime.jit import vector_kernel
+from barchan.solvers.dot import dot
 
 _MEMORY = 6
 _SUFFICIENT_DECREASE = 1e-4
@@ -41,14 +42,6 @@ def descend(objective: Callable[[Floats], tuple[float, Floats]], start: Floats, 
 
 
 @vector_kernel
-def _dot(first: Floats, second: Floats) -> np.float32:
-    result = np.float32(0)
-    for index in range(len(first)):
-        result += first[index] * second[index]
-    return result
-
-
-@vector_kernel
 def _update(vector: Floats, keep: float, addition: Floats, factor: float) -> None:
     for index in range(len(vector)):
         vector[index] = np.float32(keep) * vector[index] + np.float32(factor) * addition[index]
@@ -62,14 +55,12 @@ def _direction(gradient: Floats, moves: Floats, changes: Floats, curvatures: Flo
     oldest, scale = max(stored - _MEMORY, 0), 0.05
     for step in range(stored - 1, oldest - 1, -1):
         slot = step % _MEMORY
-        shares[slot] = _dot(moves[slot], direction) / curvatures[slot]
+        shares[slot] = dot(moves[slot], direction) / curvatures[slot]
         _update(direction, 1.0, changes[slot], -shares[slot])
         if step == stored - 1:
-            scale = curvatures[slot] / _dot(changes[slot], changes[slot])
+            scale = curvatures[slot] / dot(changes[slot], changes[slot])
     _update(direction, -scale, gradient, 0.0)
     for step in range(oldest, stored):
         slot = step % _MEMORY
-        _update(
-            direction, 1.0, moves[slot], -shares[slot] - _dot(changes[slot], direction) / curvatures[slot]
-        )
+        _update(direction, 1.0, moves[slot], -shares[slot] - dot(changes[slot], direction) / curvatures[slot])
     return direction

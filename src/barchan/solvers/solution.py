@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from barchan.runtime.arrays import Floats, Integers
 
+# The fields of a `Solution`; a kernel returns a plain tuple sooner. An infinite gap marks a failed solve.
+Fields = tuple[Integers, Integers, Floats, Floats, Floats, float, float]
+
 
 class Solution(NamedTuple):
     """A plan between n sources and m targets as a list of arcs, with the potentials that certify it.
@@ -19,3 +22,8 @@ class Solution(NamedTuple):
     target_potential: Floats
     cost: float
     gap: float
+
+    def transposed(self) -> "Solution":
+        """The same plan, from the targets to the sources."""
+        rows, columns, flows, f, g, cost, gap = self
+        return Solution(columns, rows, flows, g, f, cost, gap)

@@ -10,7 +10,7 @@ from barchan.runtime.jit import finite_kernel
 from barchan.solvers.cone import UNREACHABLE
 
 # An entry is left out if its logarithm is this far below the largest of both its row and its column.
-DEPTH = 32.0
+TRUNCATION = 32.0
 _LEAST_EXPONENT = -600.0
 
 
@@ -23,45 +23,39 @@ class Gibbs(NamedTuple):
 
 
 @finite_kernel
-def row_peaks(costs: Floats, sharpness: float, column_terms: Floats) -> Floats:
-    """Each row's largest `column_terms - sharpness * costs`."""
-    peaks = np.empty(len(costs))
+def row_maxima(costs: Floats, inv_epsilon: float, column_terms: Floats) -> Floats:
+    """Each row's largest `column_terms - inv_epsilon * costs`."""
+    maxima = np.empty(len(costs))
     for i in range(len(costs)):
-        peak = -1e300
+        highest = -1e300
         for j in range(costs.shape[1]):
-            peak = greater(peak, column_terms[j] - sharpness * costs[i, j])
-        peaks[i] = peak
-    return peaks
+            highest = greater(highest, column_terms[j] - inv_epsilon * costs[i, j])
+        maxima[i] = highest
+    return maxima
 
 
 @finite_kernel
-def column_peaks(costs: Floats, sharpness: float, row_terms: Floats) -> Floats:
-    """Each column's largest `row_terms - sharpness * costs`."""
-    peaks = np.full(costs.shape[1], -1e300)
+def column_maxima(costs: Floats, inv_epsilon: float, row_terms: Floats) -> Floats:
+    """Each column's largest `row_terms - inv_epsilon * costs`."""
+    maxima = np.full(costs.shape[1], -1e300)
     for i in range(len(costs)):
         term = row_terms[i]
         for j in range(costs.shape[1]):
-            peaks[j] = max(peaks[j], term - sharpness * costs[i, j])
-    return peaks
+            maxima[j] = max(maxima[j], term - inv_epsilon * costs[i, j])
+    return maxima
 
 
 @finite_kernel
 def fill_exponents(
-    gibbs: Gibbs,
-    costs: Floats,
-    sharpness: float,
-    f: Floats,
-    g: Floats,
-    row_floor: Floats,
-    column_floor: Floats,
+    gibbs: Gibbs, costs: Floats, inv_epsilon: float, f: Floats, g: Floats, floors: tuple[Floats, Floats]
 ) -> None:
     """Store the logarithm of each entry that is above the floor of its row or of its column."""
-    starts, columns, values = gibbs
+    (starts, columns, values), (row_floor, column_floor) = gibbs, floors
     line = np.empty(len(g))
     for i in range(len(f)):
         kept, term, floor = 0, f[i], row_floor[i]
         for j in range(len(g)):
-            line[j] = max(term + g[j] - sharpness * costs[i, j], _LEAST_EXPONENT)
+            line[j] = max(term + g[j] - inv_epsilon * costs[i, j], _LEAST_EXPONENT)
             kept += line[j] > min(floor, column_floor[j])
         listed, stored, at = columns[starts[i] :], values[starts[i] :], np.uint64(0)
         # A whole row vectorises, so it is quicker than a list a third as long.

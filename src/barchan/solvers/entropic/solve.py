@@ -7,7 +7,7 @@ import numpy as np
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
 from barchan.solvers.cone import UNREACHABLE, divergence, reported, to_arc_costs
-from barchan.solvers.entropic.gibbs import column_peaks, read_arcs, row_peaks
+from barchan.solvers.entropic.gibbs import column_maxima, read_arcs, row_maxima
 from barchan.solvers.entropic.sinkhorn import Sinkhorn
 from barchan.solvers.forest import solve_unbalanced
 from barchan.solvers.simplex import solve_balanced
@@ -21,7 +21,7 @@ _NARROW = 1 / 40
 # Lighter points are solved as if they had this share of the mass, which keeps the kernel in range.
 _LEAST_SHARE = 1e-100
 # Stands for the infinite potential of a point that nothing reaches.
-_UNREACHED = 100.0
+_INFINITE = 100.0
 
 
 def solve_entropic(
@@ -62,33 +62,33 @@ def solve_entropic(
 
 def _blurred(x: Floats, a: Floats, y: Floats, b: Floats, blur: float, kappa: float | None) -> Solution:
     """The blurred plan, the cost of its arcs alone, and potentials that are feasible for those costs."""
-    rows, columns, soft = np.flatnonzero(a), np.flatnonzero(b), kappa is not None
+    rows, columns, unbalanced = np.flatnonzero(a), np.flatnonzero(b), kappa is not None
     size = _spread(x[rows], y[columns]) or blur
     unit = kappa or size
-    costs = _costs(x[rows], y[columns], unit, soft)
-    if soft:
+    costs = _costs(x[rows], y[columns], unit, unbalanced)
+    if unbalanced:
         within = costs < UNREACHABLE
         sending, receiving = within.any(axis=1), within.any(axis=0)
         if not (sending.all() and receiving.all()):
             rows, columns, costs = rows[sending], columns[receiving], costs[np.ix_(sending, receiving)]
-    f, g = np.full(len(a), _UNREACHED), np.full(len(b), _UNREACHED)
+    f, g = np.full(len(a), _INFINITE), np.full(len(b), _INFINITE)
     arcs: tuple[Integers, Integers, Floats, float] = rows, columns, np.zeros(0), 0.0
     if costs.size:
         sent, received = a[rows].sum(), b[columns].sum()
         shares = np.maximum(a[rows] / sent, _LEAST_SHARE), np.maximum(b[columns] / received, _LEAST_SHARE)
-        sinkhorn = Sinkhorn(costs, *shares, min(size / unit, 1), soft)
+        sinkhorn = Sinkhorn(costs, *shares, min(size / unit, 1), unbalanced)
         if blur < _NARROW * min(size, unit):
             potentials, last = sinkhorn.refine(
-                *_without_blur(x[rows], shares[0], y[columns], shares[1], unit, soft), blur / unit
+                *_without_blur(x[rows], shares[0], y[columns], shares[1], unit, unbalanced), blur / unit
             )
         else:
             potentials, last = sinkhorn.anneal(blur / unit)
         left = last.left * (a[rows] / shares[0]) * (math.sqrt(received) / math.sqrt(sent))
         arcs = read_arcs(sinkhorn.gibbs, costs, left, last.right, rows, columns)
-        f[rows] = -row_peaks(costs, 1.0, potentials + 0.5 * (math.log(received) - math.log(sent)))
-        g[columns] = -column_peaks(costs, 1.0, f[rows])
-    _extend(g, y, b, x[a > 0], f[a > 0], unit, soft)
-    _extend(f, x, a, y, g, unit, soft)
+        f[rows] = -row_maxima(costs, 1.0, potentials + 0.5 * (math.log(received) - math.log(sent)))
+        g[columns] = -column_maxima(costs, 1.0, f[rows])
+    _fill_massless(g, y, b, x[a > 0], f[a > 0], unit, unbalanced)
+    _fill_massless(f, x, a, y, g, unit, unbalanced)
     return Solution(*arcs[:3], unit**2 * f, unit**2 * g, unit**2 * arcs[3], math.nan)
 
 
@@ -99,7 +99,7 @@ def _spread(points: Floats, others: Floats) -> float:
     return math.sqrt(np.linalg.norm(np.concatenate([points, others]).var(axis=0)))
 
 
-def _costs(points: Floats, others: Floats, unit: float, soft: bool) -> Floats:
+def _costs(points: Floats, others: Floats, unit: float, unbalanced: bool) -> Floats:
     from scipy.spatial.distance import cdist
 
     points, others = ((cloud - others[:1].sum(axis=0)) / unit for cloud in (points, others))
@@ -110,29 +110,35 @@ def _costs(points: Floats, others: Floats, unit: float, soft: bool) -> Floats:
         costs += (points**2).sum(axis=1)[:, None]
         costs += (others**2).sum(axis=1)
         np.maximum(costs, 0, out=costs)
-    if soft:
+    if unbalanced:
         to_arc_costs(costs.ravel())
     return costs
 
 
 def _without_blur(
-    x: Floats, a: Floats, y: Floats, b: Floats, unit: float, soft: bool
+    x: Floats, a: Floats, y: Floats, b: Floats, unit: float, unbalanced: bool
 ) -> tuple[Floats, float]:
     """The exact problem's target potentials and cost, in the units of `_costs`."""
-    exact = solve_unbalanced(x, a, y, b, unit) if soft else solve_balanced(x, a, y, b)
+    exact = solve_unbalanced(x, a, y, b, unit) if unbalanced else solve_balanced(x, a, y, b)
     potentials, cost = exact.target_potential / unit**2, exact.cost / unit**2
-    if not soft:
+    if not unbalanced:
         return potentials, cost
     # The potentials give more digits of a ratio near 1, and the flows of one near 0.
     ratios = np.maximum(np.bincount(exact.columns, exact.flows, len(b)) / b, 1e-300)
     return -np.where(ratios < 0.5, np.log(ratios), np.log1p(-potentials)), cost
 
 
-def _extend(
-    potentials: Floats, points: Floats, masses: Floats, others: Floats, known: Floats, unit: float, soft: bool
+def _fill_massless(
+    potentials: Floats,
+    points: Floats,
+    masses: Floats,
+    others: Floats,
+    known: Floats,
+    unit: float,
+    unbalanced: bool,
 ) -> None:
     """Give points without mass the highest feasible potentials."""
     empty = np.flatnonzero(masses == 0)
     for block in np.array_split(empty, len(empty) * len(others) // 10**6 + 1) if len(empty) else ():
-        highest = -row_peaks(_costs(points[block], others, unit, soft), 1.0, known)
-        potentials[block] = np.minimum(highest, _UNREACHED) if soft else highest
+        highest = -row_maxima(_costs(points[block], others, unit, unbalanced), 1.0, known)
+        potentials[block] = np.minimum(highest, _INFINITE) if unbalanced else highest

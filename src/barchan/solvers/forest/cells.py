@@ -1,6 +1,6 @@
-"""Scores from one point to many, a tile at a time, and bounds that rule out whole cells of tiles.
+"""Net costs from one point to many, a tile at a time, and bounds that rule out whole cells of tiles.
 
-A partner's score is the arc's cost less the partner's potential. Points in k-d order fall into tiles, tiles
+An arc's net cost is its cost less the potential at its far end. Points in k-d order fall into tiles, tiles
 into cells, and cells into larger cells, always by as many as one vector loop handles.
 """
 
@@ -15,19 +15,19 @@ from barchan.solvers.cone import SQUARED_REACH, UNREACHABLE, arc_cost
 
 TILE = 2 * WIDTH
 
-# A part is a box, and over it a plane that no potential exceeds: these for each axis, then the plane's level.
+# A part is a box, and over it a plane that no potential exceeds: these for each axis, then the intercept.
 _LOW, _HIGH, _SLOPE = 0, 1, 2
 
 
 class Cells(NamedTuple):
-    """One side's points and potentials. Padding has an unreachable score."""
+    """One side's points and potentials. Padding has an unreachable net cost."""
 
     tiles: Floats  # (tiles, axes + 1, TILE): coordinates, then the potential
     parts: Floats  # (cells, 3 axes + 1, TILE): the tiles or smaller cells in each cell
     firsts: Integers  # where the cells of each size start, from the smallest to the one that holds all
 
 
-def summarise(points: Floats, potentials: Floats) -> Cells:
+def build_cells(points: Floats, potentials: Floats) -> Cells:
     """The cells of (n, d) points, which are compact if the points are in k-d order."""
     count, ndim = points.shape
     counts = [-(-count // TILE), -(-count // TILE**2)]
@@ -57,7 +57,7 @@ def _fill(tiles: Floats, parts: Floats, firsts: Integers, points: Floats, potent
 @inline
 def _describe(points: Floats, potentials: Floats, part: Floats) -> None:
     count, ndim = points.shape
-    lean = 0.0
+    tilt = 0.0
     for axis in range(ndim):
         origin = low = high = points[0, axis]
         total = squares = rises = products = 0.0
@@ -69,15 +69,15 @@ def _describe(points: Floats, potentials: Floats, part: Floats) -> None:
         spread = squares - total**2 / count
         slope = (products - total * rises / count) / spread if spread > 0 else 0.0
         part[3 * axis + _LOW], part[3 * axis + _HIGH], part[3 * axis + _SLOPE] = low, high, slope
-        lean += 0.5 * slope * (high - low)
+        tilt += 0.5 * slope * (high - low)
     corner = highest = -UNREACHABLE
     for j in range(count):
         level = potentials[j]
         for axis in range(ndim):
             level -= part[3 * axis + _SLOPE] * (points[j, axis] - part[3 * axis + _LOW])
         corner, highest = max(corner, level), max(highest, potentials[j])
-    # Where the potentials are rough, a level plane is the better bound.
-    rough = corner + lean > highest
+    # Where the potentials are rough, a horizontal plane is the better bound.
+    rough = corner + tilt > highest
     part[-1] = highest if rough else corner
     for axis in range(ndim if rough else 0):
         part[3 * axis + _SLOPE] = 0.0
@@ -91,7 +91,7 @@ def below(values: Floats, limit: float) -> int:
 
 @inline
 def bound(parts: Floats, cell: int, point: Floats, scale: float, bounds: Floats, rates: Floats) -> None:
-    """Fill `bounds` with a floor on the scores in each part of a cell. `scale` is 1 / kappa^2.
+    """Fill `bounds` with a lower bound on the net costs in each part of a cell. `scale` is 1 / kappa^2.
 
     The cost is convex in the squared length, so its tangent at the nearest point of a box lies below it.
     """
@@ -116,8 +116,8 @@ def bound(parts: Floats, cell: int, point: Floats, scale: float, bounds: Floats,
 
 
 @inline
-def score(tiles: Floats, tile: int, point: Floats, scale: float, scores: Floats, costs: Floats) -> None:
-    """Fill `scores` and `costs` for the arcs from a point to a tile."""
+def net_costs(tiles: Floats, tile: int, point: Floats, scale: float, net: Floats, costs: Floats) -> None:
+    """Fill `net` and `costs` for the arcs from a point to a tile."""
     for at in range(TILE):
         costs[at] = 0.0
     for axis in range(len(point)):
@@ -126,4 +126,4 @@ def score(tiles: Floats, tile: int, point: Floats, scale: float, scores: Floats,
             costs[at] += (x - tiles[tile, axis, at]) ** 2
     for at in range(TILE):
         cost = arc_cost(min(scale * costs[at], SQUARED_REACH))
-        costs[at], scores[at] = cost, cost - tiles[tile, len(point), at]
+        costs[at], net[at] = cost, cost - tiles[tile, len(point), at]

@@ -1,37 +1,30 @@
 """Reading the plan off a forest, and measuring its duality gap."""
 
 import math
-from typing import TypeAlias
 
 import numpy as np
 
-from barchan.runtime.arrays import Floats, Integers
+from barchan.runtime.arrays import Floats
 from barchan.runtime.jit import kernel, step
 from barchan.solvers.cone import decay, entropy, reported
 from barchan.solvers.forest.sums import TOTAL_MASS, factors, outflow
-from barchan.solvers.forest.trees import NONE, Records, sums_of, true_height
-
-# The fields of a `Solution`; a kernel returns a plain tuple sooner.
-Certified: TypeAlias = tuple[Integers, Integers, Floats, Floats, Floats, float, float]
+from barchan.solvers.forest.trees import NONE, Records, shifted_log_potential, sums_of
+from barchan.solvers.solution import Fields
 
 # Rounding the flows costs up to 1e-28 of the mass, so a cost below this share of it has no relative gap.
 _NEGLIGIBLE_COST = 1e-18
 
 
 @kernel
-def certify(
-    nodes: Records, trees: Records, feasible: Floats, a: Floats, b: Floats, kappa: float
-) -> Certified:
+def certify(nodes: Records, trees: Records, feasible: Floats, a: Floats, b: Floats, kappa: float) -> Fields:
     """The solution for masses `a` and `b`, with its gap to the dual value of the `feasible` potentials.
 
     The gap is summed from terms that are each small, since the cost less the dual value would cancel.
     """
     count, n, totals = len(nodes), len(a), (a.sum(), b.sum())
-    # The nodes' masses are scaled to equal totals, which scales the flows and offsets the heights.
-    unit, offset = (
-        math.sqrt(totals[0]) * math.sqrt(totals[1]),
-        0.5 * (math.log(totals[1]) - math.log(totals[0])),
-    )
+    # The nodes' masses are scaled to equal totals, which scales the flows and shifts the log potentials.
+    unit = math.sqrt(totals[0]) * math.sqrt(totals[1])
+    offset = 0.5 * (math.log(totals[1]) - math.log(totals[0]))
     if abs(offset) < 0.5:
         offset = 0.5 * math.log1p((totals[1] - totals[0]) / totals[0])
     rows, columns, flows = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count)
@@ -40,8 +33,8 @@ def certify(
     for x in range(count):
         node = nodes[x]
         if node.parent != NONE:
-            coarse, fine = outflow(sums_of(node), factors(trees[node.tree].shift), node.side)
-            flow = max(coarse + fine, 0.0) / TOTAL_MASS * unit
+            high, low = outflow(sums_of(node), factors(trees[node.tree].shift), node.side)
+            flow = max(high + low, 0.0) / TOTAL_MASS * unit
             rows[arcs], columns[arcs], flows[arcs] = min(x, node.parent), max(x, node.parent) - n, flow
             arcs += flow > 0
             marginals[x] += flow
@@ -50,7 +43,7 @@ def certify(
             gap += flow * (node.cost - feasible[x] - feasible[node.parent])
     for x in range(count):
         side, mass = nodes[x].side, a[x] if x < n else b[x - n]
-        cost += mass * entropy(side * (true_height(nodes, trees, x) + offset))
+        cost += mass * entropy(side * (shifted_log_potential(nodes, trees, x) + offset))
         potentials[x] = feasible[x] - side * offset
         gap += _mismatch(marginals[x], mass * decay(potentials[x]))
     gap = max(gap, 0.0) / max(cost, _NEGLIGIBLE_COST * (totals[0] + totals[1]))
@@ -59,6 +52,6 @@ def certify(
 
 
 @step
-def _mismatch(marginal: float, weight: float) -> float:
-    """A close upper bound on KL(marginal | weight) when they nearly agree, as they should."""
-    return (marginal - weight) * ((marginal - weight) / max(marginal, weight, 1e-300))
+def _mismatch(marginal: float, implied: float) -> float:
+    """A close upper bound on KL(marginal | implied) when they nearly agree, as they should."""
+    return (marginal - implied) * ((marginal - implied) / max(marginal, implied, 1e-300))

@@ -8,12 +8,13 @@ from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.runtime.jit import finite_kernel, kernel
 from barchan.runtime.lanes import WIDTH
 from barchan.solvers.cone import SQUARED_REACH, to_arc_costs
-from barchan.solvers.forest.certificate import Certified, certify
-from barchan.solvers.forest.guess import guess_potentials
-from barchan.solvers.forest.pricing import least_score, sweep_matrix
-from barchan.solvers.forest.settle import settle
-from barchan.solvers.forest.start import bare_forest, plant_best, plant_plan
+from barchan.solvers.forest.certificate import certify
+from barchan.solvers.forest.feasibility import restore_feasibility
+from barchan.solvers.forest.pricing import c_transform, pivot_on_matrix
+from barchan.solvers.forest.start import empty_forest, start_from_plan, start_from_potentials
 from barchan.solvers.forest.trees import read_potentials
+from barchan.solvers.forest.warm_start import warm_start
+from barchan.solvers.solution import Fields
 
 _MOST_ROUNDS = 30
 
@@ -21,25 +22,25 @@ _MOST_ROUNDS = 30
 @kernel
 def solve_dense(
     x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, start: Integers, stop: Booleans
-) -> Certified:
-    """Solve for positive masses, from the (2, k) arcs of a forest or, without any, from a guess."""
-    nodes, trees = bare_forest(a, b)
+) -> Fields:
+    """Solve for positive masses, from the (2, k) arcs of a forest or, without any, from a warm start."""
+    nodes, trees = empty_forest(a, b)
     sources, costs = _costs_within_reach(x, y, 1 / kappa**2, stop)
-    plant_plan(nodes, x, y, 1 / kappa**2, start)
-    theirs = np.zeros(costs.shape[1])
+    start_from_plan(nodes, x, y, 1 / kappa**2, start)
+    g = np.zeros(costs.shape[1])
     if not start.size:
-        guess_potentials(costs, sources, a, b, theirs)
-        plant_best(nodes, len(a), sources, costs, theirs)
-    settle(nodes, trees)
+        warm_start(costs, sources, a, b, g)
+        start_from_potentials(nodes, len(a), sources, costs, g)
+    restore_feasibility(nodes, trees)
     for _ in range(_MOST_ROUNDS):
-        if stop[0] or not sweep_matrix(nodes, trees, len(a), sources, costs, theirs):
+        if stop[0] or not pivot_on_matrix(nodes, trees, len(a), sources, costs, g):
             break
-        settle(nodes, trees)
+        restore_feasibility(nodes, trees)
     feasible = read_potentials(nodes, trees)
     for j in range(len(b)):
-        theirs[j] = feasible[len(a) + j]
+        g[j] = feasible[len(a) + j]
     for row in range(len(sources)):
-        feasible[sources[row]] = min(feasible[sources[row]], least_score(costs, row, theirs))
+        feasible[sources[row]] = min(feasible[sources[row]], c_transform(costs, row, g))
     return certify(nodes, trees, feasible, a, b, kappa)
 
 
@@ -47,7 +48,7 @@ def solve_dense(
 def _costs_within_reach(x: Floats, y: Floats, scale: float, stop: Booleans) -> tuple[Integers, Floats]:
     """The sources that reach any target, and their rows of costs, padded as unreachable to whole lanes.
 
-    They come in a scattered order: on a grid, arcs from neighbouring points would undo each other's pivots.
+    Their order is shuffled: on a grid, arcs from neighbouring points would undo each other's pivots.
     """
     (n, ndim), m = x.shape, -(-len(y) // WIDTH) * WIDTH
     axes, padding = np.zeros((ndim, m)), np.empty(m)

@@ -1,20 +1,21 @@
 """Large problems: coarse to fine, with a short list of arcs at each point and no matrix.
 
-Every kernel call here is brief, so Ctrl-C is heard between them.
+Every kernel call here is brief, so Ctrl-C is handled between them.
 """
 
 import numpy as np
 
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
-from barchan.solvers.forest.certificate import Certified, certify
-from barchan.solvers.forest.pricing import sweep_lists
+from barchan.solvers.forest.certificate import certify
+from barchan.solvers.forest.feasibility import restore_feasibility
+from barchan.solvers.forest.pricing import pivot_on_lists
 from barchan.solvers.forest.search import Shortlists
-from barchan.solvers.forest.settle import settle
-from barchan.solvers.forest.start import balanced_arcs, bare_forest, plant_greedily, plant_plan
+from barchan.solvers.forest.start import balanced_arcs, empty_forest, start_from_plan, start_greedily
 from barchan.solvers.forest.trees import read_potentials
-from barchan.solvers.kdtree import halve
+from barchan.solvers.kdtree import merge_pairs
 from barchan.solvers.simplex.solve import MOST_POINTS
+from barchan.solvers.solution import Fields
 
 _MOST_POINTS = 5_000_000
 # Partners in a list. Fewer do where kappa spans only a few of the spacings that points in a plane would have.
@@ -27,9 +28,9 @@ _MOST_PIVOTS_PER_NODE = 100
 _HIGHEST_GUESS = 5.0
 
 
-def solve_multiscale(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, size: float) -> Certified:
+def solve_multiscale(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, size: float) -> Fields:
     """Solve for positive masses in k-d order, at least as many sources as targets, in a box of this size."""
-    most = MOST_POINTS if _is_long(kappa, size, x.shape[1]) else _MOST_POINTS
+    most = MOST_POINTS if _is_large_kappa(kappa, size, x.shape[1]) else _MOST_POINTS
     if len(a) + len(b) > most:
         raise InputError(
             f"At this kappa, the two measures may have {most:,} points with mass between them, but these "
@@ -39,7 +40,7 @@ def solve_multiscale(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, s
     return certify(level.nodes, level.trees, level.solve(), a, b, kappa)
 
 
-def _is_long(kappa: float, size: float, ndim: int) -> bool:
+def _is_large_kappa(kappa: float, size: float, ndim: int) -> bool:
     """Whether trees will be so deep, and pivots so slow, that a Wasserstein plan is worth it as a start."""
     return kappa > size * (0.35 if ndim > 1 else 0.02)
 
@@ -48,11 +49,11 @@ def _coarse_potentials(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float,
     """The targets' potentials, from the problem with points merged by fours."""
     if len(a) <= _COARSEST:
         return np.zeros(len(b))
-    sources = halve(*halve(x, a))
-    targets = halve(*halve(y, b)) if 2 * len(b) > len(a) else (y, b)
+    sources = merge_pairs(*merge_pairs(x, a))
+    targets = merge_pairs(*merge_pairs(y, b)) if 2 * len(b) > len(a) else (y, b)
     potentials = _Level(*sources, *targets, kappa, size).solve(rough=True)[: len(sources[1])]
-    scores = Shortlists.empty(len(b), 1).improve(y, sources[0], np.minimum(potentials, _HIGHEST_GUESS), kappa)
-    return np.minimum(scores, _HIGHEST_GUESS)
+    net = Shortlists.empty(len(b), 1).improve(y, sources[0], np.minimum(potentials, _HIGHEST_GUESS), kappa)
+    return np.minimum(net, _HIGHEST_GUESS)
 
 
 class _Level:
@@ -62,19 +63,19 @@ class _Level:
         self.points, self.kappa, self.n = (x, y), kappa, len(a)
         self.sides = slice(len(a)), slice(len(a), None)
         potentials = np.concatenate([np.zeros(len(a)), _coarse_potentials(x, a, y, b, kappa, size)])
-        self.nodes, self.trees = bare_forest(a, b)
+        self.nodes, self.trees = empty_forest(a, b)
         self.lists = Shortlists.empty(
             len(self.nodes), _WIDTH if kappa * len(a) ** 0.5 > 5 * size else _NARROW_WIDTH
         )
         for side in 0, 1:
             potentials[self.sides[side]] = np.minimum(self._search(side, potentials, None), _HIGHEST_GUESS)
-        if _is_long(kappa, size, x.shape[1]):
+        if _is_large_kappa(kappa, size, x.shape[1]):
             weights = self.nodes["mass"] * np.exp(-potentials)
             arcs = balanced_arcs(x, weights[: self.n], y, weights[self.n :])
-            plant_plan(self.nodes, x, y, 1 / kappa**2, arcs)
+            start_from_plan(self.nodes, x, y, 1 / kappa**2, arcs)
         else:
-            plant_greedily(self.nodes, self.n, potentials, *self.lists)
-        settle(self.nodes, self.trees)
+            start_greedily(self.nodes, self.n, potentials, *self.lists)
+        restore_feasibility(self.nodes, self.trees)
         self.allowance = _MOST_PIVOTS_PER_NODE * len(self.nodes)
 
     def solve(self, rough: bool = False) -> Floats:
@@ -103,9 +104,9 @@ class _Level:
         """Pivot until no listed arc is violated, and count the pivots."""
         total, at, pivots = 0, 0, _PIVOTS_PER_CALL
         while pivots == _PIVOTS_PER_CALL and total < self.allowance:
-            pivots, at = sweep_lists(self.nodes, self.trees, self.n, *self.lists, at, _PIVOTS_PER_CALL)
+            pivots, at = pivot_on_lists(self.nodes, self.trees, self.n, *self.lists, at, _PIVOTS_PER_CALL)
             total += pivots
         if total:
-            settle(self.nodes, self.trees)
+            restore_feasibility(self.nodes, self.trees)
             self.allowance -= max(total, len(self.nodes) // 10)
         return total

@@ -1,4 +1,4 @@
-"""The solver's front door: it sets aside points without mass, and picks the route and the start."""
+"""The solver's entry point: it sets aside points without mass, and picks the route and the start."""
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from barchan.solvers.cone import reported
 from barchan.solvers.forest.dense import solve_dense
 from barchan.solvers.forest.multiscale import solve_multiscale
 from barchan.solvers.forest.search import Shortlists
-from barchan.solvers.forest.sites import Sites
 from barchan.solvers.forest.start import balanced_arcs
+from barchan.solvers.forest.support import Support
 from barchan.solvers.interrupt import run_interruptibly
 from barchan.solvers.kdtree import kd_order
 from barchan.solvers.solution import Solution
@@ -21,7 +21,7 @@ _NO_ARCS: Integers = np.zeros((2, 0), np.int64)
 _PLANE_MATRIX, _LARGEST_MATRIX = 200_000, 25_000_000
 # Growth displaces the Wasserstein plan by about size^3 / kappa^2. It is a good start unless that is many
 # times the points' spacing: for a kappa above this factor of size * points^(1/4).
-LARGE_KAPPA = 0.15
+_LARGE_KAPPA = 0.15
 
 
 def solve_unbalanced(
@@ -46,19 +46,24 @@ def _is_rounding(solution: Solution, a: Floats, b: Floats) -> bool:
 
 
 def _solve(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, distinct: bool = False) -> Solution:
-    """Pick the route. `distinct` says that both measures are already `Sites`."""
+    """Pick the route. `distinct` says that both measures are already reduced to their `Support`."""
     n, m = len(a), len(b)
     if n < m:
-        rows, columns, flows, f, g, cost, gap = _solve(y, b, x, a, kappa, distinct)
-        return Solution(columns, rows, flows, g, f, cost, gap)
-    size = span(x, a, y, b)
+        return _solve(y, b, x, a, kappa, distinct).transposed()
+    size = box_diagonal(x, a, y, b)
     dense = size >= 0 and _suits_matrix(n, m, x.shape[1])
     if not (dense or distinct):
-        return _solve_on_sites(x, a, y, b, kappa)
+        return _solve_on_support(x, a, y, b, kappa)
     if not dense:
         return Solution(*solve_multiscale(x, a, y, b, kappa, size))
-    arcs = balanced_arcs(x, a, y, b) if kappa > LARGE_KAPPA * size * (n + m) ** 0.25 else _NO_ARCS
+    arcs = balanced_arcs(x, a, y, b) if starts_from_wasserstein(kappa, size, n + m) else _NO_ARCS
     return Solution(*run_interruptibly(solve_dense, x, a, y, b, kappa, arcs, long=n * m > _PLANE_MATRIX))
+
+
+@kernel
+def starts_from_wasserstein(kappa: float, size: float, count: int) -> bool:
+    """Whether a matrix solve of `count` points in a box of this size needs the Wasserstein plan first."""
+    return kappa > _LARGE_KAPPA * size * count**0.25
 
 
 def _suits_matrix(n: int, m: int, ndim: int) -> bool:
@@ -67,16 +72,16 @@ def _suits_matrix(n: int, m: int, ndim: int) -> bool:
     return work <= _PLANE_MATRIX or work <= min(_PLANE_MATRIX * (ndim / 2) ** 2.5, _LARGEST_MATRIX)
 
 
-def _solve_on_sites(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float) -> Solution:
+def _solve_on_support(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float) -> Solution:
     """Solve for the places with mass, then give points without any their highest feasible potentials."""
     f, g = (reported(np.full(len(masses), np.inf), kappa) for masses in (a, b))
     (rows, columns), cost, gap = _NO_ARCS, kappa**2 * float(a.sum() + b.sum()), 0.0
     flows: Floats = np.zeros(0)
     if a.any() and b.any():
-        sources, targets = Sites(x, a), Sites(y, b)
+        sources, targets = Support(x, a), Support(y, b)
         found = _solve(sources.points, sources.masses, targets.points, targets.masses, kappa, distinct=True)
-        rows, columns, flows = sources.share_out(found.rows, found.columns, found.flows)
-        columns, rows, flows = targets.share_out(columns, rows, flows)
+        rows, columns, flows = sources.expand_arcs(found.rows, found.columns, found.flows)
+        columns, rows, flows = targets.expand_arcs(columns, rows, flows)
         sources.scatter(found.source_potential, f)
         targets.scatter(found.target_potential, g)
         cost, gap = found.cost, found.gap
@@ -86,16 +91,16 @@ def _solve_on_sites(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float) ->
 
 
 def _highest_potentials(points: Floats, others: Floats, known: Floats, kappa: float) -> Floats:
-    scores = np.full(len(points), np.inf)
+    net = np.full(len(points), np.inf)
     if len(points) and len(others):
         order = kd_order(others)
         potentials = -np.log1p(-known[order] / kappa**2)
-        scores = Shortlists.empty(len(points), 1).improve(points, others[order], potentials, kappa)
-    return reported(scores, kappa)
+        net = Shortlists.empty(len(points), 1).improve(points, others[order], potentials, kappa)
+    return reported(net, kappa)
 
 
 @kernel
-def span(x: Floats, a: Floats, y: Floats, b: Floats) -> float:
+def box_diagonal(x: Floats, a: Floats, y: Floats, b: Floats) -> float:
     """The length across the box that holds both clouds, or -1 unless both have points and all have mass."""
     if len(a) == 0 or len(b) == 0:
         return -1.0

@@ -1,19 +1,19 @@
-"""First forests. Any forest will do, since `settle` drops the arcs whose flow is negative."""
+"""First forests. Any forest will do, since `restore_feasibility` drops the arcs whose flow is negative."""
 
 import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import kernel
 from barchan.solvers.cone import UNREACHABLE, arc_cost
-from barchan.solvers.forest.pricing import best_column, least_score
+from barchan.solvers.forest.pricing import argmin_column, c_transform
 from barchan.solvers.forest.sums import LEAST_SHARE, TOTAL_MASS
-from barchan.solvers.forest.trees import NODE, NONE, TREE, Records, attach, hang
+from barchan.solvers.forest.trees import NODE, NONE, TREE, Records, attach, link
 from barchan.solvers.kdtree import squared_distance
 from barchan.solvers.simplex import solve_balanced
 
 
 @kernel
-def bare_forest(source_masses: Floats, target_masses: Floats) -> tuple[Records, Records]:
+def empty_forest(source_masses: Floats, target_masses: Floats) -> tuple[Records, Records]:
     """Nodes without arcs: the sources, then the targets, each side scaled to the same total."""
     count = len(source_masses) + len(target_masses)
     nodes, trees, x = np.zeros(count, NODE), np.zeros(2 * count + 2, TREE), 0
@@ -34,38 +34,40 @@ def balanced_arcs(x: Floats, a: Floats, y: Floats, b: Floats) -> Integers:
 
 
 @kernel
-def plant_plan(nodes: Records, sources: Floats, targets: Floats, scale: float, arcs: Integers) -> None:
+def start_from_plan(nodes: Records, sources: Floats, targets: Floats, scale: float, arcs: Integers) -> None:
     """Add those of the (2, k) arcs of a forest that are within reach. `scale` is 1 / kappa^2."""
     for arc in range(arcs.shape[1]):
         row, column = arcs[0, arc], arcs[1, arc]
         cost = arc_cost(scale * squared_distance(sources, row, targets, column))
         if cost < UNREACHABLE:
-            hang(nodes, row, len(sources) + column, cost)
+            link(nodes, row, len(sources) + column, cost)
 
 
 @kernel
-def plant_best(nodes: Records, n: int, sources: Integers, costs: Floats, potentials: Floats) -> None:
-    """Hang each source from its best target at these potentials, then lone targets from their best."""
+def start_from_potentials(
+    nodes: Records, n: int, sources: Integers, costs: Floats, potentials: Floats
+) -> None:
+    """Link each source to its best target at these potentials, then isolated targets to their best."""
     least, best = np.empty(len(potentials)), np.zeros(len(potentials), np.int64)
     for j in range(len(potentials)):
         least[j] = UNREACHABLE / 2
     for row in range(len(sources)):
-        score = least_score(costs, row, potentials)
-        column = best_column(costs, row, potentials, score)
+        net = c_transform(costs, row, potentials)
+        column = argmin_column(costs, row, potentials, net)
         attach(nodes, sources[row], n + column, costs[row, column])
         for j in range(len(potentials)):
-            best[j] = row if costs[row, j] - score < least[j] else best[j]
-            least[j] = min(least[j], costs[row, j] - score)
+            best[j] = row if costs[row, j] - net < least[j] else best[j]
+            least[j] = min(least[j], costs[row, j] - net)
     for j in range(len(nodes) - n):
         if nodes[n + j].child == NONE and least[j] < UNREACHABLE / 2:
             attach(nodes, n + j, sources[best[j]], costs[best[j], j])
 
 
 @kernel
-def plant_greedily(nodes: Records, n: int, potentials: Floats, partners: Integers, costs: Floats) -> None:
-    """Ship the marginals that the potentials imply along everyone's first choice, then second, and so on.
+def start_greedily(nodes: Records, n: int, potentials: Floats, partners: Integers, costs: Floats) -> None:
+    """Ship the marginals that the potentials imply along each node's first arc, then second, and so on.
 
-    Each shipment uses up one end, which then hangs from the other, so no cycle can form.
+    Each shipment uses up one end, which then becomes a child of the other, so no cycle can form.
     """
     left = np.empty(len(nodes))
     for x in range(len(nodes)):

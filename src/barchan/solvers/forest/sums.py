@@ -1,7 +1,7 @@
-"""The weight of a set of nodes, and how it responds when all their heights shift.
+"""The summed marginals of a set of nodes, and how they respond when all its log potentials shift.
 
-At large kappa the heights are tiny, and the flows that decide a pivot lie in the last digits of the
-masses. So a net weight is kept in two parts: the masses themselves, and the small changes to them.
+At large kappa log potentials are tiny, and the flows that decide a pivot lie in the last digits of the
+masses. So a net supply is kept in two parts: the masses themselves, and the small changes to them.
 """
 
 import math
@@ -9,49 +9,45 @@ from typing import TypeAlias
 
 from barchan.runtime.jit import step
 
-# The sources' weight, the targets' weight, and the difference as a coarse and a fine part.
+# The sources' marginals, the targets' marginals, and their difference as a high and a low part.
 Sums: TypeAlias = tuple[float, float, float, float]
 # (unit, up, down), where exp(shift) = unit + up and exp(-shift) = unit + down.
 Factors: TypeAlias = tuple[float, float, float]
 
-# A point with a share s of its side's mass can have a weight of s^1.5, and heights reach log(s) / 2. These
-# keep weights in range: each side's total, the least share that a point is given, and a bound on heights.
+# A point with a share s of its side's mass can have a marginal of s^1.5 and a log potential of log(s) / 2.
+# These keep both in range: each side's total, the least share that a point is given, and a bound on shifts.
 TOTAL_MASS = 2.0**400
 LEAST_SHARE = 1e-240
-_HEIGHT_LIMIT = 400.0
+_SHIFT_BOUND = 400.0
 
 
 @step
 def factors(shift: float) -> Factors:
-    """What a shift multiplies weights by, with every digit of a small shift kept."""
+    """What a shift multiplies marginals by, with every digit of a small shift kept."""
     if abs(shift) < 1 / 32:
         square = shift * shift
         even = square * (1 / 2 + square * (1 / 24 + square * (1 / 720 + square * (1 / 40320))))
         odd = shift + shift * square * (1 / 6 + square * (1 / 120 + square * (1 / 5040)))
         return 1.0, even + odd, even - odd
-    up = math.exp(min(max(shift, -_HEIGHT_LIMIT), _HEIGHT_LIMIT))
+    up = math.exp(min(max(shift, -_SHIFT_BOUND), _SHIFT_BOUND))
     return 0.0, up, 1 / up
 
 
 @step
 def shifted(sums: Sums, by: Factors) -> Sums:
-    supply, demand, coarse, fine = sums
+    supply, demand, high, low = sums
     unit, up, down = by
-    return (
-        supply * (unit + up),
-        demand * (unit + down),
-        unit * coarse,
-        unit * fine + (supply * up - demand * down),
-    )
+    change = supply * up - demand * down
+    return supply * (unit + up), demand * (unit + down), unit * high, unit * low + change
 
 
 @step
 def added(first: Sums, second: Sums) -> Sums:
-    """The sums of two sets together. The coarse part's rounding error goes to the fine part."""
-    coarse = first[2] + second[2]
-    taken = coarse - first[2]
-    error = (first[2] - (coarse - taken)) + (second[2] - taken)
-    return first[0] + second[0], first[1] + second[1], coarse, first[3] + (second[3] + error)
+    """The sums of two sets together. The high part's rounding error goes to the low part."""
+    high = first[2] + second[2]
+    taken = high - first[2]
+    error = (first[2] - (high - taken)) + (second[2] - taken)
+    return first[0] + second[0], first[1] + second[1], high, first[3] + (second[3] + error)
 
 
 @step
@@ -62,8 +58,8 @@ def negated(sums: Sums) -> Sums:
 @step
 def outflow(sums: Sums, by: Factors, side: float) -> tuple[float, float]:
     """The two parts of the flow that a shifted set sends (`side` 1) or receives (`side` -1)."""
-    _, _, coarse, fine = shifted(sums, by)
-    return side * coarse, side * fine
+    _, _, high, low = shifted(sums, by)
+    return side * high, side * low
 
 
 @step
@@ -73,8 +69,8 @@ def less(first: tuple[float, float], second: tuple[float, float]) -> bool:
 
 @step
 def balancing_shift(sums: Sums) -> float:
-    """The shift at which the sources weigh as much as the targets."""
-    supply, demand, coarse, fine = sums
+    """The shift at which supply equals demand."""
+    supply, demand, high, low = sums
     if 0.5 * supply < demand < 2 * supply:
-        return 0.5 * math.log1p(-(coarse + fine) / supply)
+        return 0.5 * math.log1p(-(high + low) / supply)
     return 0.5 * (math.log(demand) - math.log(supply))

@@ -1,8 +1,8 @@
 """The forest: rooted trees whose nodes keep sums over their subtrees.
 
 Flows are not stored; they follow from those sums. A tree's shift is stored once, apart from its nodes'
-heights. So a change costs a walk to the root and a visit to the smaller part, never to the whole tree.
-Roots stay near the centre of weight, where the flows into light branches keep all their digits.
+log potentials. So a change costs a walk to the root and a visit to the smaller part, never the whole tree.
+Roots stay near the centre of mass, where the flows into light branches keep all their digits.
 """
 
 from typing import Any, TypeAlias
@@ -20,11 +20,14 @@ Records: TypeAlias = NDArray[Any]
 NONE: Any = np.uint32(2**32 - 1)
 NODE = np.dtype(
     [
-        # Over the node's subtree: `Sums`, and how far it can rise or fall before an arc runs dry.
-        *((name, "f8") for name in ("supply", "demand", "coarse", "fine", "rise", "fall")),
+        # Over the node's subtree: `Sums`, and how far it can rise or fall before an arc blocks.
+        *((name, "f8") for name in ("supply", "demand", "high", "low", "rise", "fall")),
         *((name, "u4") for name in ("count", "sibling", "child", "parent", "previous", "tree")),
         # Of the node alone. `side` is 1 at a source and -1 at a target; `cost` is of the arc to its parent.
-        *((name, "f8") for name in ("height", "side", "mass", "cost", "own_coarse", "own_fine", "padding")),
+        *(
+            (name, "f8")
+            for name in ("log_potential", "side", "mass", "cost", "own_high", "own_low", "padding")
+        ),
     ],
     align=True,
 )
@@ -35,12 +38,12 @@ _TINY = 1e-300
 
 @step
 def sums_of(node: Any) -> Sums:
-    return node.supply, node.demand, node.coarse, node.fine
+    return node.supply, node.demand, node.high, node.low
 
 
 @step
-def true_height(nodes: Records, trees: Records, x: int) -> float:
-    return nodes[x].height + trees[nodes[x].tree].shift
+def shifted_log_potential(nodes: Records, trees: Records, x: int) -> float:
+    return nodes[x].log_potential + trees[nodes[x].tree].shift
 
 
 @kernel
@@ -48,19 +51,19 @@ def read_potentials(nodes: Records, trees: Records) -> Floats:
     """-log u at the sources and -log v at the targets. No two may add up to more than their arc's cost."""
     potentials = np.empty(len(nodes))
     for x in range(len(nodes)):
-        potentials[x] = -nodes[x].side * true_height(nodes, trees, x)
+        potentials[x] = -nodes[x].side * shifted_log_potential(nodes, trees, x)
     return potentials
 
 
 @step
-def headroom(node: Any, side: float) -> float:
-    """The largest `strain` that a subtree bears when it rises (`side` 1) or falls (`side` -1)."""
+def shift_limit(node: Any, side: float) -> float:
+    """The `scaled_shift` at which an arc blocks, as a subtree shifts up (`side` 1) or down (`side` -1)."""
     return node.rise if side > 0 else node.fall
 
 
 @step
-def strain(by: Factors, side: float) -> float:
-    """exp(2 side shift) - 1, the scale on which headroom needs no logarithm."""
+def scaled_shift(by: Factors, side: float) -> float:
+    """exp(2 side shift) - 1, the scale on which the ratio test needs no logarithm."""
     unit, change = by[0], by[1] if side > 0 else by[2]
     return change * (change + 2 * unit) + (unit - 1)
 
@@ -87,22 +90,18 @@ def detach(nodes: Records, x: int) -> None:
 
 
 @step
-def gather(nodes: Records, x: int) -> None:
+def update_sums(nodes: Records, x: int) -> None:
     """Recompute a node's sums from its children. Subtracting instead would lose the light ones."""
     node = nodes[x]
-    own = node.own_coarse + node.own_fine
-    sums = max(own, 0.0), max(-own, 0.0), node.own_coarse, node.own_fine
+    own = node.own_high + node.own_low
+    sums = max(own, 0.0), max(-own, 0.0), node.own_high, node.own_low
     rise, fall, count, y = np.inf, np.inf, 1, node.child
     while y != NONE:
         child = nodes[y]
         sums = added(sums, sums_of(child))
-        rise, fall, count, y = (
-            min(rise, child.rise),
-            min(fall, child.fall),
-            count + child.count,
-            child.sibling,
-        )
-    node.supply, node.demand, node.coarse, node.fine = sums
+        rise, fall = min(rise, child.rise), min(fall, child.fall)
+        count, y = count + child.count, child.sibling
+    node.supply, node.demand, node.high, node.low = sums
     if node.side > 0:
         fall = min(fall, (sums[2] + sums[3] + _TINY) / sums[1])
     else:
@@ -111,10 +110,10 @@ def gather(nodes: Records, x: int) -> None:
 
 
 @step
-def gather_upwards(nodes: Records, x: int) -> int:
+def update_sums_to_root(nodes: Records, x: int) -> int:
     """Bring the sums from a node to its root up to date, and return the root."""
     while True:
-        gather(nodes, x)
+        update_sums(nodes, x)
         if nodes[x].parent == NONE:
             return x
         x = nodes[x].parent
@@ -125,7 +124,7 @@ def cut(nodes: Records, x: int) -> int:
     """Drop the arc above a node, and return the root of what is left."""
     parent = nodes[x].parent
     detach(nodes, x)
-    return gather_upwards(nodes, parent)
+    return update_sums_to_root(nodes, parent)
 
 
 @step
@@ -136,8 +135,8 @@ def root_of(nodes: Records, x: int) -> int:
 
 
 @step
-def hang(nodes: Records, x: int, parent: int, cost: float) -> None:
-    """Hang the tree of `x`, by `x`, from a node of another tree. The sums go stale."""
+def link(nodes: Records, x: int, parent: int, cost: float) -> None:
+    """Root the tree of `x` at `x`, and attach it to a node of another tree. The sums go stale."""
     while x != NONE:
         above, above_cost = nodes[x].parent, nodes[x].cost
         if above != NONE:
@@ -148,15 +147,15 @@ def hang(nodes: Records, x: int, parent: int, cost: float) -> None:
 
 @step
 def recentre(nodes: Records, root: int) -> int:
-    """Move the root until no branch holds nearly all the weight, and return it."""
+    """Move the root until no branch holds nearly all the mass, and return it."""
     most = 0.75 * (nodes[root].supply + nodes[root].demand)
     y = nodes[root].child
     while y != NONE:
         if nodes[y].supply + nodes[y].demand > most:
             detach(nodes, y)
-            gather(nodes, root)
+            update_sums(nodes, root)
             attach(nodes, root, y, nodes[y].cost)
-            gather(nodes, y)
+            update_sums(nodes, y)
             root, y = y, nodes[y].child
         else:
             y = nodes[y].sibling
@@ -173,21 +172,21 @@ def unused_tree(trees: Records, x: int) -> int:
 
 
 @step
-def rebuild(nodes: Records, trees: Records, top: int, height: float, tree: int) -> None:
-    """Put a subtree in `tree` with its top at `height`: heights on the way down, sums on the way up."""
+def rebuild(nodes: Records, trees: Records, top: int, log_potential: float, tree: int) -> None:
+    """Put a subtree in `tree` with this log potential at its top, and recompute its sums."""
     x = top
     while True:
         node = nodes[x]
-        node.height = height
-        unit, up, _ = factors(node.side * height)
-        node.own_coarse, node.own_fine = node.side * node.mass * unit, node.side * node.mass * up
+        node.log_potential = log_potential
+        unit, up, _ = factors(node.side * log_potential)
+        node.own_high, node.own_low = node.side * node.mass * unit, node.side * node.mass * up
         trees[node.tree].count -= 1
         trees[tree].count += 1
         node.tree = tree
         y = node.child
         while y == NONE:
-            gather(nodes, x)
+            update_sums(nodes, x)
             if x == top:
                 return
             x, y = nodes[x].parent, nodes[x].sibling
-        x, height = y, nodes[x].height - nodes[y].side * nodes[y].cost
+        x, log_potential = y, nodes[x].log_potential - nodes[y].side * nodes[y].cost

@@ -6,9 +6,9 @@ import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import vector_kernel
-from barchan.solvers.grid.ascent import dot
-from barchan.solvers.grid.envelope import transform
-from barchan.solvers.grid.frame import Frame
+from barchan.solvers.dot import vdot
+from barchan.solvers.grid.c_transform import transform
+from barchan.solvers.grid.image import Image
 from barchan.solvers.grid.plan import Arcs
 from barchan.solvers.grid.pyramid import Level
 from barchan.solvers.solution import Solution
@@ -24,13 +24,13 @@ def feasible_potential(source: Level, target: Level, potential: Floats) -> Float
 
 
 class Certificate:
-    """The cheapest plan and the highest potentials offered so far. Values are in the given units."""
+    """The cheapest plan and the highest potentials found so far. Values are in the given units."""
 
-    def __init__(self, source: Frame, target: Frame) -> None:
+    def __init__(self, source: Image, target: Image) -> None:
         self.source, self.target = source, target
-        self.unit = source.pitch * target.pitch
+        self.unit = source.spacing * target.spacing
         self.upper, self.lower = math.inf, -math.inf
-        self._base = dot(source.masses, source.offsets(target)) + dot(target.masses, target.offsets(source))
+        self._base = vdot(source.masses, source.offsets(target)) + vdot(target.masses, target.offsets(source))
 
     @property
     def excess(self) -> float:
@@ -42,8 +42,8 @@ class Certificate:
         """The exact distance lies between these two; the second is the plan's."""
         return math.sqrt(max(self.lower, 0)), math.sqrt(self.upper)
 
-    def offer_plan(self, arcs: Arcs) -> None:
-        """Keep this plan between the frames' levels, if it is the cheapest."""
+    def update_plan(self, arcs: Arcs) -> None:
+        """Keep this plan between the images' levels, if it is the cheapest."""
         cost = sum(
             _cost_along(self.source.coordinates(axis), self.target.coordinates(axis), *arcs)
             for axis in range(self.source.masses.ndim)
@@ -51,24 +51,24 @@ class Certificate:
         if cost < self.upper and abs(arcs.flows.sum() - 1) < _MOST_MASS_LOST:
             self.upper, self._arcs = cost, arcs
 
-    def offer_potential(self, potential: Floats) -> None:
+    def update_potential(self, potential: Floats) -> None:
         """Make a pair of feasible potentials from this one on the target's level, and keep it if highest."""
         source, target = self.source, self.target
-        ours = feasible_potential(source.level, target.level, potential)
-        ours[source.level.masses == 0] = -np.inf
-        theirs = -transform(ours, source.level.axes, target.scaled, 0)[-1]
+        f = feasible_potential(source.level, target.level, potential)
+        f[source.level.masses == 0] = -np.inf
+        g = -transform(f, source.level.axes, target.scaled, 0)[-1]
         value = self._base + self.unit * (
-            dot(source.level.masses, np.nan_to_num(ours, neginf=0)) + dot(target.masses, theirs)
+            vdot(source.level.masses, np.nan_to_num(f, neginf=0)) + vdot(target.masses, g)
         )
         if value > self.lower:
-            self.lower, self._potential = value, theirs
+            self.lower, self._potential = value, g
 
     def solution(self) -> Solution:
         """The plan, with potentials that are feasible at every node, whether or not it has mass."""
         source, target = self.source, self.target
-        ours = -transform(self._potential, target.scaled, source.scaled, 0)[-1]
+        f = -transform(self._potential, target.scaled, source.scaled, 0)[-1]
         potentials = (
-            (self.unit * ours + source.offsets(target))[source.flip].ravel(),
+            (self.unit * f + source.offsets(target))[source.flip].ravel(),
             (self.unit * self._potential + target.offsets(source))[target.flip].ravel(),
         )
         gap = max(1 - self.lower / self.upper, 0.0) if self.upper > _ROUNDING * self.unit else 0.0

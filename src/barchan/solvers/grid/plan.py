@@ -18,11 +18,11 @@ class Arcs(NamedTuple):
     flows: Floats
 
 
-def route(source: Floats, target: Floats, guides: list[Floats]) -> Arcs:
+def axiswise_plan(source: Floats, target: Floats, intermediates: list[Floats]) -> Arcs:
     """Carry `source` to `target` along the first axis, then the second, and so on.
 
-    Within a line the cheapest way is to keep the order, so the images between the legs fix the whole plan.
-    `guides` suggests those images, and is used up. Any guides give a feasible plan; good ones a cheap one.
+    Within a line the cheapest way is to keep the order, so the intermediate images fix the whole plan.
+    `intermediates` estimates them and is emptied. Any estimates give a feasible plan; good ones a cheap one.
     """
     origins: Integers = np.flatnonzero(source).astype(np.int32)
     places, flows = origins, source.ravel()[origins]
@@ -33,34 +33,34 @@ def route(source: Floats, target: Floats, guides: list[Floats]) -> Arcs:
             origins, places, flows, before, source.shape[axis], after
         )
         if axis < target.ndim - 1:
-            bins = _stopover(guides.pop(0).reshape(before, size, after), totals, bins)
-        origins, places, flows = _pour(origins, flows, starts, bins, after)
+            bins = _fit_marginals(intermediates.pop(0).reshape(before, size, after), totals, bins)
+        origins, places, flows = _monotone_plans(origins, flows, starts, bins, after)
     return Arcs(origins, places, flows)
 
 
-def reroute(source: Floats, target: Floats, arcs: Arcs) -> Arcs:
-    """A plan that is no dearer: the same trips taken backwards, and put in order along those other lines."""
-    stopovers: list[np.ndarray] = []
+def improve_plan(source: Floats, target: Floats, arcs: Arcs) -> Arcs:
+    """A plan that is no dearer: the same arcs reversed, and made monotone along the other lines."""
+    intermediates: list[np.ndarray] = []
     for axis in range(1, source.ndim):
         rest, size = math.prod(source.shape[axis:]), math.prod(target.shape[axis:])
         places = arcs.rows // rest * size + arcs.columns % size
-        stopovers.append(np.bincount(places, arcs.flows, source.size // rest * size))
+        intermediates.append(np.bincount(places, arcs.flows, source.size // rest * size))
     del arcs, places
-    columns, rows, flows = route(target, source, stopovers)
+    columns, rows, flows = axiswise_plan(target, source, intermediates)
     return Arcs(rows, columns, flows)
 
 
-def _stopover(guide: Floats, totals: Floats, wanted: Floats) -> Floats:
-    """The guide, changed so that each line holds its total and each slice across the lines what is wanted."""
-    before, size, after = guide.shape
-    sums = guide.sum(axis=1, keepdims=True)
-    guide = guide / np.where(sums > 0, sums, 1.0) * totals.reshape(sums.shape)
-    held = guide.sum(axis=2).ravel()
-    start, end, flows = _pour(
+def _fit_marginals(image: Floats, totals: Floats, wanted: Floats) -> Floats:
+    """An intermediate image, changed so that its lines sum to `totals` and its slices to `wanted`."""
+    before, size, after = image.shape
+    sums = image.sum(axis=1, keepdims=True)
+    image = image / np.where(sums > 0, sums, 1.0) * totals.reshape(sums.shape)
+    held = image.sum(axis=2).ravel()
+    start, end, flows = _monotone_plans(
         np.arange(len(held), dtype=np.int32), held, np.arange(before + 1) * size, wanted, 1
     )
     shift = csr_array((flows / held[start], (end, start)), shape=(len(held), len(held)))
-    shifted = (shift @ guide.reshape(-1, after)).reshape(guide.shape)
+    shifted = (shift @ image.reshape(-1, after)).reshape(image.shape)
     return np.ascontiguousarray(shifted.swapaxes(1, 2)).reshape(-1, size)
 
 
@@ -68,7 +68,7 @@ def _stopover(guide: Floats, totals: Floats, wanted: Floats) -> Floats:
 def _sort_into_lines(
     origins: Integers, places: Integers, flows: Floats, before: int, size: int, after: int
 ) -> tuple[Integers, Floats, Integers, Floats]:
-    """Sort parcels along the middle axis of (before, size, after); add where lines start, and their sums."""
+    """Sort arcs along the middle axis of (before, size, after); add where lines start, and their sums."""
     ranks = np.empty(before * size * after, np.int32)
     for slab in range(before):
         for node in range(size):
@@ -94,10 +94,10 @@ def _sort_into_lines(
 
 
 @kernel
-def _pour(
+def _monotone_plans(
     origins: Integers, masses: Floats, starts: Integers, bins: Floats, after: int
 ) -> tuple[Integers, Integers, Floats]:
-    """Fill each line's bins in order with its parcels. The last bin takes what rounding leaves over."""
+    """The north-west corner rule on each line. The last bin takes what rounding leaves over."""
     size = bins.shape[1]
     most = len(masses) + bins.size
     parts, places, flows = np.empty(most, np.int32), np.empty(most, np.int32), np.empty(most)

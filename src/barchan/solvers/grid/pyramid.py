@@ -12,21 +12,21 @@ _FEWEST_NODES = 3
 
 
 class Level:
-    """Masses on a grid with rising axes, whose nodes are about `pitch` apart."""
+    """Masses on a grid with rising axes, whose nodes are about `spacing` apart."""
 
-    def __init__(self, masses: Floats, axes: list[Floats], pitch: float = 1.0) -> None:
-        self.masses, self.axes, self.pitch = masses, axes, pitch
+    def __init__(self, masses: Floats, axes: list[Floats], spacing: float = 1.0) -> None:
+        self.masses, self.axes, self.spacing = masses, axes, spacing
         with np.errstate(divide="ignore"):
             self.logs = np.log(masses)
 
     @property
     def is_coarsest(self) -> bool:
-        return all(axis[-1] - axis[0] <= _FEWEST_NODES * self.pitch for axis in self.axes)
+        return all(axis[-1] - axis[0] <= _FEWEST_NODES * self.spacing for axis in self.axes)
 
     @cached_property
     def coarser(self) -> "Level":
-        """The same masses at twice the pitch."""
-        return Level(self.restrict(self.masses), [nodes for nodes, _, _ in self._stencils], 2 * self.pitch)
+        """The same masses at twice the spacing."""
+        return Level(self.restrict(self.masses), [nodes for nodes, _, _ in self._stencils], 2 * self.spacing)
 
     def restrict(self, masses: Floats) -> Floats:
         """Share masses among the coarser nodes around them, which keeps their total and their centre."""
@@ -45,8 +45,8 @@ class Level:
         """For each axis the coarser nodes, and the cell that each node of this level is in and how far."""
         stencils: list[tuple[Floats, Integers, Floats]] = []
         for axis in self.axes:
-            count = math.ceil((axis[-1] - axis[0]) / (2 * self.pitch) - 1e-6) + 1
-            nodes = axis[0] + 2 * self.pitch * np.arange(count) if count < len(axis) else axis
+            count = math.ceil((axis[-1] - axis[0]) / (2 * self.spacing) - 1e-6) + 1
+            nodes = axis[0] + 2 * self.spacing * np.arange(count) if count < len(axis) else axis
             shares, cells = np.modf(np.interp(axis, nodes, np.arange(len(nodes))))
             stencils.append((nodes, cells.astype(np.int64), shares))
         return stencils

@@ -1,7 +1,7 @@
 """Net costs from one point to many, a tile at a time, and bounds that rule out whole cells of tiles.
 
 The net cost of a point y, seen from x, is |x - y|^2 less the potential of y. Around an anchor a it equals
-the net cost seen from a, plus |x - a|^2 + 2 (x - a).(a - y). Over a cell the first term has a floor and the
+the net cost seen from a, plus |x - a|^2 + 2 (x - a).(a - y). Over a cell the first term has a minimum and the
 last is least at a corner of the box. With the anchor where the cell's mass comes from, the bound is tight.
 """
 
@@ -12,6 +12,7 @@ import numpy as np
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import kernel, step
 from barchan.runtime.lanes import WIDTH, Lanes, load, minimum
+from barchan.solvers.indices import uint64
 
 HUGE = 1e300
 
@@ -20,13 +21,13 @@ class Cells(NamedTuple):
     """Points in k-d order, laid out for vector arithmetic. Padding has a huge net cost."""
 
     tiles: Floats  # (tiles, 1 + d, WIDTH): minus the potential, then the coordinates
-    boxes: Floats  # (groups, 1 + 3 d, WIDTH): a cell's floor, then by axis a, 2 (a - low) and 2 (a - high)
+    boxes: Floats  # (groups, 1 + 3 d, WIDTH): a cell's minimum, then by axis a, 2 (a - low) and 2 (a - high)
     span: int  # tiles in a cell
 
 
 @kernel
-def summarise(points: Floats, potential: Floats, others: Floats, partners: Integers) -> Cells:
-    """The cells of `points`, which trade with `others[partners]`."""
+def build_cells(points: Floats, potential: Floats, others: Floats, partners: Integers) -> Cells:
+    """The cells of `points`, whose mass comes from `others[partners]`."""
     count, ndim = points.shape
     span = 2
     while 16 * (WIDTH * span) ** 2 < count:
@@ -36,12 +37,12 @@ def summarise(points: Floats, potential: Floats, others: Floats, partners: Integ
     boxes = np.zeros((-(-cells // WIDTH), 1 + 3 * ndim, WIDTH))
     for j in range(len(tiles) * WIDTH):
         tiles[j // WIDTH, 0, j % WIDTH] = -potential[j] if j < count else HUGE
-    scores = np.empty(span * WIDTH)
+    net = np.empty(span * WIDTH)
     for cell in range(len(boxes) * WIDTH):
         start, group, slot = cell * span * WIDTH, cell // WIDTH, cell % WIDTH
-        size, floor = min(span * WIDTH, count - start), HUGE
+        size, least = min(span * WIDTH, count - start), HUGE
         for at in range(size):
-            scores[at] = -potential[start + at]
+            net[at] = -potential[start + at]
         for axis in range(ndim if size > 0 else 0):
             low, high, anchor = HUGE, -HUGE, 0.0
             for j in range(start, start + size):
@@ -50,13 +51,13 @@ def summarise(points: Floats, potential: Floats, others: Floats, partners: Integ
                 anchor += others[partners[j], axis]
             anchor /= size
             for at in range(size):
-                scores[at] += (anchor - points[start + at, axis]) ** 2
+                net[at] += (anchor - points[start + at, axis]) ** 2
             boxes[group, 1 + 3 * axis, slot] = anchor
             boxes[group, 2 + 3 * axis, slot] = 2 * (anchor - low)
             boxes[group, 3 + 3 * axis, slot] = 2 * (anchor - high)
         for at in range(size):
-            floor = min(floor, scores[at])
-        boxes[group, 0, slot] = floor
+            least = min(least, net[at])
+        boxes[group, 0, slot] = least
     return Cells(tiles, boxes, span)
 
 
@@ -66,7 +67,7 @@ def bound(boxes: Floats, group: int, points: Floats, i: int) -> Lanes:
     at = group * boxes.shape[1] * WIDTH
     bounds = load(boxes, at)
     for axis in range(points.shape[1]):
-        offset = points[np.uint64(i), axis] - load(boxes, at + WIDTH)
+        offset = points[uint64(i), axis] - load(boxes, at + WIDTH)
         corner = minimum(offset * load(boxes, at + 2 * WIDTH), offset * load(boxes, at + 3 * WIDTH))
         bounds += offset * offset + corner
         at += 3 * WIDTH
@@ -74,12 +75,12 @@ def bound(boxes: Floats, group: int, points: Floats, i: int) -> Lanes:
 
 
 @step
-def score(tiles: Floats, tile: int, points: Floats, i: int) -> Lanes:
+def net_costs(tiles: Floats, tile: int, points: Floats, i: int) -> Lanes:
     """The net costs from `points[i]` to a tile."""
     at = tile * tiles.shape[1] * WIDTH
-    scores = load(tiles, at)
+    net = load(tiles, at)
     for axis in range(points.shape[1]):
         at += WIDTH
-        offset = points[np.uint64(i), axis] - load(tiles, at)
-        scores += offset * offset
-    return scores
+        offset = points[uint64(i), axis] - load(tiles, at)
+        net += offset * offset
+    return net

@@ -9,8 +9,9 @@ from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.runtime.errors import InputError
 from barchan.runtime.jit import kernel, step
 from barchan.solvers.kdtree import kd_order, squared_distance
-from barchan.solvers.simplex.levels import descend
+from barchan.solvers.simplex.multiscale import solve_multiscale
 from barchan.solvers.simplex.plan import transposed
+from barchan.solvers.solution import Fields
 
 OVERFLOW = "The squared distances between these points overflow. Give them in larger units."
 _FARTHEST = 1e154
@@ -22,7 +23,7 @@ _FLAT = 1e-12
 class _Cloud(NamedTuple):
     """One side's points that have mass."""
 
-    live: Integers
+    support: Integers
     centre: Floats
     spread: Floats  # the mean distance from the centre along each axis
     extent: float  # the greatest along any
@@ -31,11 +32,11 @@ class _Cloud(NamedTuple):
 
 
 @kernel
-def _survey(points: Floats, masses: Floats) -> _Cloud:
+def _describe(points: Floats, masses: Floats) -> _Cloud:
     ndim, count, total, largest, extent = points.shape[1], 0, 0.0, 0.0, 0.0
-    live, centre, spread = np.empty(len(masses), np.uint32), np.empty(ndim), np.empty(ndim)
+    support, centre, spread = np.empty(len(masses), np.uint32), np.empty(ndim), np.empty(ndim)
     for index in range(len(masses)):
-        live[count] = index
+        support[count] = index
         count += masses[index] > 0
         total, largest = total + masses[index], max(largest, masses[index])
     if not count:
@@ -43,26 +44,26 @@ def _survey(points: Floats, masses: Floats) -> _Cloud:
     for axis in range(ndim):
         mean = deviation = 0.0
         for at in range(count):
-            mean += masses[live[at]] / total * points[live[at], axis]
+            mean += masses[support[at]] / total * points[support[at], axis]
         for at in range(count):
-            apart = abs(points[live[at], axis] - mean)
-            deviation, extent = deviation + masses[live[at]] / total * apart, max(extent, apart)
+            apart = abs(points[support[at], axis] - mean)
+            deviation, extent = deviation + masses[support[at]] / total * apart, max(extent, apart)
         if not abs(mean) + extent < _FARTHEST:
             raise InputError(OVERFLOW)
         centre[axis], spread[axis] = mean, deviation
-    return _Cloud(live[:count], centre, spread, extent, total, largest)
+    return _Cloud(support[:count], centre, spread, extent, total, largest)
 
 
 @kernel
-def _arrange(
+def _normalise(
     points: Floats, masses: Floats, cloud: _Cloud, other_spread: Floats, unit: float
 ) -> tuple[Floats, Floats, Integers, float]:
     """A cloud's points about its centre, in k-d order, with their masses, indices and total mass.
 
     Lengths are in `unit`, and masses in units of the largest.
     """
-    live, centre, ndim = cloud.live, cloud.centre, points.shape[1]
-    arranged, weights, total = np.empty((len(live), ndim)), np.empty(len(live)), 0.0
+    support, centre, ndim = cloud.support, cloud.centre, points.shape[1]
+    arranged, weights, total = np.empty((len(support), ndim)), np.empty(len(support)), 0.0
     # Stretching one cloud along an axis and shrinking the other leaves the plan as it is. Cells are cut as
     # if that had given both one shape, to within a power of two, so that cells are carried to cells.
     first = 1.0
@@ -70,11 +71,11 @@ def _arrange(
         ratio = (other_spread[axis] / unit + _FLAT) / (cloud.spread[axis] / unit + _FLAT)
         first = first if axis else ratio
         stretch = math.ldexp(1 / unit, math.frexp(ratio / first)[1] >> 1)
-        for at in range(len(live)):
-            arranged[at, axis] = (points[live[at], axis] - centre[axis]) * stretch
+        for at in range(len(support)):
+            arranged[at, axis] = (points[support[at], axis] - centre[axis]) * stretch
     order = kd_order(arranged)
-    for at in range(len(live)):
-        order[at] = live[order[at]]
+    for at in range(len(support)):
+        order[at] = support[order[at]]
         for axis in range(ndim):
             arranged[at, axis] = (points[order[at], axis] - centre[axis]) / unit
         weights[at] = max(masses[order[at]] / cloud.largest, _LEAST_MASS)
@@ -102,7 +103,7 @@ def _restore(
 
 
 @step
-def _fill_empty(u: Floats, supply: Floats, v: Floats, demand: Floats) -> None:
+def _fill_massless(u: Floats, supply: Floats, v: Floats, demand: Floats) -> None:
     """Give points without mass a potential so low that it is feasible wherever they lie.
 
     The highest feasible ones would take far longer to find than the plan, for an image that is mostly empty.
@@ -118,31 +119,29 @@ def _fill_empty(u: Floats, supply: Floats, v: Floats, demand: Floats) -> None:
 
 
 @kernel
-def solve_clouds(
-    sources: Floats, supply: Floats, targets: Floats, demand: Floats, stop: Booleans
-) -> tuple[Integers, Integers, Floats, Floats, Floats, float, float, bool]:
-    """The fields of a `Solution`, and whether it is proved optimal."""
-    p, q = _survey(sources, supply), _survey(targets, demand)
+def solve_clouds(sources: Floats, supply: Floats, targets: Floats, demand: Floats, stop: Booleans) -> Fields:
+    """The optimal plan between two clouds, of any scale and with any masses."""
+    p, q = _describe(sources, supply), _describe(targets, demand)
     unit = math.ldexp(1.0, max(math.frexp(max(p.extent, q.extent))[1], _LEAST_EXPONENT))
-    x, a, i, a_units = _arrange(sources, supply, p, q.spread, unit)
-    y, b, j, b_units = _arrange(targets, demand, q, p.spread, unit)
+    x, a, i, a_units = _normalise(sources, supply, p, q.spread, unit)
+    y, b, j, b_units = _normalise(targets, demand, q, p.spread, unit)
     # This makes the totals agree, and equal masses whole numbers, whose ties rounding cannot break.
     _scale(a, b_units)
     _scale(b, a_units)
     flip = len(a) > len(b)
     fewer, more = ((y, b), (x, a)) if flip else ((x, a), (y, b))
-    plan, solved = descend(fewer[0], fewer[1], more[0], more[1], stop)
+    plan, solved = solve_multiscale(fewer[0], fewer[1], more[0], more[1], stop)
     plan = transposed(plan) if flip else plan
     _scale(plan.flows, p.total / (a_units * b_units))
     u, v = np.empty(len(supply)), np.empty(len(demand))
     _restore(plan.row_potential, x, i, unit, p.centre, q.centre, u)
     _restore(plan.column_potential, y, j, unit, q.centre, p.centre, v)
-    _fill_empty(u, supply, v, demand)
+    _fill_massless(u, supply, v, demand)
     rows, columns = np.empty(len(plan.flows), np.int64), np.empty(len(plan.flows), np.int64)
     for arc in range(len(rows)):
         rows[arc], columns[arc] = i[plan.rows[arc]], j[plan.columns[arc]]
     cost, gap = evaluate(rows, columns, plan.flows, sources, u, targets, v)
-    return rows, columns, plan.flows, u, v, cost, gap, solved
+    return rows, columns, plan.flows, u, v, cost, gap if solved else np.inf
 
 
 @kernel
@@ -152,8 +151,8 @@ def evaluate(
     """A plan's cost, and by what fraction of it the potentials' value differs."""
     cost, excess = 0.0, 0.0
     for arc in range(len(flows)):
-        length = squared_distance(sources, rows[arc], targets, columns[arc])
-        cost += flows[arc] * length
-        excess += flows[arc] * (length - (u[rows[arc]] + v[columns[arc]]))
+        arc_cost = squared_distance(sources, rows[arc], targets, columns[arc])
+        cost += flows[arc] * arc_cost
+        excess += flows[arc] * (arc_cost - (u[rows[arc]] + v[columns[arc]]))
     # No cost is negative, so zero is a dual value too.
     return cost, min(abs(excess) / cost, 1.0) if cost else 0.0

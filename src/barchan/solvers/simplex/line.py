@@ -4,6 +4,7 @@ import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import kernel, step
+from barchan.solvers.indices import int64
 from barchan.solvers.simplex.clouds import evaluate
 from barchan.solvers.simplex.plan import ROUNDING
 from barchan.solvers.solution import Solution
@@ -13,7 +14,7 @@ from barchan.solvers.solution import Solution
 def _sweep(a: Floats, b: Floats, i: int, j: int, goal: int, way: int, rows: Integers, flows: Floats) -> int:
     """Match the mass left in `a` and `b` from the corner (i, j) until row `goal`. Returns the column reached.
 
-    The plan is a staircase, whose step through row i and column j is number i + j.
+    This is the north-west corner rule. Its arc from row i to column j is number i + j.
     """
     while i != goal:
         rows[i + j], flows[i + j] = i, min(a[i], b[j])
@@ -24,7 +25,7 @@ def _sweep(a: Floats, b: Floats, i: int, j: int, goal: int, way: int, rows: Inte
 
 
 @kernel
-def _staircase(
+def _monotone_plan(
     sources: Floats, supply: Floats, by_row: Integers, targets: Floats, demand: Floats, by_column: Integers
 ) -> tuple[Integers, Integers, Floats, Floats, Floats]:
     n, m = len(supply), len(demand)
@@ -37,26 +38,26 @@ def _staircase(
         b_total += demand[j]
     for j in range(m):
         b[j] = demand[by_column[j]] * (a_total / b_total)
-    # Both sweeps end at the heaviest row, which takes their rounding, so faint tails are met exactly.
-    stairs, flows = np.empty(n + m - 1, np.int64), np.empty(n + m - 1)
-    low = _sweep(a, b, np.int64(0), np.int64(0), heaviest, np.int64(1), stairs, flows)
-    high = _sweep(a, b, n - 1, m - 1, heaviest, np.int64(-1), stairs, flows)
+    # Both sweeps end at the heaviest row, which takes their rounding, so light tails are met exactly.
+    arc_rows, flows = np.empty(n + m - 1, np.int64), np.empty(n + m - 1)
+    low = _sweep(a, b, int64(0), int64(0), heaviest, int64(1), arc_rows, flows)
+    high = _sweep(a, b, n - 1, m - 1, heaviest, int64(-1), arc_rows, flows)
     for j in range(low, high + 1):
-        stairs[heaviest + j], flows[heaviest + j] = heaviest, b[j]
+        arc_rows[heaviest + j], flows[heaviest + j] = heaviest, b[j]
     # Potentials spread outwards from there too, so that a far point with little mass costs no digits.
     middle = heaviest + low
     u[by_row[heaviest]] = 0.0
     for way, end in ((1, n + m - 1), (-1, -1)):
         for k in range(middle, end, way):
-            row, column = by_row[stairs[k]], by_column[k - stairs[k]]
-            length = (sources[row, 0] - targets[column, 0]) ** 2
-            if k == middle or stairs[k] == stairs[k - way]:
-                v[column] = length - u[row]
+            row, column = by_row[arc_rows[k]], by_column[k - arc_rows[k]]
+            arc_cost = (sources[row, 0] - targets[column, 0]) ** 2
+            if k == middle or arc_rows[k] == arc_rows[k - way]:
+                v[column] = arc_cost - u[row]
             else:
-                u[row] = length - v[column]
+                u[row] = arc_cost - v[column]
     rows, columns, count = np.empty(n + m - 1, np.int64), np.empty(n + m - 1, np.int64), 0
     for k in range(n + m - 1):
-        row, column = by_row[stairs[k]], by_column[k - stairs[k]]
+        row, column = by_row[arc_rows[k]], by_column[k - arc_rows[k]]
         rows[count], columns[count], flows[count] = row, column, flows[k]
         count += flows[k] > ROUNDING * min(supply[row], demand[column])
     return rows[:count], columns[:count], flows[:count], u, v
@@ -65,5 +66,5 @@ def _staircase(
 def solve_line(sources: Floats, supply: Floats, targets: Floats, demand: Floats) -> Solution:
     """The optimal plan between (n, 1) and (m, 1) points."""
     by_row, by_column = sources[:, 0].argsort(), targets[:, 0].argsort()
-    rows, columns, flows, u, v = _staircase(sources, supply, by_row, targets, demand, by_column)
+    rows, columns, flows, u, v = _monotone_plan(sources, supply, by_row, targets, demand, by_column)
     return Solution(rows, columns, flows, u, v, *evaluate(rows, columns, flows, sources, u, targets, v))

@@ -6,6 +6,7 @@ import numpy as np
 
 from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.runtime.jit import kernel, step
+from barchan.solvers.indices import int64, uint32, uint64
 from barchan.solvers.simplex.basis import Basis
 
 # A reduced cost counts as negative below this fraction of the numbers that it is made from.
@@ -22,24 +23,24 @@ class Arcs(NamedTuple):
 
 
 @step
-def _price(basis: Basis, arcs: Arcs, start: int, end: int, usual: float) -> tuple[int, float]:
+def _price(basis: Basis, arcs: Arcs, start: int, end: int, scale: float) -> tuple[int, float]:
     """The arc of a block with the most negative reduced cost, or -1, and that cost."""
-    entering, best = -1, -PRECISION * usual
-    for arc in range(np.uint64(start), np.uint64(end)):
+    entering, best = -1, -PRECISION * scale
+    for arc in range(uint64(start), uint64(end)):
         u, head, cost = basis.potential[arcs.tails[arc]], arcs.heads[arc], arcs.costs[arc]
-        reduced = cost - u - (basis.length[head] - basis.potential[basis.parent[head]])
+        reduced = cost - u - (basis.arc_cost[head] - basis.potential[basis.parent[head]])
         if reduced < best and reduced < -PRECISION * (cost + abs(u)):
-            entering, best = np.int64(arc), reduced
+            entering, best = int64(arc), reduced
     return entering, best
 
 
 @step
-def _climb(
+def _find_cycle(
     parent: Integers, row: int, column: int, paths: Integers, seen: Integers, clock: int
 ) -> tuple[int, int]:
     """Record the paths up from both ends of an arc, and return their lengths short of where they meet.
 
-    The two climbs do not wait for each other. Each stamps the nodes it passes with times from `clock` on.
+    The two walks advance together. Each stamps the nodes it passes with times from `clock` on.
     """
     steps = 0
     while True:
@@ -50,7 +51,7 @@ def _climb(
         row, column, steps = parent[row], parent[column], steps + 1
     apex = row if seen[1, row] >= clock else column
     left, right = seen[0, apex] - clock, seen[1, apex] - clock
-    # A climb that reached the root has stood there since.
+    # A walk that reached the root has repeated it since.
     while left and paths[0, left - 1] == apex:
         left -= 1
     while right and paths[1, right - 1] == apex:
@@ -59,10 +60,10 @@ def _climb(
 
 
 @step
-def _push(flow: Floats, paths: Integers, left: int, right: int) -> tuple[float, int, int]:
-    """Send all that fits round the cycle. Returns the amount, and the path and place of the arc that leaves.
+def _augment(flow: Floats, paths: Integers, left: int, right: int) -> tuple[float, int, int]:
+    """Push the most flow round the cycle. Returns the amount, and the path and place of the arc that leaves.
 
-    Of the arcs that run dry, the last met from the apex leaves, so that empty arcs still point rootwards.
+    Of the blocking arcs, the last from the apex leaves, which keeps the tree strongly feasible.
     """
     amount, side, cut = np.inf, 0, 0
     for at in range(0, left, 2):
@@ -96,13 +97,13 @@ def _detach(basis: Basis, top: int) -> None:
 
 @step
 def _rethread(basis: Basis, path: Integers, cut: int) -> tuple[int, int]:
-    """Thread the detached subtree of `path[cut]` as if it hung from `path[0]`. Returns the thread's ends.
+    """Thread the detached subtree of `path[cut]` as if rooted at `path[0]`. Returns the thread's ends.
 
     Each node of the path adds its rows before and after those of the node below it, the inner one.
     """
     _, size, first, last, after, before, _, _, _ = basis
-    spare = tail = np.uint32(len(size) - 1)
-    inner_first = inner_last = inner_before = inner_after = spare
+    sentinel = tail = uint32(len(size) - 1)
+    inner_first = inner_last = inner_before = inner_after = sentinel
     for at in range(cut + 1):
         node = path[at]
         if not size[node]:
@@ -111,7 +112,7 @@ def _rethread(basis: Basis, path: Integers, cut: int) -> tuple[int, int]:
         start, end = first[node], last[node]
         outer_before = inner_before if start == inner_first else before[start]
         outer_after = inner_after if end == inner_last else after[end]
-        if inner_first == spare:
+        if inner_first == sentinel:
             after[tail], tail = start, end
         else:
             if start != inner_first:
@@ -121,22 +122,22 @@ def _rethread(basis: Basis, path: Integers, cut: int) -> tuple[int, int]:
             if end != inner_last:
                 after[tail], before[inner_after], tail = inner_after, tail, end
         inner_first, inner_last, inner_before, inner_after = start, end, outer_before, outer_after
-    return after[spare], tail
+    return after[sentinel], tail
 
 
 @step
 def _reverse(
     basis: Basis, path: Integers, cut: int, anchor: int, amount: float, cost: float, tail: int
 ) -> None:
-    """Hang `path[0]` from `anchor` by the entering arc, and each later node from the one before it."""
-    parent, size, _, last, _, _, flow, length, _ = basis
+    """Make `anchor` the parent of `path[0]` by the entering arc, and reverse the arcs along the path."""
+    parent, size, _, last, _, _, flow, arc_cost, _ = basis
     moved = remaining = size[path[cut]]
     for at in range(cut + 1):
         node = path[at]
         parent[node], anchor, last[node] = anchor, node, tail
         flow[node], amount = amount, flow[node]
-        length[node], cost = cost, length[node]
-        size[node], remaining = remaining, np.uint32(moved - size[node])
+        arc_cost[node], cost = cost, arc_cost[node]
+        size[node], remaining = remaining, uint32(moved - size[node])
 
 
 @step
@@ -175,40 +176,40 @@ def _shift(basis: Basis, head: int, tail: int, count: int, rise: float) -> None:
 
 
 @kernel
-def optimise(basis: Basis, arcs: Arcs, position: int, count: int, usual: float, stop: Booleans) -> None:
+def optimise(basis: Basis, arcs: Arcs, position: int, count: int, scale: float, stop: Booleans) -> None:
     """Pivot until none of the first `count` arcs has a negative reduced cost, starting at `position`.
 
     The arc that leaves the basis takes the entering one's place on the list.
     """
-    parent, size, _, _, _, _, flow, length, _ = basis
+    parent, size, _, _, _, _, flow, arc_cost, _ = basis
     root = len(parent) - 1
     paths, seen = np.empty((2, root + 1), np.uint32), np.empty((2, root + 1), np.int64)
     for node in range(root + 1):
         seen[0, node] = seen[1, node] = 0
     block = 24 + int(np.sqrt(size[root]) / 4)
-    idle, clock, budget = 0, np.int64(1), _MOST_PIVOTS_A_NODE * root
-    while idle < count and budget and not stop[0]:
+    unchanged, clock, budget = 0, int64(1), _MOST_PIVOTS_A_NODE * root
+    while unchanged < count and budget and not stop[0]:
         end = min(position + block, count)
-        entering, reduced = _price(basis, arcs, position, end, usual)
-        idle += end - position
+        entering, reduced = _price(basis, arcs, position, end, scale)
+        unchanged += end - position
         position = end if end < count else 0
         if entering < 0:
             continue
         row, column, cost = arcs.tails[entering], arcs.heads[entering], arcs.costs[entering]
-        left, right = _climb(parent, row, column, paths, seen, clock)
-        idle, clock, budget = 0, clock + root + 2, budget - 1
-        amount, side, cut = _push(flow, paths, left, right)
+        left, right = _find_cycle(parent, row, column, paths, seen, clock)
+        unchanged, clock, budget = 0, clock + root + 2, budget - 1
+        amount, side, cut = _augment(flow, paths, left, right)
         top = paths[side, cut]
-        above, moved = parent[top], np.int64(size[top])
+        above, moved = parent[top], int64(size[top])
         if above != root:
             arcs.tails[entering], arcs.heads[entering] = (above, top) if side else (top, above)
-            arcs.costs[entering] = length[top]
+            arcs.costs[entering] = arc_cost[top]
         if not moved:
-            parent[top], flow[top], length[top] = row, amount, cost
+            parent[top], flow[top], arc_cost[top] = row, amount, cost
             continue
         anchor = row if side else column
         was_leaf = size[anchor] == (moved if above == anchor else 0)
-        for at in range(np.uint64(cut + 1), np.uint64(right if side else left)):
+        for at in range(uint64(cut + 1), uint64(right if side else left)):
             size[paths[side, at]] -= moved
         for at in range(left if side else right):
             size[paths[1 - side, at]] += moved

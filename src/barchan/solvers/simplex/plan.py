@@ -6,6 +6,7 @@ import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import inline, kernel
+from barchan.solvers.indices import int64
 from barchan.solvers.kdtree import squared_distance
 
 ROUNDING = 1e-14
@@ -65,7 +66,7 @@ def split_rows(plan: Plan, sources: Floats, masses: Floats, targets: Floats) -> 
     starts, arcs = group(plan.rows, len(plan.row_potential))
     room = len(arcs) + len(sources) // 2
     rows, columns, flows = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room)
-    potential, regret = np.empty(len(sources)), np.empty(len(arcs))
+    potential, extra_cost = np.empty(len(sources)), np.empty(len(arcs))
     count = 0
     for row in range(len(plan.row_potential)):
         light, heavy = 2 * row, min(2 * row + 1, len(sources) - 1)
@@ -76,14 +77,14 @@ def split_rows(plan: Plan, sources: Floats, masses: Floats, targets: Floats) -> 
             column = plan.columns[arcs[at]]
             to_light = squared_distance(sources, light, targets, column)
             to_heavy = squared_distance(sources, heavy, targets, column)
-            regret[arcs[at]] = to_light - to_heavy
+            extra_cost[arcs[at]] = to_light - to_heavy
             potential[light] = min(potential[light], to_light - plan.column_potential[column])
             potential[heavy] = min(potential[heavy], to_heavy - plan.column_potential[column])
-        _sort(arcs, np.int64(starts[row]), np.int64(starts[row + 1]), regret)
-        need, crumb = masses[light] if light != heavy else 0.0, ROUNDING * masses[light]
+        _sort(arcs, int64(starts[row]), int64(starts[row + 1]), extra_cost)
+        need, rounding = masses[light] if light != heavy else 0.0, ROUNDING * masses[light]
         for at in range(starts[row], starts[row + 1]):
             flow = plan.flows[arcs[at]]
-            taken = 0.0 if need <= crumb else flow if flow <= need + crumb else need
+            taken = 0.0 if need <= rounding else flow if flow <= need + rounding else need
             need -= taken
             for half, share in ((light, taken), (heavy, flow - taken)):
                 if share > 0:

@@ -1,4 +1,4 @@
-"""The solver's front door."""
+"""The entry point of the network simplex."""
 
 import math
 
@@ -36,19 +36,17 @@ def solve_balanced(
     if x.shape[1] == 1:
         solution = solve_line(x, a, y, b)
     else:
-        if len(a) + len(b) > MOST_POINTS:
-            _check_size(int(np.count_nonzero(a) + np.count_nonzero(b)))
-        result = run_interruptibly(solve_clouds, x, a, y, b, long=x.size + y.size >= _LONG)
-        solution = Solution(*result[:-1])
-        if not result[-1]:
+        check_size(a, b)
+        solution = Solution(*run_interruptibly(solve_clouds, x, a, y, b, long=x.size + y.size >= _LONG))
+        if solution.gap == np.inf:
             raise ConvergenceError("Rounding errors kept the exact solver from proving its plan optimal.")
     if not math.isfinite(solution.cost):
         raise InputError(OVERFLOW)
     return solution
 
 
-def _check_size(count: int) -> None:
-    if count > MOST_POINTS:
+def check_size(a: Floats, b: Floats) -> None:
+    if len(a) + len(b) > MOST_POINTS and (count := np.count_nonzero(a) + np.count_nonzero(b)) > MOST_POINTS:
         raise InputError(
             f"The exact solver takes at most {MOST_POINTS:,} points with mass, both measures together, and "
             f"these have {count:,}. Use fewer points, or put the measures on a grid and use solver='grid'."

@@ -69,9 +69,8 @@ def decompose_gradient(
         density, shear = amount, 2 * ndim
         for axis in range(ndim):
             by_frame[axis] += gradient[row, axis]
-            by_frame[ndim + axis] += (
-                gradient[row, axis] * (particles[row, axis] - frame[axis]) - by_log_height
-            )
+            offset = particles[row, axis] - frame[axis]
+            by_frame[ndim + axis] += gradient[row, axis] * offset - by_log_height
             by_attributes[row, axis] = gradient[row, axis] / shrink[axis]
             by_attributes[row, ndim + axis] = -by_log_height
             diagonal = particles[row, entry(axis, axis)]

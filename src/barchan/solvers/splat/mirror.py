@@ -27,12 +27,7 @@ def _reach(particles: Floats, row: int, axis: int) -> float:
 @inline
 def _flips(column: int, axis: int) -> bool:
     """Whether a mirror across this axis changes the sign of a particle's column."""
-    return (
-        column == axis
-        or column == entry(0, axis)
-        or column == entry(min(1, axis), axis)
-        or column == entry(axis, axis)
-    )
+    return column in (axis, entry(0, axis), entry(min(1, axis), axis), entry(axis, axis))
 
 
 @kernel

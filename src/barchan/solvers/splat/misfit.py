@@ -26,10 +26,8 @@ def _weigh_residual(
         for component in range(field.shape[1]):
             slot = (block * field.shape[1] + component) * WIDTH
             value, wanted = load(field, slot), load(target, slot)
-            lowest, highest = (
-                wanted - 1e9 * maximum(floor - wanted, 0),
-                wanted + 1e9 * maximum(wanted - ceiling, 0),
-            )
+            lowest = wanted - 1e9 * maximum(floor - wanted, 0)
+            highest = wanted + 1e9 * maximum(wanted - ceiling, 0)
             residual = value - minimum(maximum(value, lowest), highest)
             error += weights * residual * residual
             store(field, slot, weights * residual)

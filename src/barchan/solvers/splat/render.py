@@ -1,7 +1,7 @@
-"""Adding particles to a packed field, and pulling a residual back onto them.
+"""Adding particles to a packed field, and the gradient of that.
 
 A particle is a row of float32: its centre c (3), the upper triangle of a matrix A (6), and a height
-for each component. It adds height * (1 - |A (x - c)|^2)^4 wherever the bracket is positive.
+for each component. It adds height * (1 - |A (x - c)|^2)^4 wherever the base of that power is positive.
 """
 
 import numpy as np
@@ -29,18 +29,8 @@ Shape = tuple[float, ...]
 @inline
 def _shape(particles: Floats, row: int) -> Shape:
     """The centre and matrix as a tuple, which stays in registers."""
-    p = particles
-    return (
-        p[row, X],
-        p[row, Y],
-        p[row, Z],
-        p[row, XX],
-        p[row, XY],
-        p[row, XZ],
-        p[row, YY],
-        p[row, YZ],
-        p[row, ZZ],
-    )
+    p, k = particles, row
+    return p[k, X], p[k, Y], p[k, Z], p[k, XX], p[k, XY], p[k, XZ], p[k, YY], p[k, YZ], p[k, ZZ]
 
 
 @inline
@@ -51,7 +41,7 @@ def offsets(vectors: Floats, start: int, shape: Shape) -> tuple[Lanes, Lanes, La
 
 
 @inline
-def _boxes_reached(boxes: Floats, group: int, shape: Shape, solid: bool) -> int:
+def _boxes_reached(boxes: Floats, group: int, shape: Shape, is_3d: bool) -> int:
     """A bit for each box of the group that may reach the particle, judged on the particle's own axes."""
     start = 6 * WIDTH * group
     dx, dy, dz = offsets(boxes, start, shape)
@@ -59,7 +49,7 @@ def _boxes_reached(boxes: Floats, group: int, shape: Shape, solid: bool) -> int:
     u, v = shape[XX] * dx + shape[XY] * dy, shape[YY] * dy
     slack_u, slack_v = abs(shape[XX]) * half_x + abs(shape[XY]) * half_y, abs(shape[YY]) * half_y
     distance = filled(0)
-    if solid:
+    if is_3d:
         half_z = load(boxes, start + 5 * WIDTH)
         u, v = u + shape[XZ] * dz, v + shape[YZ] * dz
         slack_u, slack_v = slack_u + abs(shape[XZ]) * half_z, slack_v + abs(shape[YZ]) * half_z
@@ -76,15 +66,15 @@ def room_for_blocks(coordinates: Floats) -> Integers:
 
 
 @step
-def find_blocks(boxes: Floats, regions: Floats, shape: Shape, solid: bool, found: Integers) -> int:
+def find_blocks(boxes: Floats, regions: Floats, shape: Shape, is_3d: bool, found: Integers) -> int:
     """List in `found` the blocks that a particle may touch, and return their number."""
     count = 0
     for region in range(len(regions)):
-        groups = _boxes_reached(regions, region, shape, solid)
+        groups = _boxes_reached(regions, region, shape, is_3d)
         while groups:
             group = region * WIDTH + lowest_bit(groups)
             groups &= groups - 1
-            blocks = _boxes_reached(boxes, group, shape, solid) if group < len(boxes) else 0
+            blocks = _boxes_reached(boxes, group, shape, is_3d) if group < len(boxes) else 0
             # Writing every block, wanted or not, leaves no branch to mispredict.
             for lane in range(WIDTH):
                 found[np.uint64(count)] = group * WIDTH + lane
@@ -96,9 +86,9 @@ def find_blocks(boxes: Floats, regions: Floats, shape: Shape, solid: bool, found
 
 
 @inline
-def _bracket(dx: Lanes, dy: Lanes, dz: Lanes, shape: Shape, solid: bool) -> Lanes:
+def _base(dx: Lanes, dy: Lanes, dz: Lanes, shape: Shape, is_3d: bool) -> Lanes:
     u, v = shape[XX] * dx + shape[XY] * dy, shape[YY] * dy
-    if solid:
+    if is_3d:
         u, v, w = u + shape[XZ] * dz, v + shape[YZ] * dz, shape[ZZ] * dz
         return maximum(1 - u * u - v * v - w * w, 0)
     return maximum(1 - u * u - v * v, 0)
@@ -111,14 +101,14 @@ def render(particles: Floats, coordinates: Floats, boxes: Floats, regions: Float
     components = field.shape[1]
     for row in range(len(particles)):
         shape = _shape(particles, row)
-        solid = shape[ZZ] != 0
-        count = find_blocks(boxes, regions, shape, solid, found)
+        is_3d = shape[ZZ] != 0
+        count = find_blocks(boxes, regions, shape, is_3d, found)
         for component in range(components):
             height = particles[row, HEIGHT + component]
             for index in range(count):
                 dx, dy, dz = offsets(coordinates, 3 * WIDTH * found[index], shape)
-                bracket = _bracket(dx, dy, dz, shape, solid)
-                square = bracket * bracket
+                base = _base(dx, dy, dz, shape, is_3d)
+                square = base * base
                 slot = (found[index] * components + component) * WIDTH
                 store(field, slot, load(field, slot) + height * square * square)
 
@@ -133,46 +123,37 @@ def pull_back(
     components = residual.shape[1]
     for row in range(len(particles)):
         shape = _shape(particles, row)
-        solid = shape[ZZ] != 0
-        count = find_blocks(boxes, regions, shape, solid, found)
+        is_3d = shape[ZZ] != 0
+        count = find_blocks(boxes, regions, shape, is_3d, found)
         for component in range(components):
             overlap = x = y = z = xx = xy = xz = yy = yz = zz = filled(0)
             for index in range(count):
                 dx, dy, dz = offsets(coordinates, 3 * WIDTH * found[index], shape)
-                bracket = _bracket(dx, dy, dz, shape, solid)
-                pull = (
-                    bracket
-                    * bracket
-                    * bracket
-                    * load(residual, (found[index] * components + component) * WIDTH)
-                )
-                overlap += pull * bracket
-                along_x, along_y = pull * dx, pull * dy
+                base = _base(dx, dy, dz, shape, is_3d)
+                slot = (found[index] * components + component) * WIDTH
+                weighted = base * base * base * load(residual, slot)
+                overlap += weighted * base
+                along_x, along_y = weighted * dx, weighted * dy
                 x, y = x + along_x, y + along_y
                 xx, xy, yy = xx + along_x * dx, xy + along_x * dy, yy + along_y * dy
-                if solid:
-                    z, xz, yz, zz = z + pull * dz, xz + along_x * dz, yz + along_y * dz, zz + pull * dz * dz
+                if is_3d:
+                    z, xz, yz, zz = (
+                        z + weighted * dz,
+                        xz + along_x * dz,
+                        yz + along_y * dz,
+                        zz + weighted * dz * dz,
+                    )
             gradient[row, HEIGHT + component] = total(overlap)
-            moments = (
-                total(x),
-                total(y),
-                total(z),
-                total(xx),
-                total(xy),
-                total(xz),
-                total(yy),
-                total(yz),
-                total(zz),
-            )
-            _add_shape_gradient(
-                gradient, row, shape, moments, np.float32(8) * particles[row, HEIGHT + component]
-            )
+            first, second = (total(x), total(y), total(z)), (total(xx), total(xy), total(xz))
+            moments = (*first, *second, total(yy), total(yz), total(zz))
+            scale = np.float32(8) * particles[row, HEIGHT + component]
+            _add_shape_gradient(gradient, row, shape, moments, scale)
     return gradient
 
 
 @step
 def _add_shape_gradient(gradient: Floats, row: int, a: Shape, m: Shape, scale: float) -> None:
-    """From the first and second moments m of the pull: A'A m1 for the centre, and -A m2 for the matrix."""
+    """From the weighted residual's moments m1 and m2: A'A m1 for the centre, and -A m2 for the matrix."""
     u = scale * (a[XX] * m[X] + a[XY] * m[Y] + a[XZ] * m[Z])
     v = scale * (a[YY] * m[Y] + a[YZ] * m[Z])
     gradient[row, X] += a[XX] * u

@@ -9,25 +9,25 @@ from barchan.solvers.forest.trees import (
     NONE,
     Records,
     detach,
-    gather,
     rebuild,
     recentre,
-    strain,
+    scaled_shift,
+    shifted_log_potential,
     sums_of,
-    true_height,
     unused_tree,
+    update_sums,
 )
 
-# A node without arcs has no weight: it stands this far down if a source, or up if a target.
+# A node without arcs has a zero marginal, for which a log potential of this size stands.
 _ISOLATED = 1000.0
 
 
 @kernel
-def settle(nodes: Records, trees: Records) -> None:
+def restore_feasibility(nodes: Records, trees: Records) -> None:
     """Balance every tree afresh, and drop arcs until no flow is negative."""
     roots, waiting = np.empty(len(nodes), np.int64), 0
     for x in range(len(nodes)):
-        nodes[x].height = true_height(nodes, trees, x)
+        nodes[x].log_potential = shifted_log_potential(nodes, trees, x)
         if nodes[x].parent == NONE:
             roots[waiting] = x
             waiting += 1
@@ -46,12 +46,12 @@ def _balance(nodes: Records, trees: Records, root: int) -> int:
         trees[tree].shift = -nodes[root].side * _ISOLATED
         return root
     shift = 0.0
-    # The second pass makes the stored heights the true ones; more are needed only if weights overflowed.
+    # The second pass stores the true log potentials; more are needed only if sums overflowed.
     for _ in range(8):
-        rebuild(nodes, trees, root, nodes[root].height + shift, tree)
+        rebuild(nodes, trees, root, nodes[root].log_potential + shift, tree)
         root = recentre(nodes, root)
         shift = balancing_shift(sums_of(nodes[root]))
-        if abs(shift) <= 1e-3 * abs(nodes[root].height) + 1e-17:
+        if abs(shift) <= 1e-3 * abs(nodes[root].log_potential) + 1e-17:
             break
     trees[tree].shift = shift
     return root
@@ -60,11 +60,11 @@ def _balance(nodes: Records, trees: Records, root: int) -> int:
 @step
 def _prune(nodes: Records, root: int, by: Factors, roots: Integers, waiting: int) -> int:
     """Drop negative arcs from the leaves up, and add all the parts to the `waiting` roots if any drop."""
-    rise, fall, before = strain(by, 1.0), strain(by, -1.0), waiting
+    rise, fall, before = scaled_shift(by, 1.0), scaled_shift(by, -1.0), waiting
     x, y = root, nodes[root].child
     while y != NONE or x != root:
         if y == NONE:
-            gather(nodes, x)
+            update_sums(nodes, x)
             node = nodes[x]
             above, y = node.parent, node.sibling
             if less(outflow(sums_of(node), by, node.side), (0.0, 0.0)):

@@ -4,70 +4,71 @@ import numpy as np
 
 from barchan.runtime.arrays import Booleans, Floats
 from barchan.runtime.jit import inline, step
-from barchan.solvers.kdtree import halve
-from barchan.solvers.simplex.basis import harvest, plant, settle
+from barchan.solvers.indices import int64
+from barchan.solvers.kdtree import merge_pairs
+from barchan.solvers.simplex.basis import build_basis, extract_plan, recompute_potentials
 from barchan.solvers.simplex.pivots import PRECISION, Arcs, optimise
 from barchan.solvers.simplex.plan import Plan, split_rows, transposed
 from barchan.solvers.simplex.search import OVERSHOOT, shortlist
 
-# A row that serves k columns lists this many arcs times the root of k, about the ring around them.
+# A row with arcs to k columns lists this many arcs times the root of k: about their perimeter.
 _QUOTA = 7.0
 _FEWEST_COLUMNS = 16
-_PATIENCE = 60
+_STRICT_ROUNDS = 60
 _MOST_ROUNDS = 1000
 
 
 @step
-def _slacken(potential: Floats, usual: float, slack: Floats) -> None:
+def _subtract_tolerance(potential: Floats, scale: float, slack: Floats) -> None:
     """Lower potentials by more than pivots tolerate, so that any arc still violated is sure to enter."""
     for node in range(len(potential)):
-        slack[node] = potential[node] - 4 * PRECISION * (abs(potential[node]) + usual)
+        slack[node] = potential[node] - 4 * PRECISION * (abs(potential[node]) + scale)
 
 
 @inline
-def _improve(
+def _solve_level(
     plan: Plan, x: Floats, a: Floats, y: Floats, b: Floats, enough: int, stop: Booleans
 ) -> tuple[Plan, bool]:
     """Pivot and search by turns until a search finds at most `enough` violated arcs, if it ever does."""
     n, m = len(a), len(b)
-    quotas, room, heaviest = np.empty(n, np.uint32), 0, np.int64(0)
+    quotas, room, heaviest = np.empty(n, np.uint32), 0, int64(0)
     for row in range(n):
         quotas[row], heaviest = 0, row if a[row] > a[heaviest] else heaviest
-    # Numbers have most digits near zero, so potentials are reckoned from where most mass is.
-    basis = plant(plan, x, y, heaviest)
+    # Numbers have most digits near zero, so potentials are measured from where most mass is.
+    basis = build_basis(plan, x, y, heaviest)
     for row in plan.rows:
         quotas[row] += 1
     for row in range(n):
         quotas[row] = min(int(_QUOTA * np.sqrt(quotas[row])), m)
         room += OVERSHOOT * quotas[row]
     arcs = Arcs(np.empty(2 * room, np.uint32), np.empty(2 * room, np.uint32), np.empty(2 * room))
-    # The split's guesses choose the first arcs: the tree's own potentials are far worse until it is optimal.
+    # Estimated potentials pick the first arcs: the tree's own potentials are far worse until it is optimal.
     u, v, guess_u, guess_v = np.empty(n), np.empty(m), plan.row_potential, plan.column_potential
-    usual, count, found = settle(basis, a, heaviest, u, v), np.int64(0), 0
+    scale, count, found = recompute_potentials(basis, a, heaviest, u, v), int64(0), 0
     for turn in range(_MOST_ROUNDS):
         start = count if count <= room else 0
         count = shortlist(basis.parent, x, guess_u, y, guess_v, quotas, turn > 0, arcs, start, stop)
         found = count - start
         if found:
-            optimise(basis, arcs, start, count, usual, stop)
-            usual = settle(basis, a, heaviest, u, v)
+            optimise(basis, arcs, start, count, scale, stop)
+            scale = recompute_potentials(basis, a, heaviest, u, v)
         if (turn and found <= enough) or stop[0]:
             break
-        # Where faint points lie between heavy ones, rounding may never die down. Only then does this act.
-        usual = max(usual, 16.0 ** min(turn - _PATIENCE, 0))
-        _slacken(u, usual, guess_u)
-        _slacken(v, usual, guess_v)
-    return harvest(basis, a, b, u, v), found <= enough and not stop[0]
+        # Where light points lie between heavy ones, rounding may never die down; the tolerance then grows.
+        scale = max(scale, 16.0 ** min(turn - _STRICT_ROUNDS, 0))
+        _subtract_tolerance(u, scale, guess_u)
+        _subtract_tolerance(v, scale, guess_v)
+    return extract_plan(basis, a, b, u, v), found <= enough and not stop[0]
 
 
 @inline
-def descend(x: Floats, a: Floats, y: Floats, b: Floats, stop: Booleans) -> tuple[Plan, bool]:
+def solve_multiscale(x: Floats, a: Floats, y: Floats, b: Floats, stop: Booleans) -> tuple[Plan, bool]:
     """The optimal plan from the fewer points `x` to the more `y`, both in k-d order, and whether it is so."""
     levels = [(x, a, y, b)]
     while len(b) > 1:
         if 2 * len(a) > len(b):
-            x, a = halve(x, a)
-        y, b = halve(y, b)
+            x, a = merge_pairs(x, a)
+        y, b = merge_pairs(y, b)
         levels.append((x, a, y, b))
     origin, zero = np.empty(1, np.uint32), np.empty(2)
     origin[0], zero[0], zero[1] = 0, 0.0, 0.0
@@ -82,5 +83,5 @@ def descend(x: Floats, a: Floats, y: Floats, b: Floats, stop: Booleans) -> tuple
         # Splitting only the columns disturbs a plan so little that every other such level can be left.
         if level and (len(y) < _FEWEST_COLUMNS or (level % 2 and len(x) == len(coarse_x))):
             continue
-        plan, solved = _improve(plan, x, a, y, b, len(x) // 2 if level else 0, stop)
+        plan, solved = _solve_level(plan, x, a, y, b, len(x) // 2 if level else 0, stop)
     return plan, solved

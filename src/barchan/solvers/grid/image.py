@@ -9,17 +9,17 @@ from barchan.runtime.arrays import Floats, Integers
 from barchan.solvers.grid.pyramid import Level
 
 
-class Frame:
+class Image:
     """One side of the problem. Shifting or scaling either side changes the cost, but not the best plan.
 
     Attributes
     ----------
     axes, masses
         The image in the given units, flipped so that its axes rise.
-    centre, pitch
+    centre, spacing
         Its centre of mass, and the spacing of its coarsest axis.
     scaled, variance, finest
-        In units of `pitch`: the axes and the mean squared distance from the centre, and the finest spacing.
+        In units of `spacing`: the axes and the mean squared distance from the centre, and the finest spacing.
     level
         The image on those axes, without its empty slices.
     """
@@ -30,8 +30,10 @@ class Frame:
         self.masses = masses[self.flip]
         profiles = [self.masses.sum(axis=tuple(set(range(masses.ndim)) - {k})) for k in range(masses.ndim)]
         self.centre = np.array(list(map(_mean, self.axes, profiles)))
-        self.pitch = max(map(_spacing, self.axes, profiles)) or 1.0
-        self.scaled = [(axis - mean) / self.pitch for axis, mean in zip(self.axes, self.centre, strict=True)]
+        self.spacing = max(map(_typical_spacing, self.axes, profiles)) or 1.0
+        self.scaled = [
+            (axis - mean) / self.spacing for axis, mean in zip(self.axes, self.centre, strict=True)
+        ]
         self.variance = sum(map(_mean, map(np.square, self.scaled), profiles))
         self.finest = min([1.0, *(float(np.median(np.diff(axis))) for axis in self.scaled if len(axis) > 1)])
         self._kept = np.ix_(*map(np.flatnonzero, profiles))
@@ -46,10 +48,10 @@ class Frame:
         """Flat positions in `level` as flat positions in the given image."""
         return np.arange(self.masses.size).reshape(self.masses.shape)[self.flip][self._kept].ravel()[places]
 
-    def offsets(self, other: "Frame") -> Floats:
-        """Each node's part in the given cost less `pitch * other.pitch` times the scaled cost."""
+    def offsets(self, other: "Image") -> Floats:
+        """Each node's part in the given cost less `spacing * other.spacing` times the scaled cost."""
         terms = [
-            self.pitch * axis * ((self.pitch - other.pitch) * axis + 2 * shift) + shift**2 / 2
+            self.spacing * axis * ((self.spacing - other.spacing) * axis + 2 * shift) + shift**2 / 2
             for axis, shift in zip(self.scaled, self.centre - other.centre, strict=True)
         ]
         return reduce(np.add.outer, terms)
@@ -59,6 +61,6 @@ def _mean(values: Floats, weights: Floats) -> float:
     return float(np.sum(values * weights))
 
 
-def _spacing(axis: Floats, profile: Floats) -> float:
+def _typical_spacing(axis: Floats, profile: Floats) -> float:
     """The typical distance between the nodes that have mass."""
     return _mean(np.gradient(axis), profile) if len(axis) > 1 else 0.0

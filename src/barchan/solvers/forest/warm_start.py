@@ -11,17 +11,17 @@ from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import finite_kernel, inline
 from barchan.runtime.lanes import WIDTH, filled, load, store, total
 from barchan.solvers.cone import UNREACHABLE
-from barchan.solvers.forest.pricing import least_score
+from barchan.solvers.forest.pricing import c_transform
 
 # Iterations at each epsilon, which falls to a quarter from one stage to the next.
 _STAGES = (2, 8, 8, 8)
 # These keep single precision in range: the least share of a target, and the most that one stage scales it.
-_LIGHTEST, _LEASH = 1e-10, 1e4
+_LIGHTEST, _LARGEST_SCALING = 1e-10, 1e4
 _LARGEST_MATRIX = 4_000_000
 
 
 @finite_kernel
-def guess_potentials(costs: Floats, sources: Integers, a: Floats, b: Floats, g: Floats) -> None:
+def warm_start(costs: Floats, sources: Integers, a: Floats, b: Floats, g: Floats) -> None:
     """Move the targets' potentials `g` from zero towards the optimum. The rows of `costs` are padded."""
     (count, width), epsilon = costs.shape, _first_epsilon(costs, len(b))
     if epsilon < 1e-12:
@@ -32,7 +32,7 @@ def guess_potentials(costs: Floats, sources: Integers, a: Floats, b: Floats, g: 
     for iterations in _STAGES:
         supply = demand = 1e-300
         for row in range(count):
-            least = least_score(costs, row, g)
+            least = c_transform(costs, row, g)
             sent[row] = a[sources[row]] * math.exp(-least)
             supply += sent[row]
             for j in range(width):
@@ -46,7 +46,9 @@ def guess_potentials(costs: Floats, sources: Integers, a: Floats, b: Floats, g: 
             for j in range(len(b)):
                 ratio = wanted[j] / (demand * scaling[j] * sums[j] + 1e-100)
                 ratio *= min(max(math.sqrt(ratio), 0.5), 2.0)  # over-relaxed
-                scaling[j] = min(max(scaling[j] * ratio, shares[j] / _LEASH), shares[j] * _LEASH)
+                scaling[j] = min(
+                    max(scaling[j] * ratio, shares[j] / _LARGEST_SCALING), shares[j] * _LARGEST_SCALING
+                )
         for j in range(len(b)):
             g[j] += epsilon / (1 + epsilon) * math.log(scaling[j] / shares[j])
         epsilon /= 4
