@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from barchan import storage
 from barchan.geometry import Measure
-from barchan.geometry.collection import as_samples
+from barchan.geometry.collection import Samples, as_samples
 from barchan.runtime.display import Displayed, Table, card
 from barchan.runtime.errors import InputError
 
@@ -23,7 +23,7 @@ class CollectionEstimator(Displayed, BaseEstimator):
         check_is_fitted(self)
         storage.save(self, path)
 
-    def _validated(self, X: Any, reset: bool = False) -> list[Measure] | np.ndarray:
+    def _validated(self, X: Samples, reset: bool = False) -> list[Measure] | np.ndarray:
         """X as a list of Measures or one array. Rows get scikit-learn's checks, and record their columns."""
         samples = as_samples(X, "X")
         if isinstance(samples, list) or samples.ndim > 2:

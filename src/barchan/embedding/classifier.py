@@ -18,7 +18,7 @@ from barchan.embedding.methods import METHOD_NAMES
 from barchan.embedding.orientation import oriented
 from barchan.embedding.tuning import DecisionRule, Tuner, make_folds, rates
 from barchan.geometry import Domain, Measure
-from barchan.geometry.collection import as_measures
+from barchan.geometry.collection import Samples, as_measures
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
 from barchan.runtime.progress import task
@@ -46,7 +46,7 @@ class TransportClassifier(ClassifierMixin, CollectionEstimator):
     classifiers : list of "lda", "knn" and "svm"
     mirror : bool, default False
         Set it if a sample's mirror image along any axis has the same label. Samples are then flipped to
-        lean the same way, which makes fewer of them go further.
+        be skewed the same way, which makes fewer of them go further.
     pos_label : optional
         Of two classes, the one whose TPR and FPR are reported; by default the last in sorted order.
     reference, grid, n_points, unit_mass, n_jobs, random_state
@@ -80,8 +80,8 @@ class TransportClassifier(ClassifierMixin, CollectionEstimator):
         classifiers: Sequence[str] = METHOD_NAMES,
         *,
         mirror: bool = False,
-        pos_label: Any = None,
-        reference: Any = None,
+        pos_label: str | float | None = None,
+        reference: Measure | ArrayLike | None = None,
         grid: Domain | None = None,
         n_points: int | None = None,
         unit_mass: bool = False,
@@ -99,8 +99,10 @@ class TransportClassifier(ClassifierMixin, CollectionEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: ArrayLike, *, X_test: Any = None, y_test: ArrayLike | None = None) -> Self:
-        """Run the sweep. A test set adds each candidate's figures to `results_`, and sways no choice."""
+    def fit(
+        self, X: Samples, y: ArrayLike, *, X_test: Samples | None = None, y_test: ArrayLike | None = None
+    ) -> Self:
+        """Run the sweep. A test set adds each candidate's figures to `results_`, and affects no choice."""
         measures = self._measures(X, reset=True)
         self._find_classes(y, len(measures))
         classes = self._encoded(y, len(measures))
@@ -115,22 +117,22 @@ class TransportClassifier(ClassifierMixin, CollectionEstimator):
             self.results_.append(row if truth is None else row | self._rates(truth, rule(test_vectors)))
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Samples) -> np.ndarray:
         """(k,) the label of each of k samples."""
         scores = self.margins(X)
         return self.classes_[scores.argmax(1)]
 
-    def margins(self, X: Any) -> Floats:
+    def margins(self, X: Samples) -> Floats:
         """(k, n_classes) how far each class's score is ahead of the best of the others."""
         check_is_fitted(self, "rule_")
         return self.rule_(np.asarray(self.embedding_.transform(self._measures(X))))
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Samples) -> Floats:
         """As `margins`; of two classes only the second's, with shape (k,)."""
         scores = self.margins(X)
         return scores[:, 1] if len(self.classes_) == 2 else scores
 
-    def evaluate(self, X: Any, y: ArrayLike) -> dict[str, float]:
+    def evaluate(self, X: Samples, y: ArrayLike) -> dict[str, float]:
         """The `tpr`, `fpr`, `balanced_accuracy` and `roc_auc` on labelled samples.
 
         With more than two classes each is set against the rest, and the figures are their means.
@@ -164,7 +166,7 @@ class TransportClassifier(ClassifierMixin, CollectionEstimator):
                 yield from ((embedding, test_vectors, *tuner.tune(name)) for name in names)
                 advance(1)
 
-    def _measures(self, X: Any, reset: bool = False) -> list[Measure]:
+    def _measures(self, X: Samples, reset: bool = False) -> list[Measure]:
         measures = as_measures(self._validated(X, reset), self.grid if reset else self.domain_, "X")
         if reset:
             self.domain_: Domain | None = self.grid or measures[0].domain
@@ -193,8 +195,8 @@ class TransportClassifier(ClassifierMixin, CollectionEstimator):
     def _encoded(self, y: ArrayLike | None, count: int) -> Integers:
         places = {label: place for place, label in enumerate(self.classes_.tolist())}
         labels = _checked_labels(y, count).tolist()
-        if strangers := [label for label in labels if label not in places]:
-            raise InputError(f"The label {strangers[0]!r} is not among the training labels, {list(places)}.")
+        if unknown := [label for label in labels if label not in places]:
+            raise InputError(f"The label {unknown[0]!r} is not among the training labels, {list(places)}.")
         if len(set(labels)) < 2:
             raise InputError("TPR, FPR and ROC AUC take samples of at least two classes. Add some.")
         return np.array([places[label] for label in labels])

@@ -1,7 +1,7 @@
 """The linearised transport embedding."""
 
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,10 +9,11 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clon
 from sklearn.utils.validation import check_is_fitted
 
 from barchan.embedding.base import CollectionEstimator
-from barchan.embedding.linearity import Linearity, draw_pairs, true_distances
+from barchan.embedding.linearity import Linearity, draw_pairs
 from barchan.embedding.reference import creation_sites, draw_sample, learn_reference
 from barchan.embedding.vectors import to_tangent, to_vector
 from barchan.geometry import Domain, Measure
+from barchan.geometry.collection import Samples
 from barchan.runtime.arrays import Floats, checked_count, finite_array
 from barchan.runtime.errors import InputError
 from barchan.spaces import Space, Tangent, Wasserstein
@@ -81,7 +82,7 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
     def __init__(
         self,
         space: Space | None = None,
-        reference: Any = None,
+        reference: Measure | ArrayLike | None = None,
         grid: Domain | None = None,
         *,
         n_points: int | None = None,
@@ -101,7 +102,7 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Samples, y: object = None) -> Self:
         """Learn the reference from the samples, unless one is given."""
         if not isinstance(self.space, Space | None):
             raise InputError(
@@ -126,19 +127,21 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
         self.creation_sites_ = creation_sites(self.space_, self.reference_, sample) if creates else None
         return self
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Samples) -> Floats:
         """(k, n_features) the vectors of k samples."""
         check_is_fitted(self, "reference_")
         return self._vectors(self._measures(X))
 
-    def inverse_transform(self, X: ArrayLike) -> Any:
+    def inverse_transform(self, X: ArrayLike) -> Floats | list[Measure] | Measure:
         """The samples that (k, n_features) vectors stand for: images if `fit` had images, else Measures.
 
         Each reference point moves as a whole, so detail finer than the reference is lost.
         """
         vectors = finite_array(X, "vectors")
-        if vectors.ndim == 1:
-            return self.inverse_transform(vectors[None])[0]
+        samples = self._samples(np.atleast_2d(vectors))
+        return samples[0] if vectors.ndim == 1 else samples
+
+    def _samples(self, vectors: Floats) -> Floats | list[Measure]:
         measures = (self.space_.exp(self.reference_, tangent) for tangent in map(self.tangent, vectors))
         scaled = (measure.with_masses(self.mass_ * measure.masses) for measure in measures)
         if self.sample_shape_ is None:
@@ -156,7 +159,7 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
             )
         return to_tangent(self.space_, self.reference_, self.creation_sites_, vector)
 
-    def linearity(self, X: Any, n_pairs: int = 200) -> Linearity:
+    def linearity(self, X: Samples, n_pairs: int = 200) -> Linearity:
         """Compare distances between vectors with true distances, on random pairs of the samples.
 
         Returns
@@ -179,7 +182,11 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
         used, places = np.unique(pairs, return_inverse=True)
         vectors = self._vectors([measures[index] for index in used])
         linear = [np.linalg.norm(vectors[first] - vectors[second]) for first, second in places.reshape(-1, 2)]
-        return Linearity(pairs, true_distances(self.space_, measures, pairs, self.n_jobs), np.array(linear))
+        couples = [(measures[first], measures[second]) for first, second in pairs]
+        true = map_transports(
+            lambda mu, nu, found: found.distance, self.space_, couples, self.n_jobs, "Distances"
+        )
+        return Linearity(pairs, np.array(true), np.array(linear))
 
     @property
     def _n_features_out(self) -> int:
@@ -191,7 +198,7 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
         pairs = [(self.reference_, measure) for measure in measures]
         return np.array(map_transports(embed, self.space_, pairs, self.n_jobs, "Embedding"))
 
-    def _measures(self, X: Any, reset: bool = False) -> list[Measure]:
+    def _measures(self, X: Samples, reset: bool = False) -> list[Measure]:
         samples = self._validated(X, reset)
         if not reset and self.domain_ is None and isinstance(samples, np.ndarray):
             raise InputError("This was fitted to Measures with no grid, so give it Measures, not arrays.")
@@ -207,7 +214,7 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
     def _given_reference(self, ndim: int) -> Measure:
         reference = self.reference
         if not isinstance(reference, Measure):
-            (reference,) = self.space_.collect([reference], self.domain_, "reference")
+            (reference,) = self.space_.collect(np.asarray(reference)[None], self.domain_, "reference")
         if reference.ndim != ndim:
             raise InputError(f"The reference is in {reference.ndim}-D, but the samples are in {ndim}-D.")
         if not reference.masses.any():

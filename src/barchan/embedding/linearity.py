@@ -4,10 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from barchan.geometry import Measure
 from barchan.runtime.arrays import Floats, Integers
-from barchan.spaces import Space, Transport
-from barchan.spaces.batches import map_transports
 
 
 @dataclass(eq=False, repr=False)
@@ -50,13 +47,3 @@ def draw_pairs(count: int, n_pairs: int, rng: np.random.Generator) -> Integers:
     ranks = np.sort(rng.choice(total, min(n_pairs, total), replace=False))
     later = ((1 + np.sqrt(1 + 8 * ranks)) // 2).astype(int)
     return np.stack([ranks - later * (later - 1) // 2, later], axis=1)
-
-
-def true_distances(space: Space, measures: list[Measure], pairs: Integers, n_jobs: int | None) -> Floats:
-    """(k,) the transport distance of each pair."""
-    couples = [(measures[first], measures[second]) for first, second in pairs]
-    return np.array(map_transports(_distance, space, couples, n_jobs, "Distances"))
-
-
-def _distance(mu: Measure, nu: Measure, solved: Transport) -> float:
-    return solved.distance

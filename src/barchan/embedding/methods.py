@@ -107,16 +107,16 @@ METHOD_NAMES = (Discriminant.name, Neighbours.name, SupportVectors.name)
 
 def settings_to_try(rank: int, rarest: int) -> list[Method]:
     """Every method's settings, for vectors of this rank whose rarest class has `rarest` samples."""
-    views = (None, FEW_COMPONENTS) if rank > FEW_COMPONENTS else (None,)
+    reductions = (None, FEW_COMPONENTS) if rank > FEW_COMPONENTS else (None,)
     sizes = sorted({min(FEW_COMPONENTS, rank), min(MANY_COMPONENTS, rank)})
     counts = [k for k in (45, 25, 15, 9, 5, 3, 1) if k <= rarest]
     kernels = (("laplacian", 1.0), ("laplacian", 3.0), ("gaussian", 1.0), ("gaussian", 4.0))
     return [
         *(Discriminant(*setting) for setting in product(sizes, (0.1, 0.5, 0.001), (False, True))),
-        *(Neighbours(*setting) for setting in product(views, counts)),
+        *(Neighbours(*setting) for setting in product(reductions, counts)),
         *(
-            SupportVectors(view, *kernel, cost)
-            for view, kernel, cost in product(views, kernels, (3.0, 1.0, 30.0))
+            SupportVectors(components, *kernel, cost)
+            for components, kernel, cost in product(reductions, kernels, (3.0, 1.0, 30.0))
         ),
     ]
 

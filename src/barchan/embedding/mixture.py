@@ -1,6 +1,6 @@
 """Generating new samples from Gaussians in the tangent spaces of cluster centres (Park and Thorpe)."""
 
-from typing import Any, Self
+from typing import Self, cast
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -10,8 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 from barchan.embedding.base import CollectionEstimator
 from barchan.embedding.linear import LinearEmbedding
 from barchan.embedding.pca import TangentPCA
-from barchan.geometry import Domain
-from barchan.runtime.arrays import Integers, checked_count
+from barchan.geometry import Domain, Measure
+from barchan.geometry.collection import Samples
+from barchan.runtime.arrays import Floats, Integers, checked_count
 from barchan.runtime.display import Table, percent
 from barchan.runtime.errors import InputError
 from barchan.spaces import Space
@@ -77,7 +78,7 @@ class TangentMixture(CollectionEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Samples, y: object = None) -> Self:
         """Cluster the samples, and fit a Gaussian at each cluster's centre."""
         samples = self._validated(X, reset=True)
         checked_count(self.n_components, "n_components")
@@ -101,13 +102,13 @@ class TangentMixture(CollectionEstimator):
             self.components_.append(gaussian.fit([samples[index] for index in members]))
         return self
 
-    def predict(self, X: Any) -> Integers:
+    def predict(self, X: Samples) -> Integers:
         """(k,) the nearest cluster of each of k samples."""
         check_is_fitted(self, "components_")
         vectors = np.asarray(self.embedding_.transform(self._validated(X)))
         return pairwise_distances_argmin(vectors, self.cluster_centers_)
 
-    def sample(self, n_samples: int = 1, random_state: int | None = None) -> Any:
+    def sample(self, n_samples: int = 1, random_state: int | None = None) -> Floats | list[Measure]:
         """New samples: images if `fit` had images, else a list of Measures.
 
         The estimator's own `random_state` seeds them unless another is given, so pass one for fresh draws.
@@ -119,7 +120,7 @@ class TangentMixture(CollectionEstimator):
             self.components_[label] for label in rng.choice(len(self.weights_), n_samples, p=self.weights_)
         ]
         drawn = [gaussian.at(rng.standard_normal(len(gaussian.components_))) for gaussian in gaussians]
-        return drawn if self.embedding_.sample_shape_ is None else np.array(drawn)
+        return cast(list[Measure], drawn) if self.embedding_.sample_shape_ is None else np.array(drawn)
 
     def _tables(self) -> list[Table]:
         return [[("Cluster", "Samples"), *enumerate(map(percent, self.weights_))]]

@@ -1,7 +1,7 @@
 """Principal components in the tangent space: transport-based morphometry."""
 
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,13 +11,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from barchan.embedding.base import CollectionEstimator
 from barchan.embedding.linear import LinearEmbedding
-from barchan.geometry import Domain
+from barchan.geometry import Domain, Measure
+from barchan.geometry.collection import Samples
 from barchan.runtime.arrays import Floats, checked_count, finite_array
 from barchan.runtime.display import Table, percent
 from barchan.runtime.errors import InputError
 from barchan.spaces import Space
 from barchan.storage import storable
 
+# Modes past these add little to the spread along a direction, and much to the model's size.
 _MOST_OTHER_MODES = 500
 
 
@@ -61,7 +63,7 @@ class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEs
         space: Space | None = None,
         n_components: int | None = 2,
         *,
-        reference: Any = None,
+        reference: Measure | ArrayLike | None = None,
         grid: Domain | None = None,
         n_points: int | None = None,
         unit_mass: bool = False,
@@ -79,29 +81,31 @@ class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEs
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Samples, y: object = None) -> Self:
         """Embed the samples and find their modes."""
         self._fit(X)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+    def fit_transform(self, X: Samples, y: object = None) -> Floats:
         """Fit, and return the samples' scores without solving their transport again."""
         return self._scores(self._fit(X))
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Samples) -> Floats:
         """(k, n_components) the scores of k samples, in the units of the distance."""
         check_is_fitted(self, "components_")
         return self._scores(np.asarray(self.embedding_.transform(self._validated(X))))
 
-    def inverse_transform(self, X: ArrayLike) -> Any:
+    def inverse_transform(self, X: ArrayLike) -> Floats | list[Measure] | Measure:
         """The images or Measures with these (k, n_components) scores."""
         return self.embedding_.inverse_transform(self._checked_scores(X) @ self.components_ + self.mean_)
 
-    def at(self, scores: ArrayLike) -> Any:
+    def at(self, scores: ArrayLike) -> Floats | list[Measure] | Measure:
         """The image or Measure at (n_components,) scores in standard deviations; rows give several."""
         return self.inverse_transform(self._checked_scores(scores) * np.sqrt(self.explained_variance_))
 
-    def walk(self, direction: int | ArrayLike = 0, steps: ArrayLike = (-1, -0.5, 0, 0.5, 1)) -> Any:
+    def walk(
+        self, direction: int | ArrayLike = 0, steps: ArrayLike = (-1, -0.5, 0, 0.5, 1)
+    ) -> Floats | list[Measure]:
         """The images or Measures along a line through the mean.
 
         Parameters
@@ -114,7 +118,7 @@ class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEs
         """
         stride = self.stride(direction)
         stops = finite_array(steps, "steps").reshape(-1, 1)
-        return self.embedding_.inverse_transform(self.mean_ + stops * stride)
+        return self.embedding_._samples(self.mean_ + stops * stride)
 
     def stride(self, direction: int | ArrayLike) -> Floats:
         """(n_features,) the vector that is one standard deviation long in a direction, as `walk` takes it."""
@@ -141,7 +145,7 @@ class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEs
     def _n_features_out(self) -> int:
         return len(self.components_)
 
-    def _fit(self, X: Any) -> Floats:
+    def _fit(self, X: Samples) -> Floats:
         samples = self._validated(X, reset=True)
         if self.n_components is not None:
             checked_count(self.n_components, "n_components")

@@ -1,4 +1,4 @@
-"""Learning a reference: a compact barycentre of the data that leaves none of it out of reach."""
+"""Learning a reference: a compact barycentre that has mass near all of the data."""
 
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +21,7 @@ _FEWEST_SAMPLES = 16
 _FEWEST_POINTS, _MANY_POINTS = 64, 1024
 _POINTS_PER_SAMPLE_POINT = 6
 # The weight of the plain mean in an unbalanced reference, which so has mass wherever the data do.
-_COVER = 0.05
+_MEAN_WEIGHT = 0.05
 
 
 def draw_sample(measures: list[Measure], rng: np.random.Generator) -> list[Measure]:
@@ -48,7 +48,7 @@ def learn_reference(
         compact = partial(quantise, n_points=budget, rng=rng)
         sample = [compact(each) if each.support_size > 4 * budget else each for each in sample]
         mean = compact(_mean(space, sample))
-        return compact(_approach(space, sample, mean, compact, n_jobs))
+        return compact(_barycenter_steps(space, sample, mean, compact, n_jobs))
     centre = _centre_of_fields(space, sample, grid, typical, min(budget, _MANY_POINTS), n_jobs)
     if n_points is None and subpixel and typical > _MANY_POINTS / _POINTS_PER_SAMPLE_POINT:
         return trimmed(subdivide(centre, grid, typical))
@@ -63,19 +63,19 @@ def _centre_of_fields(
     mean, block = _mean(space, sample), int(np.ceil((typical / _MANY_POINTS) ** (1 / grid.n_long_axes)))
     compact = partial(resample, grid=grid, n_points=n_points)
     if block <= 1:
-        return _approach(space, sample, mean, compact, n_jobs)
+        return _barycenter_steps(space, sample, mean, compact, n_jobs)
     step = min(np.ptp(axis) / (len(axis) - 1) for axis in grid.axes if len(axis) > 1)
     if space.kappa < block * step:  # hardly any mass would move from one block to the next
         return mean
-    blocky = _approach(space, coarsen(sample, grid, block), mean, compact, n_jobs).to_field(grid)
-    return Measure.from_field(gaussian_filter(blocky, block / 2, truncate=2), grid)
+    coarse = _barycenter_steps(space, coarsen(sample, grid, block), mean, compact, n_jobs).to_field(grid)
+    return Measure.from_field(gaussian_filter(coarse, block / 2, truncate=2), grid)
 
 
 def _mean(space: Space, sample: list[Measure]) -> Measure:
     return linear_mean([measure.with_masses(space.masses(measure)) for measure in sample])
 
 
-def _approach(
+def _barycenter_steps(
     space: Space,
     sample: list[Measure],
     mean: Measure,
@@ -87,7 +87,7 @@ def _approach(
         start = compact(centre)
         centre = space.exp(start, mean_log(space, start, sample, shares, n_jobs).subpixel_log)
         if not space.balanced:
-            centre = linear_mean([centre, mean], np.array([1 - _COVER, _COVER]))
+            centre = linear_mean([centre, mean], np.array([1 - _MEAN_WEIGHT, _MEAN_WEIGHT]))
     return centre
 
 

@@ -17,12 +17,12 @@ from barchan.runtime.parallel import parallel_map
 from barchan.storage import storable
 
 Folds = list[tuple[Integers, Integers]]
-View = tuple[bool, bool, int | None]
+InputKey = tuple[bool, bool, int | None]
 
 _FOLDS = 5
 _TUNING_SAMPLES = 5000
-# Settings that lag are dropped, but only once this many validation samples have shown it.
-_CONVINCING = 500
+# After each fold the worst two thirds of the settings are dropped, once this many samples are validated.
+_SAMPLES_BEFORE_PRUNING = 500
 _ROWS_AT_ONCE = 2000
 _LEAST_SPREAD = 1e-6
 # Each thread holds a kernel matrix of its own.
@@ -100,7 +100,7 @@ class Tuner:
         self._n_jobs = min(effective_n_jobs(n_jobs), _MOST_THREADS)
         self._rank = min(MANY_COMPONENTS, len(vectors) - 1, vectors.shape[1])
         self._projections: dict[bool, Projection] = {}
-        self._shared: dict[View, Floats] = {}
+        self._cached_inputs: dict[InputKey, Floats] = {}
 
     def tune(self, name: str) -> tuple[DecisionRule, float]:
         """The named classifier, fitted to all vectors with its best settings, and its validation score."""
@@ -112,7 +112,7 @@ class Tuner:
             scores += self._validate(methods, classes, train, held)
             seen += len(held)
             order = np.argsort(-scores, kind="stable")[: len(methods) // 3 + 1]
-            if seen >= _CONVINCING:
+            if seen >= _SAMPLES_BEFORE_PRUNING:
                 methods, scores = [methods[index] for index in order], scores[order]
         return self._fit(methods[scores.argmax()]), float(scores.max()) / len(self._folds)
 
@@ -131,19 +131,19 @@ class Tuner:
         return euclidean_distances(points) if method.on_distances else points
 
     def _tuning_inputs(self, method: Method) -> Floats:
-        key = _view(method)
-        if key not in self._shared:
-            self._shared[key] = self._inputs(method, self._vectors[self._tuned_on])
-        return self._shared[key]
+        key = _input_key(method)
+        if key not in self._cached_inputs:
+            self._cached_inputs[key] = self._inputs(method, self._vectors[self._tuned_on])
+        return self._cached_inputs[key]
 
     def _validate(
         self, methods: Sequence[Method], classes: Integers, train: Integers, held: Integers
     ) -> list[float]:
         blocks = {}
-        for view, method in {_view(method): method for method in methods}.items():
+        for key, method in {_input_key(method): method for method in methods}.items():
             inputs = self._tuning_inputs(method)
             inputs = inputs.take(train, 1) if method.on_distances else inputs
-            blocks[view] = inputs[train], inputs[held]
+            blocks[key] = inputs[train], inputs[held]
         score = partial(_score, blocks, classes[train], classes[held])
         return parallel_map(score, methods, self._n_jobs, "Tuning")
 
@@ -169,15 +169,15 @@ def _principal_axes(vectors: Floats, count: int, standardised: bool) -> Projecti
     return Projection(centre, scale, pca.components_)
 
 
-def _view(method: Method) -> View:
-    """What decides a method's inputs."""
+def _input_key(method: Method) -> InputKey:
+    """Methods with equal keys take the same inputs, which are so computed once."""
     return method.on_distances, method.standardised, method.components
 
 
 def _score(
-    blocks: dict[View, tuple[Floats, Floats]], known: Integers, truth: Integers, method: Method
+    blocks: dict[InputKey, tuple[Floats, Floats]], known: Integers, truth: Integers, method: Method
 ) -> float:
     """The mean of balanced accuracy, which checks the threshold, and ROC AUC, which is far less noisy."""
-    train, held = blocks[_view(method)]
+    train, held = blocks[_input_key(method)]
     found = rates(truth, margins(method, held, *method.solve(train, known)))
     return (found["balanced_accuracy"] + found["roc_auc"]) / 2

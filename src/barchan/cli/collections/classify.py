@@ -152,8 +152,8 @@ def _label(
     known = {str(label): label for label in classes.tolist()}
     given = [] if collection.labels is None else list(map(str, collection.labels.tolist()))
     rates = {}
-    if strangers := sorted(set(given) - set(known)):
-        note(f"No figures, because the label {strangers[0]!r} is not one of the model's: {', '.join(known)}.")
+    if unknown := sorted(set(given) - set(known)):
+        note(f"No figures, because the label {unknown[0]!r} is not one of the model's: {', '.join(known)}.")
     elif len(set(given)) > 1:
         rates = classifier.rates(margins, [known[label] for label in given])
     if as_json:

@@ -75,6 +75,7 @@ def modes(
 ) -> str:
     """Find and draw the main ways in which the samples vary. `barchan serve` explores a saved model."""
     import pandas as pd
+    from matplotlib.figure import Figure
 
     from barchan import plot
     from barchan.embedding import TangentPCA
@@ -102,7 +103,9 @@ def modes(
     table |= {f"mode {number}": column for number, column in enumerate(found.T, 1)}
     for path in scores:
         if path.suffix.lower() in shared.FIGURES:
-            shared.write_figure(path, plot.scores(found, collection.labels, pca=pca).figure)
+            figure = Figure(layout="constrained")
+            plot.scores(found, collection.labels, figure.subplots(), pca=pca)
+            shared.write_figure(path, figure)
         else:
             shared.write_or_print(path, pd.DataFrame(table))
     return pca.solver_
