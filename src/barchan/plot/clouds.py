@@ -22,7 +22,7 @@ def _local_volumes(tree: KDTree, ndim: int) -> tuple[slice, Floats, Integers]:
     return sample, ball / count, neighbours
 
 
-def _spreads(points: Floats, neighbours: Integers) -> tuple[Floats, Floats]:
+def _local_pca(points: Floats, neighbours: Integers) -> tuple[Floats, Floats]:
     """The principal variances (rising) and directions (columns) of each row of neighbours."""
     offsets = points[neighbours] - points[neighbours].mean(axis=1, keepdims=True)
     return np.linalg.eigh(offsets.mT @ offsets)
@@ -31,14 +31,14 @@ def _spreads(points: Floats, neighbours: Integers) -> tuple[Floats, Floats]:
 def lies_on_surface(tree: KDTree, volumes: Floats) -> bool:
     """Whether 3-D nodes form a sheet: it is locally flat, and their volumes are really areas."""
     sample, areas, neighbours = _local_volumes(tree, 2)
-    variances, _ = _spreads(tree.data, neighbours)
+    variances, _ = _local_pca(tree.data, neighbours)
     flat = np.mean(variances[:, 0] < 0.1 * variances[:, 1]) > 0.7
     return bool(flat and 0.25 < np.median(areas / volumes[sample]) < 4)
 
 
-def scales(tree: KDTree, areas: Floats) -> Facets:
+def hexagon_facets(tree: KDTree, areas: Floats) -> Facets:
     """Tile a surface that is known only by its nodes, with a hexagon at each."""
-    _, directions = _spreads(tree.data, tree.query(tree.data, min(8, tree.n), workers=-1)[1])
+    _, directions = _local_pca(tree.data, tree.query(tree.data, min(8, tree.n), workers=-1)[1])
     angles = np.pi / 3 * np.arange(6)
     hexagons = directions[..., 1:] @ [np.cos(angles), np.sin(angles)] * np.sqrt(areas)[:, None, None]
     corners = tree.data[:, None] + 0.95 * hexagons.mT

@@ -12,8 +12,8 @@ from scipy.ndimage import zoom
 from barchan.geometry import Domain
 from barchan.runtime.arrays import Floats
 
-_NIGHT, _BRIGHT, _MUTED = "#14151f", "#f4efe6", "#a3a8ba"
-_MISSES = LinearSegmentedColormap.from_list("misses", ["#c9f2ff", "#2a7fc4", "#000004", "#cf4446", "#fde3a7"])
+_BACKGROUND, _BRIGHT, _MUTED = "#14151f", "#f4efe6", "#a3a8ba"
+_ERRORS = LinearSegmentedColormap.from_list("errors", ["#c9f2ff", "#2a7fc4", "#000004", "#cf4446", "#fde3a7"])
 _SMOOTHING = 8
 
 
@@ -27,7 +27,7 @@ class Panel(NamedTuple):
 
 
 def comparison(grid: Domain, panels: Sequence[Panel], training: Floats, caption: str) -> Figure:
-    """The truth and the predictions in a row; below them, the training fields' outlines and the misses.
+    """The truth and the predictions in a row; below them, the training fields' outlines and the errors.
 
     The grid is even and 2-D, and the picture is cropped to the part of it that the fields reach.
     """
@@ -36,7 +36,7 @@ def comparison(grid: Domain, panels: Sequence[Panel], training: Floats, caption:
     fields = np.array([truth, *training])
     reached = grid.points[(fields > 0.1 * fields.max(axis=(1, 2), keepdims=True)).any(axis=0).ravel()]
     (left, bottom), (right, top) = reached.min(axis=0), reached.max(axis=0)
-    figure = Figure(figsize=(4 * len(panels), 7.2), dpi=110, facecolor=_NIGHT)
+    figure = Figure(figsize=(4 * len(panels), 7.2), dpi=110, facecolor=_BACKGROUND)
     margins = {"left": 0.02, "right": 0.98, "bottom": 0.165, "top": 0.935, "wspace": 0.02, "hspace": 0.025}
     above, below = figure.subplots(2, len(panels), gridspec_kw=margins)
     reach = max(abs(panel.values - truth).max() for panel in panels)
@@ -48,7 +48,7 @@ def comparison(grid: Domain, panels: Sequence[Panel], training: Floats, caption:
 
     for upper, lower, panel in zip(above, below, panels, strict=True):
         draw(upper, panel.values, "magma", 0, truth.max())
-        draw(lower, panel.values - truth, _MISSES, -reach, reach)
+        draw(lower, panel.values - truth, _ERRORS, -reach, reach)
         upper.set_title(panel.heading, color=_BRIGHT, size=18, weight="bold", pad=10)
         label = "training runs" if lower is below[0] else f"{panel.heading} \N{MINUS SIGN} simulation"
         lower.text(0.03, 0.92, label, transform=lower.transAxes, color=_MUTED, size=11)

@@ -1,7 +1,7 @@
 """Drawing images and measures, alone or side by side."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,8 @@ from barchan.runtime.arrays import Floats, finite_array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+Samples: TypeAlias = Sequence[Measure | ArrayLike] | Floats
 
 _LARGE_DOT = 60  # in square points
 _SHOWN_MASS = 0.97
@@ -64,7 +66,7 @@ def sample(
 
 
 def samples(
-    row: Sequence[Any] | Floats,
+    row: Samples,
     axes: Sequence["Axes"],
     domain: Domain | None = None,
     limits: tuple[float, float] | None = None,

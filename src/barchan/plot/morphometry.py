@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from barchan.spaces import Space, Tangent
 
 _PANEL = 1.7  # inches
-_ARROWS_A_SIDE = 20
+_ARROWS_PER_SIDE = 20
 _MOST_MODES = 6
 
 
@@ -74,7 +74,7 @@ def scores(
 
 
 def barycenters(
-    measures: Any,
+    measures: Sequence[Measure] | ArrayLike,
     spaces: Sequence["Space"],
     weights: ArrayLike | None = None,
     *,
@@ -116,7 +116,9 @@ def barycenters(
 
 
 def modes(
-    pca: "TangentPCA", directions: Sequence[Any] | None = None, steps: Sequence[float] = (-1, -0.5, 0, 0.5, 1)
+    pca: "TangentPCA",
+    directions: Sequence[int | Floats] | None = None,
+    steps: Sequence[float] = (-1, -0.5, 0, 0.5, 1),
 ) -> "Figure":
     """Draw each mode as a row: its velocity, red where mass grows and blue where it shrinks, then its walk.
 
@@ -142,7 +144,7 @@ def modes(
         walk = pca.walk(direction, steps)
         samples(walk, others, embedding.domain_)
         _draw_motion(first, embedding.reference_, embedding.tangent(pca.stride(direction)), others[0])
-        first.set_ylabel("direction" if np.ndim(direction) else _mode_name(direction, pca))
+        first.set_ylabel("direction" if np.ndim(direction) else _mode_name(int(direction), pca))
     for ax, title in zip(
         rows[0],
         ["motion", *(f"{step:+g} \N{GREEK SMALL LETTER SIGMA}" if step else "mean" for step in steps)],
@@ -160,7 +162,7 @@ def _draw_motion(ax: "Axes", reference: Measure, tangent: "Tangent", beside: "Ax
     """Arrows in the window of the picture beside them; on a line, velocity against position."""
     (left, right), (bottom, top) = beside.get_xlim(), beside.get_ylim()
     span = max(abs(right - left), abs(top - bottom)) if reference.ndim > 1 else abs(right - left)
-    points, velocity, growth, masses = _pooled(reference, tangent, span / _ARROWS_A_SIDE)
+    points, velocity, growth, masses = _pooled(reference, tangent, span / _ARROWS_PER_SIDE)
     reach = np.abs(growth[masses > 0.05 * masses.max()]).max() or 1.0
     colours: dict[str, Any] = {"cmap": "coolwarm", "clim": (-reach, reach)}
     ax.set(xticks=[], yticks=[], xlim=beside.get_xlim(), facecolor="0.15")
@@ -174,7 +176,7 @@ def _draw_motion(ax: "Axes", reference: Measure, tangent: "Tangent", beside: "Ax
     x, y = points.T[order]
     ax.scatter(x, y, s=8 * weight, c=growth, linewidths=0, **colours)
     # The typical arrow spans about one square, whatever the size of the mode.
-    scale = _ARROWS_A_SIDE * np.sqrt(np.average(np.sum(velocity**2, axis=1), weights=masses)) / span or 1.0
+    scale = _ARROWS_PER_SIDE * np.sqrt(np.average(np.sum(velocity**2, axis=1), weights=masses)) / span or 1.0
     arrows = (x, y, *velocity.T[order], growth)
     ax.quiver(
         *arrows,

@@ -10,10 +10,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from barchan.geometry import Domain, Grid, Mesh
+from barchan.geometry.extent import spanned_axes
 from barchan.geometry.layout import Facets, MeshLayout, axis_names
 from barchan.plot import clouds
 from barchan.plot.triangles import cover, paint
-from barchan.plot.views import View, Window, spanned_axes
+from barchan.plot.views import View, Window
 from barchan.runtime.arrays import Floats, Integers
 
 # Slices and surfaces are redrawn as they move, so they get fewer pixels.
@@ -63,18 +64,18 @@ class Scene:
 
     def __init__(self, domain: Domain) -> None:
         self.points, self.volumes, self.layout = domain.points, domain.volumes, domain.layout
-        self.grid_axes = domain.axes if isinstance(domain, Grid) else None
+        self.grid = Grid(*domain.axes) if isinstance(domain, Grid) else None
         self.facets: Facets | None = getattr(domain.layout, "facets", None)
         self.axis_names = axis_names(domain)
-        self.spanned = spanned_axes(self.points)
+        self.spanned = np.flatnonzero(spanned_axes(self.points)).tolist() or [0]
         self.raster = lru_cache(4)(self._surface if self.kind == "surface" else self._section)
 
     @cached_property
     def kind(self) -> Literal["curve", "plane", "surface", "volume"]:
-        """What the domain is to the eye."""
+        """How the domain is drawn."""
         if len(self.spanned) < 3:
             return "curve" if len(self.spanned) == 1 else "plane"
-        if self.grid_axes is None and (self.facets or clouds.lies_on_surface(self._tree, self.volumes)):
+        if self.grid is None and (self.facets or clouds.lies_on_surface(self._tree, self.volumes)):
             return "surface"
         return "volume"
 
@@ -88,7 +89,7 @@ class Scene:
         return Curve(nodes, positions, breaks, self.axis_names[self.spanned[0]])
 
     def aimed(self, view: View, scalars: Floats) -> View:
-        """The view, with a slice that has no position put through the middle of a flat field's feature."""
+        """The view, with a slice that has no position put at the median of the feature in `scalars`."""
         if self.kind != "volume" or view.position is not None:
             return view
         axis = view.cut(self.points)[0]
@@ -112,9 +113,9 @@ class Scene:
         shown = sorted(shown, key=lambda axis: not self.axis_names[axis].lower().startswith(("x", "lon")))
         shown = shown[::-1] if view.image else shown
         labels = ("column", "row") if view.image else tuple(self.axis_names[axis] for axis in shown)
-        window = Window.around(self._outline[:, shown], _PIXELS[self.kind], view.image)
-        if self.grid_axes is not None:
-            return _compact(window, *_bilinear(self.grid_axes, origin, shown, window), labels)
+        window = Window.around(self._bounding_points[:, shown], _PIXELS[self.kind], view.image)
+        if self.grid is not None:
+            return _compact(window, *_bilinear(self.grid.axes, origin, shown, window), labels)
         if self.facets:
             corners, weights, _ = paint(self.facets, self.facets.corners[:, shown], window)
             if self.facets.per_corner:
@@ -125,9 +126,9 @@ class Scene:
         return _compact(window, *clouds.blend(nearest, window.to_pixels(self.points[:, shown])), labels)
 
     @cached_property
-    def _outline(self) -> Floats:
-        if self.grid_axes is not None:
-            return np.column_stack([_outer_edges(axis) for axis in self.grid_axes])
+    def _bounding_points(self) -> Floats:
+        if self.grid is not None:
+            return np.column_stack([edges[[0, -1]] for edges in self.grid.edges])
         return self.facets.corners if self.facets else self.points
 
     def _nearest(self, origin: Floats, shown: list[int], window: Window) -> Integers:
@@ -155,16 +156,16 @@ class Scene:
         return solid
 
     @cached_property
-    def _skin(self) -> Facets:
-        return self.facets or clouds.scales(self._tree, self.volumes)
+    def _surface_facets(self) -> Facets:
+        return self.facets or clouds.hexagon_facets(self._tree, self.volumes)
 
     def _surface(self, view: View) -> Raster:
-        seen = self._skin.corners @ view.camera().T
+        seen = self._surface_facets.corners @ view.camera().T
         # One window for all angles, so that the surface keeps its size as it turns.
         centre = (self.points.min(axis=0) + self.points.max(axis=0)) / 2
-        radius = np.linalg.norm(self._skin.corners - centre, axis=1).max()
+        radius = np.linalg.norm(self._surface_facets.corners - centre, axis=1).max()
         window = Window.around(view.camera()[:2] @ centre + [[-radius], [radius]], _PIXELS["surface"])
-        corners, weights, shade = paint(self._skin, seen, window)
+        corners, weights, shade = paint(self._surface_facets, seen, window)
         return _compact(window, corners, weights, shade=shade)
 
 
@@ -176,11 +177,6 @@ def scene_of(domain: Domain) -> Scene:
     if domain not in _scenes:
         _scenes[domain] = Scene(domain)
     return _scenes[domain]
-
-
-def _outer_edges(axis: Floats) -> list[float]:
-    first, last = axis[:2], axis[-2:]
-    return [1.5 * first[0] - 0.5 * first[-1], 1.5 * last[-1] - 0.5 * last[0]]
 
 
 def _bilinear(

@@ -2,21 +2,23 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from barchan.plot.measures import new_axes, samples
+from barchan.plot.measures import Samples, new_axes, samples
 from barchan.runtime.atomic import atomic_path
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+Rows: TypeAlias = Samples | Mapping[str, Samples] | Mapping[int, Samples]
+
 _PANEL = 1.6  # inches
-_MILLISECONDS_A_FRAME = 80
+_MILLISECONDS_PER_FRAME = 80
 
 
-def strip(rows: Any, titles: Sequence[str] = (), limits: tuple[float, float] | None = None) -> "Figure":
+def strip(rows: Rows, titles: Sequence[str] = (), limits: tuple[float, float] | None = None) -> "Figure":
     """Draw samples side by side, with one colour scale and one window.
 
     Parameters
@@ -51,7 +53,7 @@ def strip(rows: Any, titles: Sequence[str] = (), limits: tuple[float, float] | N
 
 
 def save_animation(
-    path: str | os.PathLike[str], rows: Any, limits: tuple[float, float] | None = None
+    path: str | os.PathLike[str], rows: Rows, limits: tuple[float, float] | None = None
 ) -> None:
     """Write a GIF that plays the rows of a `strip` side by side, forwards and back.
 
@@ -82,9 +84,9 @@ def save_animation(
     with atomic_path(path) as draft:
         later = frames[1:] + frames[-2:0:-1]
         frames[0].save(
-            draft, "GIF", save_all=True, append_images=later, duration=_MILLISECONDS_A_FRAME, loop=0
+            draft, "GIF", save_all=True, append_images=later, duration=_MILLISECONDS_PER_FRAME, loop=0
         )
 
 
-def _named(rows: Any) -> Mapping[Any, Any]:
+def _named(rows: Rows) -> Mapping[Any, Samples]:
     return rows if isinstance(rows, Mapping) else {"": rows}

@@ -14,7 +14,7 @@ def _twice_area(a: Floats, b: Floats, column: float, row: float) -> float:
 
 
 @kernel
-def _scan(triangles: Floats, depths: Floats, owners: Integers, weights: Floats) -> None:
+def _rasterize(triangles: Floats, depths: Floats, owners: Integers, weights: Floats) -> None:
     height, width = depths.shape
     for index in range(len(triangles)):
         a, b, c = triangles[index, 0], triangles[index, 1], triangles[index, 2]
@@ -42,7 +42,7 @@ def cover(triangles: Floats, shape: tuple[int, ...]) -> tuple[Integers, Floats]:
     `triangles` (t, 3, 2 or 3) holds each corner's column, row and, in space, its nearness to the viewer.
     """
     owners, weights = np.full(shape, -1), np.zeros((*shape, 3))
-    _scan(_in_space(triangles), np.full(shape, -np.inf), owners, weights)
+    _rasterize(_in_space(triangles), np.full(shape, -np.inf), owners, weights)
     return owners, weights
 
 

@@ -86,11 +86,3 @@ class Window:
         """(..., 2) points as fractional columns and rows; a pixel's centre has whole ones."""
         per_unit = np.array([self.width / (self.right - self.left), self.height / (self.bottom - self.top)])
         return (points - [self.left, self.top]) * per_unit - 0.5
-
-
-def spanned_axes(points: Floats) -> list[int]:
-    """The axes along which the points differ: a flat mesh in 3-D is drawn in its plane."""
-    spans = np.ptp(points, axis=0)
-    # Files in single precision leave noise across a flat mesh.
-    noise = 1e-6 * np.minimum(np.abs(points).max(axis=0), spans.max())
-    return np.flatnonzero(spans > noise).tolist() or [0]

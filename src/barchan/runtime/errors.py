@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 
+DAMAGED = "It is truncated, damaged or not in the format that its name says"
+
 
 class BarchanError(Exception):
     """An error whose message is meant for the user; the command line prints it without a traceback."""
@@ -65,6 +67,20 @@ def in_file(file: str | PathLike[str]) -> Iterator[None]:
     except InputError as error:
         error.file = error.file or file
         raise
+
+
+@contextmanager
+def reading_errors(file: str | PathLike[str]) -> Iterator[None]:
+    """As `in_file`, and any library's failure to read the file becomes an `InputError`."""
+    with in_file(file):
+        try:
+            yield
+        except (BarchanError, MemoryError):
+            raise
+        except PermissionError as error:
+            raise InputError(f"It cannot be opened: {error.strerror}.") from error
+        except Exception as error:  # Each library has exceptions of its own for a damaged file.
+            raise InputError(f"{DAMAGED} ({error}). Export it again.") from error
 
 
 class ConvergenceError(BarchanError, RuntimeError):

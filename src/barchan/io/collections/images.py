@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps, ImageSequence
 
+from barchan.io.images import PICTURE_SUFFIXES, Picture, decode, white_level
 from barchan.runtime.arrays import Booleans, Floats
-from barchan.runtime.errors import InputError
-from barchan.runtime.extras import require
+from barchan.runtime.errors import InputError, reading_errors
 
-TIFF_SUFFIXES = (".tif", ".tiff")
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pgm", ".ppm", ".webp", ".npy", *TIFF_SUFFIXES)
+IMAGE_SUFFIXES = (*PICTURE_SUFFIXES, ".npy")
 
 _LUMA = np.array([0.299, 0.587, 0.114])
 # A border is plain background when this share of it lies in the image's lightest, or darkest, quarter.
@@ -21,14 +18,10 @@ _PLAIN_SHARE = 0.75
 
 def read_pages(path: Path) -> Floats:
     """(pages, *shape) the grey images or volumes in a file. Pictures run from 0 to 1; arrays keep values."""
-    suffix = path.suffix.lower()
-    reader = _read_array if suffix == ".npy" else _read_tiff if suffix in TIFF_SUFFIXES else _read_picture
-    try:
-        return reader(path)
-    except (InputError, ImportError, MemoryError):
-        raise
-    except Exception as error:  # Each decoder has errors of its own for a damaged file.
-        raise InputError(f"Cannot read {path} ({error}). Save it again, or remove it.") from error
+    with reading_errors(path):
+        if path.suffix.lower() == ".npy":
+            return _read_array(path)
+        return np.concatenate([_grey_pages(picture) for picture in decode(path)])
 
 
 def has_light_background(images: Sequence[Floats]) -> Booleans:
@@ -58,37 +51,15 @@ def _border_shares(image: Floats) -> tuple[float, float]:
     return (border >= high - margin).mean() if high > 0 else 0.0, (border <= low + margin).mean()
 
 
-def _read_picture(path: Path) -> Floats:
-    with Image.open(path) as picture:
-        # The later frames of a camera's JPEG are previews.
-        frames = [picture] if picture.format == "MPO" else ImageSequence.Iterator(picture)
-        return np.stack([_grey_frame(ImageOps.exif_transpose(frame)) for frame in frames])
-
-
-def _grey_frame(frame: Image.Image) -> Floats:
-    if frame.mode.startswith(("I", "F")) or (frame.mode == "L" and not frame.has_transparency_data):
-        return _fractions(np.asarray(frame))
-    return _grey(_fractions(np.asarray(frame.convert("RGBA"))))
-
-
-def _read_tiff(path: Path) -> Floats:
-    with require("tifffile", "images").TiffFile(path) as file:
-        return np.concatenate([_tiff_pages(series) for series in file.series])
-
-
-def _tiff_pages(series: Any) -> Floats:
-    pixels, axes, page = series.asarray(), series.axes, series.keyframe
-    if page.photometric.name == "PALETTE":
-        pixels, axes = page.colormap.T[pixels.astype(int)], f"{axes}S"
-    elif page.photometric.name not in ("MINISBLACK", "MINISWHITE", "RGB") and page.compression.name != "JPEG":
-        raise ValueError(f"its colours are {page.photometric.name}, not grey or RGB")
-    pixels = _fractions(pixels)
+def _grey_pages(picture: Picture) -> Floats:
+    pixels, axes, (black, white) = picture.pixels, picture.axes, map(np.float64, picture.levels)
+    if picture.palette is not None:
+        pixels, axes, white = picture.palette[pixels.astype(int)], f"{axes}S", np.float64(2**16 - 1)
+    pixels = (pixels - black) / (white - black)
     if "S" in axes:
         colours, axes = np.moveaxis(pixels, axes.index("S"), -1), axes.replace("S", "")
         pixels = np.array([_grey(each) for each in colours.reshape(-1, *colours.shape[-3:])])
         pixels = pixels.reshape(colours.shape[:-1])
-    if page.photometric.name == "MINISWHITE":
-        pixels = pixels.max(initial=1) - pixels
     if "C" in axes:
         pixels = pixels.mean(axes.index("C"))
     return pixels.reshape(-1, *pixels.shape[-3 if pixels.ndim > 3 else -2 :])
@@ -97,20 +68,15 @@ def _tiff_pages(series: Any) -> Floats:
 def _read_array(path: Path) -> Floats:
     array = np.lib.format.open_memmap(path, "r")
     if array.dtype.kind not in "biuf":
-        raise InputError(f"{path} holds {array.dtype} values. Save it as real numbers.")
+        raise InputError(f"It holds {array.dtype} values. Save it as real numbers.")
     if array.ndim == 4 and array.shape[-1] <= 4 < array.shape[-2]:
-        return np.array([_grey(page) for page in _fractions(array)])
+        return np.array([_grey(page / white_level(array)) for page in array])
     if not 2 <= array.ndim <= 4 or not array.size or array.shape[-1] <= 3 < array.shape[-2]:
         raise InputError(
-            f"{path} has shape {array.shape}. Save one image as (rows, columns), a stack as (n, rows, "
+            f"It has shape {array.shape}. Save one image as (rows, columns), a stack as (n, rows, "
             "columns) with colours last if it has them, and points as a table."
         )
     return np.array(array, float, ndmin=3)
-
-
-def _fractions(pixels: np.ndarray) -> Floats:
-    """Pixels as fractions of white, so that 8 and 16 bits agree."""
-    return pixels / np.float64(np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else 1)
 
 
 def _grey(pixels: Floats) -> Floats:

@@ -10,7 +10,7 @@ from barchan.geometry import Measure
 from barchan.io.collections.clouds import points_table
 from barchan.io.collections.collection import Collection
 from barchan.io.collections.folders import AnyPath
-from barchan.io.collections.images import TIFF_SUFFIXES
+from barchan.io.images import TIFF_SUFFIXES
 from barchan.io.tables import write_table
 from barchan.runtime.arrays import Floats
 from barchan.runtime.atomic import atomic_path

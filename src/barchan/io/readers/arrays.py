@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from barchan.geometry import Grid
+from barchan.io.images import decode
 from barchan.io.readers.axes import find_axes
 from barchan.io.readers.cells import node_values
 from barchan.io.readers.labelled import read_netcdf
@@ -21,7 +22,7 @@ from barchan.runtime.extras import require
 def read_npy(path: Path, request: Request) -> Iterator[Snapshot]:
     """A file of one array."""
     with path.open("rb") as file:
-        yield from lone_snapshots(np.lib.format.read_array(file, allow_pickle=False), request)
+        yield from unnamed_snapshots(np.lib.format.read_array(file, allow_pickle=False), request)
 
 
 def read_npz(path: Path, request: Request) -> Iterator[Snapshot]:
@@ -34,20 +35,14 @@ def read_npz(path: Path, request: Request) -> Iterator[Snapshot]:
     yield from named_snapshots(dict(_leaves(arrays)), request, ".npz")
 
 
-def read_tiff(path: Path, request: Request) -> Iterator[Snapshot]:
-    """An image's stored values, unscaled, with row 0 at the top. An ImageJ time-lapse is a series."""
-    with require("tifffile", "images").TiffFile(path) as file:
-        pixels, axes = file.series[0].asarray(), file.series[0].axes
-        interval = (file.imagej_metadata or {}).get("finterval", 1)
-    pixels = pixels.transpose(np.argsort([(axis in "CS") - (axis == "T") for axis in axes], kind="stable"))
-    times = np.arange(len(pixels)) * interval if "T" in axes else None
-    yield from _picture(pixels, request, "C" in axes or "S" in axes, times)
-
-
 def read_picture(path: Path, request: Request) -> Iterator[Snapshot]:
-    """A PNG, JPEG or BMP image's stored values, with row 0 at the top."""
-    pixels = require("imageio.v3", "images").imread(path, plugin="pillow", index=0)
-    yield from _picture(pixels, request, pixels.ndim == 3)
+    """An image's stored values. Its channels are components, and a time-lapse is a series."""
+    pixels, axes, _, times, _ = decode(path)[0]
+    pixels = pixels.transpose(np.argsort([(axis in "CS") - (axis == "T") for axis in axes], kind="stable"))
+    for snapshot in unnamed_snapshots(pixels, request, times):
+        (values,) = snapshot.fields.values()
+        shape = values.shape[:-1] if {*axes} & {*"CS"} else values.shape
+        yield snapshot if request.domain else replace(snapshot, domain=Grid.of_pixels(shape))
 
 
 def read_matlab(path: Path, request: Request) -> Iterator[Snapshot]:
@@ -93,17 +88,7 @@ def _leaves(variables: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
             yield prefix + name, np.asarray(item)
 
 
-def _picture(
-    pixels: np.ndarray, request: Request, has_channels: bool, times: np.ndarray | None = None
-) -> Iterator[Snapshot]:
-    """A picture's channels are components, however many there are."""
-    for snapshot in lone_snapshots(pixels, request, times):
-        (values,) = snapshot.fields.values()
-        shape = values.shape[:-1] if has_channels else values.shape
-        yield snapshot if request.domain else replace(snapshot, domain=Grid.of_pixels(shape))
-
-
-def lone_snapshots(
+def unnamed_snapshots(
     array: np.ndarray, request: Request, times: np.ndarray | None = None
 ) -> Iterator[Snapshot]:
     """An array without a name takes the one that is asked for."""
@@ -134,9 +119,9 @@ def named_snapshots(
     blocks = {name: np.squeeze(load(arrays[own])) for name, own in chosen.items()}
     domain, blocks = axes.arrange(blocks, request.domain)
     if domain is None and len(candidates) > len(chosen):
-        axes.doubts.append("No array is called x, y, z or points, so the indices serve as coordinates.")
-    for doubt in axes.doubts if request.domain is None else ():
-        warnings.warn(doubt, stacklevel=2)
+        axes.assumptions.append("No array is called x, y, z or points, so the indices serve as coordinates.")
+    for assumption in axes.assumptions if request.domain is None else ():
+        warnings.warn(assumption, stacklevel=2)
     for step in request.choose_steps(axes.times):
         fields = {
             name: field_values(block[min(step, len(block) - 1)], name) for name, block in blocks.items()

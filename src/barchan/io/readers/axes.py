@@ -24,7 +24,7 @@ _ROLES = {
 class Axes:
     """The coordinates, volumes and times that a file holds.
 
-    `used` are the names that they go by there, and `doubts` the assumptions that arranging fields took.
+    `used` are the names that they go by there, and `assumptions` what `arrange` had to guess.
     """
 
     coordinates: dict[str, Floats]
@@ -33,7 +33,7 @@ class Axes:
     times: list[float]
     used: set[str]
     suffix: str
-    doubts: list[str] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)
 
     def arrange(
         self, blocks: dict[str, Floats], known: Domain | None
@@ -66,7 +66,7 @@ class Axes:
             places = self._places(shape, sizes, next(iter(blocks)))
             sizes = dict(sorted(sizes.items(), key=lambda item: places[item[0]]))
         if len(set(sizes.values())) < len(sizes):
-            self.doubts.append(
+            self.assumptions.append(
                 f"The axes are equally long, so the indices are taken to run along {', '.join(sizes)}. "
                 "If they do not, save the coordinates as full arrays, as meshgrid makes them."
             )
@@ -81,7 +81,7 @@ class Axes:
             block = np.moveaxis(block, leading, range(len(leading)))
             # A series whose times go by an unknown name looks just like a vector.
             if sizes and block.ndim > len(leading) and (block.shape[-1] > 3 or 0 not in leading):
-                self.doubts.append(
+                self.assumptions.append(
                     f"An index of {name!r} matches no coordinate, and is taken for {block.shape[-1]} "
                     "components. If it runs along time, save the times as 'time'."
                 )

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from barchan.geometry import Domain, Facets, Grid, GridLayout, Mesh, MeshLayout
-from barchan.io.readers.scattered import rounding, scattered_domain, spanned_frame
+from barchan.geometry.extent import rounding
+from barchan.io.readers.scattered import scattered_domain, spanned_frame
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
 from barchan.runtime.extras import require
@@ -92,7 +93,7 @@ def _as_mesh(dataset: Any, on_cells: bool, lattice: tuple[int, ...] | None) -> M
         points, volumes, owners = centres @ frame, sizes, np.arange(len(sizes))
     else:
         corners = np.diff(offsets)
-        points, owners = vertices @ frame, _front_twins(vertices, frame, across)
+        points, owners = vertices @ frame, _front_vertices(vertices, frame, across)
         volumes = np.bincount(owners[connectivity], np.repeat(sizes / corners, corners), len(vertices))
     live = volumes > 0
     nodes = np.where(live, np.cumsum(live) - 1, -1)[owners]
@@ -135,8 +136,8 @@ def _frame(vertices: Floats, centres: Floats, dimension: int) -> tuple[Floats, F
     return frame, directions[:, weights > 0.5]
 
 
-def _front_twins(vertices: Floats, frame: Floats, across: Floats) -> Integers:
-    """For each vertex of a mesh that is one cell thick, its twin on the front; otherwise itself."""
+def _front_vertices(vertices: Floats, frame: Floats, across: Floats) -> Integers:
+    """For each vertex of a mesh that is one cell thick, the one facing it on the front; otherwise itself."""
     owners = np.arange(len(vertices))
     if across.size:
         from scipy.spatial import KDTree

@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
+from barchan.io.images import PICTURE_SUFFIXES
 from barchan.io.readers import arrays
 from barchan.io.readers.labelled import read_netcdf
 from barchan.io.readers.meshes import catching_vtk_errors, read_mesh
 from barchan.io.readers.point_tables import read_point_table
-from barchan.io.readers.snapshots import DAMAGED, Request, Snapshot
+from barchan.io.readers.snapshots import Request, Snapshot
 from barchan.io.tables import TABLE_SUFFIXES
-from barchan.runtime.errors import BarchanError, InputError
+from barchan.runtime.errors import reading_errors
 
 _READERS: dict[str, Callable[[Path, Request], Iterator[Snapshot]]] = {
-    **dict.fromkeys((".tif", ".tiff"), arrays.read_tiff),
-    **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp"), arrays.read_picture),
+    **dict.fromkeys(PICTURE_SUFFIXES, arrays.read_picture),
     **dict.fromkeys((".h5", ".hdf5", ".he5"), arrays.read_hdf5),
     **dict.fromkeys((".nc", ".nc4", ".cdf", ".netcdf"), read_netcdf),
     **dict.fromkeys(TABLE_SUFFIXES, read_point_table),
@@ -51,12 +51,6 @@ def can_read_in_threads(paths: Iterable[Path]) -> bool:
 
 
 def read_snapshots(path: Path, request: Request) -> Iterator[Snapshot]:
-    """The wanted steps of any file. Call this inside `reading` and `in_file`."""
-    try:
+    """The wanted steps of any file. Call this inside `reading`."""
+    with reading_errors(path):
         yield from _reader(path)(path, request)
-    except (BarchanError, MemoryError):
-        raise
-    except PermissionError as error:
-        raise InputError(f"It cannot be opened: {error.strerror}.") from error
-    except Exception as error:  # Each library has exceptions of its own for a damaged file.
-        raise InputError(f"{DAMAGED} ({error}). Export it again.") from error

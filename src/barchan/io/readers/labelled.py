@@ -79,7 +79,9 @@ def read_xarray(data: Any, request: Request, space: Sequence[str] | None = None)
 
 def _units(fields: dict[str, Any], model: Any) -> dict[str, str]:
     """The units of the fields and coordinates. Runs may start on different dates."""
-    arrays = {TIME if _is_clock(item) else name: item for name, item in model.coords.items()} | fields
+    arrays = {
+        TIME if _is_time_coordinate(item) else name: item for name, item in model.coords.items()
+    } | fields
     return {
         name: str(array.attrs["units"]).partition(" since ")[0]
         for name, array in arrays.items()
@@ -97,7 +99,7 @@ def _is_spatial(coordinate: Any) -> bool:
     )
 
 
-def _is_clock(coordinate: Any) -> bool:
+def _is_time_coordinate(coordinate: Any) -> bool:
     marked = coordinate.attrs.get("axis") == "T" or " since " in str(coordinate.attrs.get("units"))
     return marked or is_time(str(coordinate.name)) or coordinate.dtype.kind in "mM"
 
@@ -105,13 +107,17 @@ def _is_clock(coordinate: Any) -> bool:
 def _is_component(array: Any, dim: str, space: Sequence[str]) -> bool:
     """A short dimension that is called so, or that follows space and has no numeric coordinate."""
     numbered = dim in array.coords and array[dim].dtype.kind in "iuf"
-    trails = bool(space) and array.dims.index(dim) > array.dims.index(space[-1]) and not _is_clock(array[dim])
+    trails = (
+        bool(space)
+        and array.dims.index(dim) > array.dims.index(space[-1])
+        and not _is_time_coordinate(array[dim])
+    )
     return array.sizes[dim] <= MOST_COMPONENTS and (str(dim).startswith("comp") or (trails and not numbered))
 
 
 def _space_dims(array: Any) -> list[str]:
     """The dimensions known to be spatial and those between them; or, unless two are known, those after."""
-    free = [dim for dim in array.dims if not _is_clock(array[dim]) and dim not in _RUNS]
+    free = [dim for dim in array.dims if not _is_time_coordinate(array[dim]) and dim not in _RUNS]
     spanned = {dim for item in array.coords.values() if _is_spatial(item) for dim in item.dims}
     known = [dim for dim in free if dim in spanned or _is_spatial(array[dim])]
     first = free.index(known[0]) if known else 0
@@ -152,12 +158,14 @@ def _parameters(array: Any, outer: list[str]) -> pd.DataFrame:
     for name in dict.fromkeys([*outer, *array.coords]):
         item = array[name]
         is_label = name in _RUNS and name in described
-        if set(item.dims) <= set(outer) and (item.dims or _is_clock(item)) and not is_label:
+        if set(item.dims) <= set(outer) and (item.dims or _is_time_coordinate(item)) and not is_label:
             values = item.variable.set_dims(sizes).transpose(*outer).values.ravel()
             if values.dtype.kind in "mM":
                 values = (values - (values.min() if values.dtype.kind == "M" else 0)) / np.timedelta64(1, "s")
             if values.dtype.kind in "biuf":
-                columns[TIME if _is_clock(item) and TIME not in columns else str(name)] = values.astype(float)
+                columns[TIME if _is_time_coordinate(item) and TIME not in columns else str(name)] = (
+                    values.astype(float)
+                )
             elif name in outer and name not in described:
                 raise InputError(
                     f"Its dimension {name!r} is labelled with text. Select one, or give numbers."

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from barchan.io.readers.cells import dataset_domain, node_values
-from barchan.io.readers.snapshots import DAMAGED, TIME, Request, Snapshot, field_values
-from barchan.runtime.errors import InputError
+from barchan.io.readers.snapshots import TIME, Request, Snapshot, field_values
+from barchan.runtime.errors import DAMAGED, InputError
 from barchan.runtime.extras import require
 
 _thread = threading.local()

@@ -5,6 +5,7 @@ from math import factorial
 import numpy as np
 
 from barchan.geometry import Domain, Mesh, MeshLayout
+from barchan.geometry.extent import rounding, spanned_axes
 from barchan.runtime.arrays import Floats, Integers, finite_array
 from barchan.runtime.errors import InputError
 
@@ -15,22 +16,15 @@ _UNIT_BALL = {1: 2.0, 2: np.pi, 3: 4 * np.pi / 3}
 _MOST_TRIANGULATED = {2: 1_000_000, 3: 100_000}
 
 
-def rounding(points: Floats) -> float:
-    """The distance below which coordinates count as equal, even after passing through single precision."""
-    single = np.array_equal(points[:1000], points[:1000].astype(np.float32))
-    low, high = points.min(), points.max()
-    return float(4e-7 * (max(-low, high) if single else np.ptp(points, axis=0).max()))
-
-
-def spanned_frame(points: Floats, tolerance: float, tilted: bool = True) -> Floats:
+def spanned_frame(points: Floats, tolerance: Floats, tilted: bool = True) -> Floats:
     """(3, d) axes of the line, plane or space that `points` fill: coordinate axes, unless it is tilted."""
-    spread = np.ptp(points, axis=0) > tolerance
-    frame = np.eye(3)[:, spread if spread.any() else [0]]
+    spanned = spanned_axes(points, tolerance)
+    frame = np.eye(3)[:, spanned if spanned.any() else [0]]
     if not tilted:
         return frame
     centred = points - points.mean(axis=0, dtype=np.float64)
     principal = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
-    principal = principal[:, np.ptp(centred @ principal, axis=0) > 4 * tolerance]
+    principal = principal[:, spanned_axes(centred @ principal, 2 * tolerance @ abs(principal))]
     return principal if 0 < principal.shape[1] < frame.shape[1] else frame
 
 
@@ -47,7 +41,10 @@ def scattered_domain(points: Floats, volumes: Floats | None, known: Domain | Non
         and np.array_equal(seen.vertices, vertices)
     ):
         return known
-    frame, nodes = spanned_frame(vertices, rounding(vertices)), None
+    frame, nodes = (
+        spanned_frame(vertices, rounding(vertices.astype(np.result_type(points, np.float32)))),
+        None,
+    )
     coordinates = vertices @ frame
     if volumes is None:
         frame = _without_layers(vertices, frame)

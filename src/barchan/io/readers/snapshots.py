@@ -15,7 +15,6 @@ TIME = "time"
 MOST_COMPONENTS = 9
 # What coordinates are called, in the order in which they span space.
 AXIS_NAMES = ("x", "lon", "longitude", "r", "y", "lat", "latitude", "theta", "z")
-DAMAGED = "It is truncated, damaged or not in the format that its name says"
 
 _BOOKKEEPING = re.compile(r"vtk.*|.*[a-z_ ](I[dD]s?)|(?i:(.*_)?ids?|(node|cell)number|timestep|cell.?type)")
 

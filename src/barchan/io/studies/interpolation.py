@@ -23,4 +23,6 @@ def _contains(domain: Domain, points: Floats) -> Booleans:
         return ((points >= domain.points.min(axis=0)) & (points <= domain.points.max(axis=0))).all(axis=1)
     if not isinstance(domain.layout, MeshLayout) or not domain.layout.has_cells:
         return np.zeros(len(points), dtype=bool)
-    return np.atleast_1d(to_pyvista(domain).find_containing_cell(in_space(points, domain.layout))) >= 0
+    return (
+        np.atleast_1d(to_pyvista(domain).find_containing_cell(in_space(points, domain.layout).tolist())) >= 0
+    )

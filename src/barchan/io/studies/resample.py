@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from barchan.geometry import Domain, Grid, MeshLayout
+from barchan.geometry.extent import rounding
 from barchan.geometry.layout import axis_names
 from barchan.geometry.stencils import Cloud
 from barchan.io.readers.cells import node_values
-from barchan.io.readers.scattered import rounding
 from barchan.io.readers.snapshots import MOST_COMPONENTS, Snapshot
 from barchan.io.studies.interpolation import share_outside
 from barchan.runtime.arrays import Booleans, Floats
@@ -138,7 +138,7 @@ def _same_nodes(source: Domain, domain: Domain) -> bool:
     else:
         pairs = [(source.points, domain.points)]
     return source.ndim == domain.ndim and all(
-        a.shape == b.shape and np.abs(a - b).max() <= 4 * max(rounding(a), rounding(b)) for a, b in pairs
+        a.shape == b.shape and (abs(a - b) <= 4 * rounding(b)).all() for a, b in pairs
     )
 
 

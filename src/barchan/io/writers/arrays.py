@@ -10,7 +10,7 @@ import pandas as pd
 
 from barchan.geometry import ArrayLayout, Domain, Grid
 from barchan.geometry.layout import axis_names
-from barchan.io.writers.labelled import apart_from
+from barchan.io.writers.labelled import rename_clashes
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
 from barchan.runtime.extras import require
@@ -18,7 +18,7 @@ from barchan.runtime.extras import require
 Fields = Mapping[str, Floats]
 
 
-def write_lone(path: Path, domain: Domain, fields: Fields) -> None:
+def write_array(path: Path, domain: Domain, fields: Fields) -> None:
     """One field, without its name or coordinates, as .npy or TIFF."""
     if len(fields) != 1:
         raise InputError(
@@ -53,7 +53,7 @@ def _with_coordinates(domain: Domain, fields: Fields, params: pd.DataFrame | Non
     else:
         arrays = {"points": domain.points, "volumes": domain.volumes}
     if params is not None:
-        params = apart_from(params, [*arrays, *fields])
+        params = rename_clashes(params, [*arrays, *fields])
         arrays |= {name: params[name].to_numpy() for name in params}
     return arrays | dict(fields)
 

@@ -3,16 +3,16 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from barchan.geometry import ArrayLayout, Domain
 from barchan.io.points import node_table
 from barchan.io.tables import write_table
-from barchan.io.writers.arrays import Fields, write_lone, write_named
-from barchan.io.writers.labelled import apart_from, to_xarray
+from barchan.io.writers.arrays import Fields, write_array, write_named
+from barchan.io.writers.labelled import rename_clashes, to_xarray
 from barchan.io.writers.meshes import VTK_SUFFIXES, vtk_suffix, write_collection, write_vtk
 from barchan.runtime.arrays import Floats
 from barchan.runtime.atomic import atomic_path
@@ -55,7 +55,12 @@ def write_field(path: str | os.PathLike[str], domain: Domain, fields: Fields) ->
         _write_plain(path, domain, fields, None)
 
 
-def write_series(path: str | os.PathLike[str], domain: Domain, frames: Iterable[Fields], params: Any) -> Path:
+def write_series(
+    path: str | os.PathLike[str],
+    domain: Domain,
+    frames: Iterable[Fields],
+    params: pd.DataFrame | Mapping[str, ArrayLike],
+) -> Path:
     """Write several snapshots: as a .pvd series that ParaView plays, or stacked along a first axis.
 
     Parameters
@@ -99,7 +104,9 @@ def write_series(path: str | os.PathLike[str], domain: Domain, frames: Iterable[
 
 def value_table(places: pd.DataFrame, fields: Fields, params: pd.DataFrame | None = None) -> pd.DataFrame:
     """A row for each row of `params` and each place, with a column for each field's components."""
-    table = places if params is None else apart_from(params, [*places, *fields]).merge(places, how="cross")
+    table = (
+        places if params is None else rename_clashes(params, [*places, *fields]).merge(places, how="cross")
+    )
     table = table.reset_index(drop=True)
     for name, values in fields.items():
         columns = values.reshape(len(table), -1)
@@ -144,8 +151,8 @@ def _write_plain(path: Path, domain: Domain, fields: Fields, params: pd.DataFram
         if suffix == ".nc":
             require("netCDF4", "files")
             dataset = to_xarray(domain, fields, params)
-            dataset.rename({name: name.replace("/", "_") for name in dataset.variables}).to_netcdf(draft)
+            dataset.rename({name: str(name).replace("/", "_") for name in dataset.variables}).to_netcdf(draft)
         elif suffix in (".npy", ".tif", ".tiff"):
-            write_lone(draft, domain, fields)
+            write_array(draft, domain, fields)
         else:
             write_named(draft, domain, fields, params)

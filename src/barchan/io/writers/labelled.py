@@ -1,7 +1,7 @@
 """Fields as xarray datasets, which are also what NetCDF files are written from."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,13 @@ from barchan.io.points import node_table
 from barchan.runtime.arrays import Floats
 from barchan.runtime.extras import require
 
+if TYPE_CHECKING:
+    import xarray
 
-def to_xarray(domain: Domain, fields: Mapping[str, Floats], params: pd.DataFrame | None = None) -> Any:
+
+def to_xarray(
+    domain: Domain, fields: Mapping[str, Floats], params: pd.DataFrame | None = None
+) -> "xarray.Dataset":
     """Fields as an `xarray.Dataset`, with the dimensions and coordinates of the data that were read.
 
     Parameters
@@ -37,7 +42,7 @@ def to_xarray(domain: Domain, fields: Mapping[str, Floats], params: pd.DataFrame
         nodes = node_table(domain).assign(volume=domain.volumes)
         coords = {name: (list(sizes), nodes[name].to_numpy().reshape(*sizes.values())) for name in nodes}
     if params is not None:
-        params = apart_from(params, [*sizes, *coords, *fields])
+        params = rename_clashes(params, [*sizes, *coords, *fields])
         sweep = swept_parameter(params)
         sizes = {sweep or "snapshot": len(params), **sizes}
         coords |= {name: (sweep or "snapshot", params[name].to_numpy()) for name in params}
@@ -49,7 +54,7 @@ def to_xarray(domain: Domain, fields: Mapping[str, Floats], params: pd.DataFrame
     return require("xarray", "files").Dataset(variables, coords)
 
 
-def apart_from(params: pd.DataFrame, taken: Collection[str]) -> pd.DataFrame:
+def rename_clashes(params: pd.DataFrame, taken: Collection[str]) -> pd.DataFrame:
     """The parameters, renamed where one has the name of a coordinate or a field, as a source's x may."""
     return params.rename(columns={name: f"{name}_parameter" for name in params if name in taken})
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -17,11 +17,14 @@ from barchan.runtime.atomic import atomic_path
 from barchan.runtime.errors import InputError
 from barchan.runtime.extras import require
 
+if TYPE_CHECKING:
+    import pyvista
+
 VTK_SUFFIXES = (".vtu", ".vtk", ".vtp", ".vts", ".vtr", ".vti")
 _DIRECTIONS = {"x": 0, "lon": 0, "longitude": 0, "y": 1, "lat": 1, "latitude": 1}
 
 
-def to_pyvista(domain: Domain, fields: Mapping[str, Floats] | None = None) -> Any:
+def to_pyvista(domain: Domain, fields: Mapping[str, Floats] | None = None) -> "pyvista.DataSet":
     """The mesh that `domain` was read from, as a PyVista dataset that holds `fields`.
 
     Parameters
