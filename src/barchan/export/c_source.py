@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from barchan.export.expression import Expression, in_order
+from barchan.export.expression import Expression, in_order, symbolic
 from barchan.export.loops import Loop
 
 Index = tuple[str, ...]
@@ -68,8 +68,9 @@ class Source(NamedTuple):
     arrays: list[np.ndarray]
 
 
-def c_source(params: Expression, output: Expression) -> Source:
-    """The C that computes `output` from `params`."""
+def c_source(params: Expression, outputs: list[Expression]) -> Source:
+    """The C that computes the `outputs` from `params`, and lays them end to end."""
+    output = symbolic(np.concatenate([each.ravel() for each in outputs]))
     result = Expression("cast", [output], output.shape, np.float64)
     nodes = in_order([params, result])
     writer = _Writer(_stored(nodes), {params.number: "input", result.number: "output"})

@@ -4,6 +4,7 @@ import hashlib
 import re
 import uuid
 import zipfile
+from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -11,7 +12,6 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from barchan import __version__
 from barchan.export.binaries import build_binaries, fmi_headers
 from barchan.export.c_source import Source, c_source, literal
 from barchan.export.program import Program
@@ -32,7 +32,7 @@ def write_fmu(program: Program, path: Path, fmi: int, platforms: list[str]) -> N
     _check(program, fmi)
     # The identifier names the binary, and is the prefix of the functions in a static build.
     identifier = re.sub(r"^(?![A-Za-z])", "model_", re.sub(r"\W", "_", path.stem, flags=re.ASCII))
-    source = c_source(program.params, np.concatenate([output.ravel() for output in program.outputs.values()]))
+    source = c_source(program.params, list(program.outputs.values()))
     arrays = b"".join(array.astype(array.dtype.newbyteorder("<")).tobytes() for array in source.arrays)
     digest = hashlib.sha256(repr((source.code, program.names, list(program.outputs))).encode() + arrays)
     token = f"{{{uuid.UUID(bytes=digest.digest()[:16])}}}"
@@ -77,7 +77,7 @@ def _interface(program: Program, source: Source, fmi: int, identifier: str, toke
     template = Template(files(__package__).joinpath("fmu.c.in").read_text("ascii"))
     code = template.substitute(
         {name: ", ".join(map(literal, values)) for name, values in lists.items()},
-        version=__version__,
+        version=version("barchan"),
         fmi=fmi,
         identifier=identifier,
         token=token,
@@ -113,7 +113,7 @@ def _remaining_functions(code: str, fmi: int) -> list[str]:
 
 def _model_description(program: Program, fmi: int, identifier: str, token: str) -> Element:
     root = Element("fmiModelDescription", fmiVersion=f"{fmi}.0", modelName=identifier)
-    root.set("generationTool", f"barchan {__version__}")
+    root.set("generationTool", f"barchan {version('barchan')}")
     root.attrib |= (
         {"guid": token, "numberOfEventIndicators": "0"} if fmi == 2 else {"instantiationToken": token}
     )

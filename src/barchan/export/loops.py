@@ -32,7 +32,7 @@ def sum_over(term: Callable[[Any], Any], rows: Any, mask: Any) -> Any:
         return sum(map(term, rows[mask]), np.zeros_like(term(rows[0])))
     index = _index()
     addend = term(take(rows, index))
-    start = np.broadcast_to(symbolic(0, addend.dtype), addend.shape)  # type: ignore[call-overload]
+    start = Expression("broadcast", [symbolic(0, addend.dtype)], addend.shape, addend.dtype)
     state = _state(start, index)
     return _recorded(Loop(len(rows), index, state + addend, start, state, mask=symbolic(mask)))
 

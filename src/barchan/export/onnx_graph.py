@@ -2,12 +2,12 @@
 
 import json
 from collections import defaultdict
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from barchan import __version__
 from barchan.export.expression import Expression, in_order
 from barchan.export.loops import Loop
 from barchan.export.program import Program
@@ -95,7 +95,7 @@ class _Builder:
             opset_imports=[self.helper.make_opsetid("", _OPSET)],
             ir_version=_IR_VERSION,
             producer_name="barchan",
-            producer_version=__version__,
+            producer_version=version("barchan"),
         )
         facts = {"parameters": program.names, "ranges": program.ranges.tolist()}
         self.helper.set_model_props(model, {key: json.dumps(value) for key, value in facts.items()})
