@@ -1,11 +1,13 @@
 import io
 import json
+import pickle
 import zipfile
 
 import numpy as np
 import pytest
 
 import barchan as bc
+from barchan.storage import stored
 
 X = np.linspace(0, 1, 5)
 
@@ -61,7 +63,7 @@ def test_pickles_and_unknown_classes_are_refused(saved):
     with pytest.raises(bc.InputError, match="allow_pickle"):
         bc.load(saved)
     saved.write_bytes(original)
-    rewrite(saved, "model.json", lambda text: text.replace(b'"Grid"', b'"Path"'))
+    rewrite(saved, "model.json", lambda text: text.replace(b'"grid"', b'"Path"'))
     with pytest.raises(bc.InputError, match="Path"):
         bc.load(saved)
 
@@ -77,3 +79,55 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
         model.save(saved)
     assert saved.read_bytes() == original
     assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.fixture
+def large(tmp_path):
+    """A saved model whose snapshots are large enough to be left in the file, and those snapshots."""
+    x, path = np.linspace(0, 1, 30_000), tmp_path / "large.barchan"
+    fields = np.outer(np.arange(1.0, 7), x)
+    bc.PODSurrogate(bc.Grid(x)).fit(np.arange(6), fields).save(path)
+    return path, fields[..., None]
+
+
+@pytest.mark.parametrize("event", ["deleted", "replaced", "saved over", "pickled"])
+def test_snapshots_are_read_late_whatever_became_of_the_file(event, large, saved):
+    path, fields = large
+    model = bc.load(path)
+    if event == "deleted":
+        path.unlink()
+    elif event == "replaced":
+        saved.replace(path)
+    elif event == "saved over":
+        model.save(path)
+        model = bc.load(path)
+    else:
+        model = pickle.loads(pickle.dumps(model))
+    np.testing.assert_array_equal(model.fields_[0].training_values, fields)
+
+
+def test_snapshots_that_were_overwritten_in_place_are_never_returned(large):
+    path, fields = large
+    model = bc.load(path)
+    path.write_bytes(path.read_bytes().replace(fields[3].tobytes(), fields[2].tobytes()))
+    np.testing.assert_allclose(model.predict([2]), fields[2, :, 0], atol=1e-4)
+    with pytest.raises(bc.InputError, match="overwritten in place"):
+        model.baseline()
+
+
+def test_a_model_without_snapshots_is_smaller_and_predicts_the_same(large, tmp_path):
+    (path, fields), lean = large, tmp_path / "lean.barchan"
+    model = bc.load(path)
+    model.save(lean, snapshots=False)
+    assert model.has_snapshots_
+    assert lean.stat().st_size < path.stat().st_size - fields.nbytes
+    np.testing.assert_array_equal(
+        bc.load(lean).predict([[1.5], [2]], True), model.predict([[1.5], [2]], True)
+    )
+    with pytest.raises(bc.InputError, match="saved without them"):
+        bc.load(lean).baseline()
+
+
+def test_a_schema_that_would_lose_an_argument_is_refused():
+    with pytest.raises(TypeError, match="lose the argument"):
+        stored("incomplete", "points")(bc.Mesh)

@@ -14,7 +14,8 @@ import pytest
 
 import barchan as bc
 from barchan.storage.archive import FORMAT_VERSION
-from barchan.storage.codec import _CLASSES
+from barchan.storage.migration import from_format_1
+from barchan.storage.schema import SCHEMAS
 from barchan.surrogate.matched import SparsePGD
 
 RELEASED = Path(__file__).parent / "released"
@@ -49,13 +50,31 @@ def test_a_released_file_gives_its_recorded_results(path):
     )
 
 
-def test_the_released_files_hold_every_class_that_can_be_stored():
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("1/*.barchan")), ids=lambda path: path.stem)
+def test_a_format_1_file_is_saved_again_with_nothing_lost(path, tmp_path):
+    def keys(node):
+        if isinstance(node, dict):
+            own = {(node["kind"], key) for key in node["values"]} if "kind" in node else set()
+            return own | keys(list(node.values()))
+        return set().union(*map(keys, node)) if isinstance(node, list) else set()
+
+    model, copy = bc.load(path), tmp_path / path.name
+    model.save(copy)
+    old, new = (json.loads(zipfile.Path(each, "model.json").read_text()) for each in (path, copy))
+    assert new["version"] == FORMAT_VERSION
+    assert keys(from_format_1(old["model"])) <= keys(new["model"])
+    np.testing.assert_array_equal(results(bc.load(copy)), results(model))
+
+
+@pytest.mark.skipif(not (RELEASED / str(FORMAT_VERSION)).exists(), reason="This format is not released yet.")
+def test_the_released_files_hold_every_kind_that_can_be_stored():
     for package in ("embedding", "io", "surrogate"):
         import_module(f"barchan.{package}")
-    headers = "".join(
-        zipfile.Path(path, "model.json").read_text() for path in RELEASED.glob(f"{FORMAT_VERSION}/*.barchan")
+    models = (
+        json.loads(zipfile.Path(path, "model.json").read_text()) for path in RELEASED.glob("*/*.barchan")
     )
-    assert [name for name in _CLASSES if f'"class": {json.dumps(name)}' not in headers] == []
+    headers = json.dumps(from_format_1(list(models)))
+    assert [kind for kind in SCHEMAS if f'"kind": "{kind}"' not in headers] == []
 
 
 def studies(folder):

@@ -45,4 +45,4 @@ def pulses(make_study, pulse):
 
 @pytest.fixture(scope="session")
 def pulse_model(line, pulses):
-    return bc.Surrogate(line).fit(pulses.params, pulses.fields)
+    return bc.Surrogate(line, "joint").fit(pulses.params, pulses.fields)

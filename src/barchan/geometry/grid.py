@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 from barchan.geometry.period import Period, PeriodLike, checked_period, describe_period
 from barchan.runtime.arrays import Floats, finite_array
 from barchan.runtime.errors import InputError
-from barchan.storage import storable
+from barchan.storage import stored
 
 # Across the seam of a periodic axis, nodes lie at most this many times farther apart than elsewhere.
 _WIDEST_SEAM = 2.5
 
 
-@storable
+@stored("grid", "x y z period layout")
 @dataclass(init=False, eq=False, repr=False)
 class Grid:
     """A rectilinear grid in 1 to 3 dimensions: `values[i, j]` sits at `(x[i], y[j])`.

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
-from barchan.storage import storable
+from barchan.storage import stored
 
 if TYPE_CHECKING:
     from barchan.geometry.domain import Domain
 
 
-@storable
+@stored("facets", "corners triangles nodes per_corner")
 @dataclass(eq=False, repr=False)
 class Facets:
     """Triangles that tile a plane mesh, or a surface in 3-D, for drawing.
@@ -35,7 +35,9 @@ class Facets:
     per_corner: bool
 
 
-@storable
+@stored(
+    "mesh_layout", "vertices cell_types offsets connectivity polyhedra lattice on_cells nodes frame facets"
+)
 @dataclass(eq=False, repr=False)
 class MeshLayout:
     """The cells of a mesh file, in VTK's terms.
@@ -84,7 +86,7 @@ class MeshLayout:
         return tuple("xyz"[axis] for axis in self.frame.argmax(axis=0))
 
 
-@storable
+@stored("grid_layout", "axis_names planes on_cells")
 @dataclass(eq=False, repr=False)
 class GridLayout:
     """A VTK image or rectilinear grid.
@@ -104,7 +106,7 @@ class GridLayout:
     on_cells: bool
 
 
-@storable
+@stored("array_layout", "axis_names sizes suffix")
 @dataclass(eq=False, repr=False)
 class ArrayLayout:
     """An array with coordinates, as in a NetCDF or MATLAB file.

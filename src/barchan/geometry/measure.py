@@ -14,10 +14,10 @@ from barchan.geometry.grid import Grid
 from barchan.runtime.arrays import Floats, Integers, finite_array
 from barchan.runtime.display import Displayed, card, sketch
 from barchan.runtime.errors import InputError
-from barchan.storage import storable
+from barchan.storage import stored
 
 
-@storable
+@stored("measure", "points masses domain footprints solver")
 @dataclass(init=False, eq=False, repr=False)
 class Measure(Displayed):
     """Masses at points, in any dimension.

@@ -11,10 +11,10 @@ from barchan.geometry.domain import Domain
 from barchan.geometry.period import Period, PeriodLike, checked_period, describe_period
 from barchan.runtime.arrays import Floats, Integers, finite_array
 from barchan.runtime.errors import InputError
-from barchan.storage import storable
+from barchan.storage import stored
 
 
-@storable
+@stored("mesh", "points volumes period layout")
 @dataclass(init=False, eq=False, repr=False)
 class Mesh:
     """Nodes or cell centres in 1 to 3 dimensions, each with the volume that it stands for.

@@ -12,10 +12,10 @@ from barchan.solvers.forest import solve_unbalanced
 from barchan.solvers.solution import Solution
 from barchan.spaces.checks import check_length
 from barchan.spaces.space import Space
-from barchan.storage import storable
+from barchan.storage import stored
 
 
-@storable
+@stored("hellinger_kantorovich", "kappa blur")
 @dataclass
 class HellingerKantorovich(Space):
     """The geometry in which mass moves, grows and shrinks. It takes masses as they are given.

@@ -14,12 +14,12 @@ from barchan.spaces.checks import check_length
 from barchan.spaces.large_images import are_images, are_large, solve_images
 from barchan.spaces.space import Space
 from barchan.spaces.transport import Transport
-from barchan.storage import storable
+from barchan.storage import stored
 
 _SOLVERS = ("auto", "exact", "grid")
 
 
-@storable
+@stored("wasserstein", "blur solver tol")
 @dataclass
 class Wasserstein(Space):
     """The W2 geometry, in which mass only moves. It compares shapes: each input is scaled to unit mass.

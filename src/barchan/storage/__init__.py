@@ -1,6 +1,7 @@
 """The model file: one versioned archive of arrays and JSON, with no pickle."""
 
 from barchan.storage.archive import load, save
-from barchan.storage.codec import storable
+from barchan.storage.codec import Deferred
+from barchan.storage.schema import storable, stored
 
-__all__ = ["load", "save", "storable"]
+__all__ = ["Deferred", "load", "save", "storable", "stored"]

@@ -3,7 +3,9 @@
 import json
 import os
 import zipfile
-from importlib import import_module
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +13,13 @@ import numpy as np
 
 from barchan.runtime.atomic import atomic_path
 from barchan.runtime.errors import InputError
-from barchan.storage.codec import decode, encode
+from barchan.storage.codec import Deferred, decode, encode
+from barchan.storage.migration import from_format_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER = "model.json"
+# A smaller array is read in about a millisecond, which is not worth keeping the file open for.
+_DEFERRED_BYTES = 2**20
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -46,21 +51,25 @@ def load(path: str | os.PathLike[str]) -> Any:
     --------
     >>> model = bc.load("puff.barchan")  # doctest: +SKIP
     """
+    with _reading(path, "is not a barchan model, or it is truncated or damaged"):
+        # Deferred arrays keep the archive open, so they can be read after the file is replaced or deleted.
+        archive = zipfile.ZipFile(path)
+        header = _read_header(archive, Path(path))
+        model = from_format_1(header["model"]) if header["version"] == 1 else header["model"]
+        return decode(model, cache(partial(_read_array, archive)), partial(_defer, archive))
+
+
+@contextmanager
+def _reading(path: object, complaint: str) -> Iterator[None]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            header = _read_header(archive, Path(path))
-            arrays = [_read_array(archive, index) for index in range(header["arrays"])]
-        # Importing the public class registers every storable class that it can hold.
-        getattr(import_module("barchan"), header["model"]["class"])
-        return decode(header["model"], arrays)
+        yield
     except InputError:
         raise
     except OSError as error:
         raise InputError(f"Cannot open the model {path}: {error.strerror}. Check the path.") from error
     except (zipfile.BadZipFile, AttributeError, EOFError, LookupError, TypeError, ValueError) as error:
         raise InputError(
-            f"{path} is not a barchan model, or it is truncated or damaged ({error}). "
-            "Copy it again, or fit and save the model anew."
+            f"{path} {complaint} ({error}). Copy it again, or fit and save the model anew."
         ) from error
 
 
@@ -82,3 +91,16 @@ def _read_header(archive: zipfile.ZipFile, path: Path) -> dict[str, Any]:
 def _read_array(archive: zipfile.ZipFile, index: int) -> np.ndarray:
     with archive.open(f"{index}.npy") as member:
         return np.lib.format.read_array(member, allow_pickle=False)
+
+
+def _defer(archive: zipfile.ZipFile, index: int) -> Deferred:
+    # Windows cannot replace a file that is open.
+    if os.name == "nt" or archive.getinfo(f"{index}.npy").file_size < _DEFERRED_BYTES:
+        return Deferred(_read_array(archive, index))
+
+    def read() -> np.ndarray:
+        # The archive's checksum shows whether the bytes are still those that were there at loading.
+        with _reading(archive.filename, "is damaged, or was overwritten in place after it was loaded"):
+            return _read_array(archive, index)
+
+    return Deferred(read)

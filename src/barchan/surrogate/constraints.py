@@ -7,10 +7,11 @@ import numpy as np
 from barchan.runtime.arrays import Booleans, Floats, Integers, on_lattice
 from barchan.runtime.extrema import greater, lesser
 from barchan.runtime.jit import inline, vector_kernel
-from barchan.storage import storable
-from barchan.surrogate.regression import Regression
+from barchan.storage import stored
+from barchan.surrogate.gaussian_process import Regression
+from barchan.surrogate.protocol import OnlineModel
 from barchan.surrogate.snapshots import Snapshots
-from barchan.surrogate.validation import Predictor, held_out_masks
+from barchan.surrogate.validation import held_out_masks
 
 # As shares of the field's range.
 ON_BOUND = 1e-3
@@ -21,6 +22,8 @@ _CONSERVED = 1e-3
 _SAFE_RATE = 0.9
 _CORRECTIONS = 30
 _MOST_SUMMED = 10_000
+# Totals are smooth, so this many snapshots pin them down.
+_MOST_SNAPSHOTS = 500
 
 # A floor, a ceiling and the background's level.
 Limits = tuple[float, float, float]
@@ -50,7 +53,7 @@ def _floor(minima: Floats, span: float, level: float) -> float:
     )
 
 
-@storable
+@stored("totals", "regression conserved volumes level")
 @dataclass(frozen=True, eq=False)
 class Totals:
     """The integrals (C,) of a field less its `level`, over `volumes` (n,), where `conserved` (C,) says so."""
@@ -63,6 +66,7 @@ class Totals:
     @classmethod
     def find(cls, snapshots: Snapshots) -> "Totals | None":
         """A total is conserved if some parameter does not change it, and held-out runs foretell it."""
+        snapshots = snapshots.take(snapshots.thinned_rows(_MOST_SNAPSHOTS))
         values, params = snapshots.values, snapshots.params
         volumes = snapshots.domain.volumes / snapshots.domain.volumes.sum()
         level = snapshots.level
@@ -73,7 +77,7 @@ class Totals:
         misses = abs(totals - totals.mean(axis=0))
         if masks := held_out_masks(snapshots.runs):
             foretold = [
-                Regression.fit(params[~mask], list(totals[~mask].T[:, :, None]), list(regression.priors))(
+                Regression.fit(params[~mask], list(totals[~mask].T[:, :, None]), regression.hyperparameters)(
                     params[mask]
                 )
                 for mask in masks
@@ -94,18 +98,18 @@ def _least_effect(regression: Regression, params: Floats) -> Floats:
     return np.min(effects, axis=0)
 
 
-@storable
+@stored("constrained_model", "model bounds totals nodes")
 @dataclass(frozen=True, eq=False)
 class Constrained:
-    """A predictor held within `bounds` (C, 2) and to its `totals`, and then read at `nodes` or everywhere."""
+    """A model held within `bounds` (C, 2) and to its `totals`, and then read at `nodes` or everywhere."""
 
-    predictor: Predictor
+    model: OnlineModel
     bounds: Floats
     totals: Totals | None = None
     nodes: Integers | None = None
 
     def __call__(self, params: Floats) -> Floats:
-        fields, totals = self.predictor(params), self.totals
+        fields, totals = self.model(params), self.totals
         if totals is None:
             _clip(fields, self.bounds)
             return fields
@@ -117,8 +121,16 @@ class Constrained:
     def at(self, nodes: Integers) -> "Constrained":
         """The same model on some of the nodes. Keeping a total takes them all, so large meshes forgo it."""
         if self.totals is None or len(self.totals.volumes) > _MOST_SUMMED:
-            return Constrained(self.predictor.at(nodes), self.bounds)
+            return Constrained(self.model.at(nodes), self.bounds)
         return replace(self, nodes=nodes if self.nodes is None else self.nodes[nodes])
+
+    def describe(self) -> str:
+        kept = ["total"] * (self.totals is not None) + ["bounds"] * bool(np.isfinite(self.bounds).any())
+        return self.model.describe() + (f"; keeps {', '.join(kept)}" if kept else "")
+
+    @property
+    def hyperparameters(self) -> Floats | None:
+        return getattr(self.model, "hyperparameters", None)
 
 
 @inline

@@ -1,27 +1,24 @@
 """What a model keeps for each of its fields."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from math import prod
 
 import numpy as np
 
+from barchan.geometry import Domain, Mesh
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
-from barchan.storage import storable
+from barchan.storage import Deferred, stored
+from barchan.surrogate.protocol import OnlineModel
 from barchan.surrogate.uncertainty import ErrorBars
-from barchan.surrogate.validation import Fold, Predictor
 
 
-class Fit(NamedTuple):
-    """A fitted field, its description in words, its folds on the validation sample, and its priors (G, H)."""
-
-    predictor: Predictor
-    method: str
-    folds: list[Fold]
-    priors: Floats | None = None
+def live_domain(domain: Domain, nodes: Integers | None) -> Domain:
+    """The `nodes` of `domain` that lie outside holes."""
+    return domain if nodes is None else Mesh.of_nodes(domain, nodes)
 
 
-@storable
+@stored("summary", "name components method validation_error pod_error low high")
 @dataclass(frozen=True)
 class Summary:
     """How one field was fitted, and how well.
@@ -50,27 +47,42 @@ class Summary:
     high: float
 
 
-@storable
+@stored("fitted_field", "summary model error_bars hyperparameters snapshots nodes shape")
 @dataclass(frozen=True, eq=False)
 class FittedField:
-    """A field's predictor, error bars and priors, its training values (P, n, C), and its place on the domain.
+    """A field's online model and error bars, its training snapshots (P, n, C), and its place on the domain.
 
     `nodes` lists the n nodes outside holes, or is None if there are no holes; `shape` is a whole field's.
     """
 
     summary: Summary
-    predictor: Predictor
+    model: OnlineModel
     error_bars: ErrorBars | None
-    priors: Floats
-    training_values: Floats
+    hyperparameters: Floats
+    snapshots: Deferred | None
     nodes: Integers | None
     shape: tuple[int, ...]
 
+    @property
+    def training_values(self) -> Floats:
+        if self.snapshots is None:
+            raise InputError(
+                "This needs the training snapshots, but the model was saved without them. "
+                "Fit it again and keep them."
+            )
+        return self.snapshots.read()
+
+    @property
+    def flat_shape(self) -> tuple[int, int]:
+        """(n, C)."""
+        components = self.summary.components
+        return prod(self.shape) // components if self.nodes is None else len(self.nodes), components
+
     def std(self, params: Floats, means: Floats) -> Floats:
-        """Standard deviations (M, n, C) of the `means` that the predictor gave at `params`."""
+        """Standard deviations (M, n, C) of the `means` that the model gave at `params`."""
         if self.error_bars is None:
             raise InputError("Error bars are calibrated on held-out runs, so they need at least 3. Add runs.")
-        return self.error_bars(self.predictor, params, means)
+        return self.error_bars(self.model, params, means)
 
     def unflatten(self, values: Floats) -> Floats:
         """Fields (M, n, C) in the user's shape, with NaN in the holes."""

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
-from barchan.storage import storable
-from barchan.surrogate.evidence import FAMILIES
-from barchan.surrogate.regression import Regression, group_modes
+from barchan.storage import stored
+from barchan.surrogate.gaussian_process import FAMILIES, Regression
 from barchan.surrogate.snapshots import Snapshots
 
 _NEGLIGIBLE_ENERGY = 1e-13
@@ -24,7 +23,12 @@ def principal_scores(products: Floats, lost_energy: float = _NEGLIGIBLE_ENERGY) 
     return vectors[:, :rank] * sizes, (vectors[:, :rank] / np.where(sizes > 0, sizes, np.inf)).T
 
 
-@storable
+def query_seconds(snapshots: Snapshots, rank: int) -> float:
+    """Roughly how long one query of `rank` modes of these snapshots takes."""
+    return 5e-6 + (snapshots.values[0].size + len(snapshots)) * (4 + rank) * 1.5e-10
+
+
+@stored("pod", "mean modes coefficients")
 @dataclass(frozen=True, eq=False)
 class Modes:
     """A field as a mean (n, C) plus modes (r, n, C) whose coefficients are regressed on the parameters."""
@@ -43,7 +47,7 @@ class Modes:
     ) -> "Modes":
         """Decompose in the volume-weighted norm, a slab of nodes at a time to spare memory.
 
-        The first `alone` modes each get a prior of their own, and the others share one.
+        The first `alone` modes each get hyperparameters of their own, and the others share theirs.
         """
         values, volumes = snapshots.values, snapshots.domain.volumes
         mean = values.mean(axis=0, dtype=np.float64)
@@ -59,7 +63,7 @@ class Modes:
         modes = np.empty((len(mix), *mean.shape), dtype=values.dtype)
         for slab in slabs:
             modes[:, slab] = np.tensordot(size * mix, values[:, slab] - mean[slab], axes=1)
-        groups = group_modes(scores / size, alone)
+        groups = [group for group in np.hsplit(scores / size, range(1, alone + 1)) if group.size]
         return cls(mean, modes, Regression.fit(snapshots.params, groups, families=families))
 
     def __call__(self, params: Floats) -> Floats:
@@ -72,5 +76,11 @@ class Modes:
         return replace(self, mean=self.mean * factor, coefficients=self.coefficients.scaled(factors))
 
     def at(self, nodes: Integers) -> "Modes":
-        """The same model on some of the nodes."""
         return replace(self, mean=self.mean[nodes], modes=np.ascontiguousarray(self.modes[:, nodes]))
+
+    def describe(self) -> str:
+        return f"POD with {len(self.modes)} modes"
+
+    @property
+    def hyperparameters(self) -> Floats:
+        return self.coefficients.hyperparameters

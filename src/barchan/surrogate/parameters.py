@@ -4,19 +4,26 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.runtime.errors import ExtrapolationWarning, InputError
 from barchan.runtime.jit import kernel
-from barchan.storage import storable
+from barchan.storage import stored
+
+if TYPE_CHECKING:
+    from pandas import DataFrame, Series
+
+# Rows of parameters in order, or their columns by name.
+Params: TypeAlias = "ArrayLike | Mapping[str, ArrayLike] | DataFrame | Series"
 
 _RANGE_TOLERANCE = 1e-9
 
 
-@storable
+@stored("parameter_space", "names ranges logarithmic")
 @dataclass(frozen=True, eq=False)
 class ParameterSpace:
     """The names and ranges (Q, 2) of the parameters, and which of them are scaled by logarithm."""

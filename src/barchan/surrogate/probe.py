@@ -38,17 +38,17 @@ class Probe:
         self.field, self.shape = field, (len(points), field.summary.components)
         self._nodes, slots = np.unique(near, return_inverse=True)
         self._slots, self._weights = slots.reshape(near.shape), weights
-        self._predictor, self._convex = field.predictor.at(self._nodes), weights.min() >= 0
+        self._model, self._convex = field.model.at(self._nodes), weights.min() >= 0
 
     def __call__(self, params: Floats) -> Floats:
         """Values (M, k, C) at `params` (M, Q) of the unit cube."""
-        return self._interpolate(self._predictor(params))
+        return self._interpolate(self._model(params))
 
     def std(self, params: Floats, required: bool = False) -> Floats:
         """The model's own standard deviations (M, k, C); zero if unknown and not `required`."""
         if self.field.error_bars is None and not required:
             return np.zeros((len(params), *self.shape))
-        return self._interpolate(self.field.std(params, self.field.predictor(params))[:, self._nodes])
+        return self._interpolate(self.field.std(params, self.field.model(params))[:, self._nodes])
 
     def _interpolate(self, values: Floats) -> Floats:
         around = values[:, self._slots]
@@ -57,9 +57,12 @@ class Probe:
 
 
 def slopes(function: Callable[[Floats], Floats], point: Floats) -> Floats:
-    """The derivatives (Q, ...) of a predictor or probe at a `point` (Q,) of the unit cube.
+    """The derivatives (Q, ...) of a model or probe at a `point` (Q,) of the unit cube.
 
-    They are central differences, with the step that balances truncation against float32's rounding.
+    They are the model's own if it has a `jacobian`. Otherwise they are central differences, with the
+    step that balances truncation against float32's rounding.
     """
+    if hasattr(function, "jacobian"):
+        return function.jacobian(point[None])[0]
     steps = _STEP * np.eye(len(point))
     return (function(point + steps) - function(point - steps)) / (2 * _STEP)

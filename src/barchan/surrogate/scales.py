@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from barchan.runtime.arrays import Floats, on_lattice
-from barchan.surrogate.covariance import MATERN_5_2
-from barchan.surrogate.evidence import weigh_evidence
+from barchan.surrogate.gaussian_process import MATERN_5_2, fit_hyperparameters
 from barchan.surrogate.parameters import ParameterSpace
 
 _DECADES = 20
@@ -35,13 +34,13 @@ def choose_scales(names: list[str], table: Floats, values: Floats) -> ParameterS
     rows -= rows.mean(axis=0)
     shapes = on_lattice(rows / (abs(rows).max() or 1.0))
 
-    def surprise(space: ParameterSpace) -> float:
-        return weigh_evidence(on_lattice(space.to_unit(table)), shapes, None, (MATERN_5_2,))[0]
+    def cost(space: ParameterSpace) -> float:
+        return fit_hyperparameters(on_lattice(space.to_unit(table)), shapes, None, (MATERN_5_2,))[1]
 
-    least = surprise(space)
+    least = cost(space)
     for index in np.flatnonzero(wide):
         other = replace(space, logarithmic=space.logarithmic ^ (np.arange(len(names)) == index))
-        if (found := surprise(other)) < least - _CONVINCING:
+        if (found := cost(other)) < least - _CONVINCING:
             space, least = other, found
     return space
 

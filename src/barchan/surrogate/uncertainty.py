@@ -1,4 +1,4 @@
-"""Error bars for any predictor, calibrated on held-out runs.
+"""Error bars for any model, calibrated on held-out runs.
 
 The variance at a node is a sum of four terms: the squared departure from the background, the squared
 change under a nudge of the parameters, the field's mean square, and a constant. Each has a part that is
@@ -13,10 +13,11 @@ from functools import cached_property
 import numpy as np
 
 from barchan.runtime.arrays import Booleans, Floats
-from barchan.storage import storable
-from barchan.surrogate.covariance import LOG_TREND, LOG_VARIANCE, bend, covariances, gram
+from barchan.storage import stored
+from barchan.surrogate.gaussian_process import GaussianProcess, Hyperparameters
+from barchan.surrogate.protocol import OnlineModel
 from barchan.surrogate.snapshots import Snapshots, background_level, feature_nodes
-from barchan.surrogate.validation import Fold, Predictor
+from barchan.surrogate.validation import Fold
 
 _NUDGE = 0.05
 _NORMAL_90 = 1.6448536269514722
@@ -26,42 +27,38 @@ _COVERED = 0.92
 _OPTIMISM = 1.4
 _NODES_IN_ALL = 40_000
 _SNAPSHOTS_A_FOLD = 24
-_MOST_SITES = 1_000
+_MOST_POINTS = 1_000
 _DEGREES_OF_FREEDOM = 4.0
 
 
-class _Remoteness:
-    """The summed variance of Gaussian processes with these `priors` (G, H), given runs at `training`."""
+class _PosteriorVariance:
+    """The summed variance of processes with these `hyperparameters` (G, H), given runs at `training`."""
 
-    def __init__(self, training: Floats, priors: Floats) -> None:
-        training = training[:: -(-len(training) // _MOST_SITES)]
+    def __init__(self, training: Floats, hyperparameters: Floats) -> None:
+        training = training[:: -(-len(training) // _MOST_POINTS)]
         self._processes = [
-            (prior, bend(training, prior), np.linalg.inv(np.linalg.cholesky(gram(training, prior))).T)
-            for prior in priors
+            GaussianProcess(training, Hyperparameters.unpack(each)) for each in hyperparameters
         ]
 
     def __call__(self, params: Floats) -> Floats:
-        total = np.zeros(len(params))
-        for prior, sites, whitening in self._processes:
-            queries = bend(params, prior)
-            unseen = 1 + np.exp(prior[LOG_TREND]) * (1 + np.square(queries).sum(axis=0))
-            explained = np.square(covariances(queries, sites, prior) @ whitening).sum(axis=1)
-            total += np.exp(prior[LOG_VARIANCE]) * np.maximum(unseen - explained, 0)
-        return total
+        return np.sum(
+            [np.exp(each.hyperparameters.log_variance) * each.variance(params) for each in self._processes],
+            axis=0,
+        )
 
 
-def _variance_terms(predictor: Predictor, point: Floats, field: Floats, scale: float) -> tuple[Floats, ...]:
-    """The four terms (n, C) for the `field` that `predictor` gives at `point`."""
+def _variance_terms(model: OnlineModel, point: Floats, field: Floats, scale: float) -> tuple[Floats, ...]:
+    """The four terms (n, C) for the `field` that `model` gives at `point`."""
     departure = np.square((field - background_level(field)) / scale).sum(axis=1, keepdims=True)
     change = np.zeros_like(field)
     for nudge in _NUDGE * np.vstack([np.eye(len(point)), -np.eye(len(point))]):
-        moved = predictor((point + nudge)[None])[0]
+        moved = model((point + nudge)[None])[0]
         moved -= field
         change += np.square(moved, out=moved)
     return np.broadcast_arrays(departure, change / scale**2, departure.mean(), 1.0)
 
 
-@storable
+@stored("whole_field_error_bars", "weights scale training hyperparameters")
 @dataclass(frozen=True, eq=False)
 class ErrorBars:
     """The terms' weights (2, 4), for a field of size `scale` that was trained at `training` (P, Q)."""
@@ -69,13 +66,13 @@ class ErrorBars:
     weights: Floats
     scale: float
     training: Floats
-    priors: Floats
+    hyperparameters: Floats
 
     @classmethod
-    def calibrate(cls, folds: list[Fold], snapshots: Snapshots, priors: Floats) -> "ErrorBars":
+    def calibrate(cls, folds: list[Fold], snapshots: Snapshots, hyperparameters: Floats) -> "ErrorBars":
         """Make a nominal 90% band cover that share of the held-out values where the feature is."""
         scale = float(np.ptp(snapshots.values)) or 1.0
-        samples = _sample_errors(folds, snapshots, priors, scale)
+        samples = _sample_errors(folds, snapshots, hyperparameters, scale)
         terms, squares, feature, held_out = map(np.concatenate, zip(*samples, strict=True))
         weights = _likeliest_weights(terms, squares + 1e-24).reshape(2, -1)
         fixed, growing = np.einsum("npt,pt->pn", terms.reshape(len(terms), 2, -1), weights) + 1e-300
@@ -84,23 +81,23 @@ class ErrorBars:
         factors = np.array([_OPTIMISM * np.quantile((needed / fixed)[seen], _COVERED), 0.0])
         factors[1] = max(np.quantile(((needed - factors[0] * fixed) / growing)[unseen], _COVERED), 0)
         factors *= np.quantile((needed / (factors @ [fixed, growing] + 1e-300))[unseen], _COVERED)
-        return cls(factors[:, None] * weights, scale, snapshots.params, priors)
+        return cls(factors[:, None] * weights, scale, snapshots.params, hyperparameters)
 
     @cached_property
-    def _remoteness(self) -> _Remoteness:
-        return _Remoteness(self.training, self.priors)
+    def _posterior_variance(self) -> _PosteriorVariance:
+        return _PosteriorVariance(self.training, self.hyperparameters)
 
-    def __call__(self, predictor: Predictor, params: Floats, fields: Floats) -> Floats:
-        """Standard deviations (M, n, C) of the `fields` that `predictor` gave at `params`."""
+    def __call__(self, model: OnlineModel, params: Floats, fields: Floats) -> Floats:
+        """Standard deviations (M, n, C) of the `fields` that `model` gave at `params`."""
         variances = np.empty_like(fields)
-        for index, distance in enumerate(self._remoteness(params)):
-            terms = _variance_terms(predictor, params[index], fields[index], self.scale)
+        for index, distance in enumerate(self._posterior_variance(params)):
+            terms = _variance_terms(model, params[index], fields[index], self.scale)
             variances[index] = sum(map(np.multiply, self.weights[0] + distance * self.weights[1], terms))
         return self.scale * np.sqrt(variances)
 
 
 def _sample_errors(
-    folds: list[Fold], snapshots: Snapshots, priors: Floats, scale: float
+    folds: list[Fold], snapshots: Snapshots, hyperparameters: Floats, scale: float
 ) -> Iterator[tuple[Floats, Floats, Booleans, Booleans]]:
     """At random nodes: the eight terms, the squared error, and whether on the feature and held out.
 
@@ -110,13 +107,15 @@ def _sample_errors(
     for fold in folds:
         held_out = rng.permutation(np.flatnonzero(fold.held_out))[:_SNAPSHOTS_A_FOLD]
         rows = np.append(held_out, rng.choice(np.flatnonzero(~fold.held_out), len(held_out)))
-        distances = _Remoteness(snapshots.params[~fold.held_out], priors)(snapshots.params[rows])
+        distances = _PosteriorVariance(snapshots.params[~fold.held_out], hyperparameters)(
+            snapshots.params[rows]
+        )
         for row, distance in zip(rows, distances, strict=True):
             point, true = snapshots.params[row], snapshots.values[row]
-            field, feature = fold.predictor(point[None])[0], feature_nodes(true)
+            field, feature = fold.model(point[None])[0], feature_nodes(true)
             near = np.flatnonzero(feature | feature_nodes(field))
             nodes = rng.choice(near, _NODES_IN_ALL // (len(folds) * len(rows)))
-            terms = _variance_terms(fold.predictor, point, field, scale)
+            terms = _variance_terms(fold.model, point, field, scale)
             local = np.column_stack([term[nodes].ravel() for term in terms])
             squares = np.square((field[nodes] - true[nodes]) / scale).ravel()
             inside = np.repeat(feature[nodes], true.shape[1])

@@ -1,36 +1,21 @@
 """Cross-validation that holds out whole runs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
 
 import numpy as np
 
 from barchan.runtime.arrays import Booleans, Floats, Integers
-from barchan.runtime.parallel import parallel_map
+from barchan.surrogate.protocol import OnlineModel
 from barchan.surrogate.snapshots import Snapshots, relative_errors
 
-SAMPLE_NODES = 40_000
 _FOLDS = 6
+# Once this many runs are held out, more folds would hardly change the estimate.
 _ENOUGH_RUNS = 64
-
-
-class Predictor(Protocol):
-    """One fitted field: a storable dataclass that is safe to call from many threads."""
-
-    def __call__(self, params: Floats) -> Floats:
-        """New float64 fields (M, n, C) at `params` (M, Q) of the unit cube."""
-
-    def at(self, nodes: Integers) -> "Predictor":
-        """The same model on some of its nodes."""
-
-
-@dataclass(frozen=True, eq=False)
-class Fold:
-    """A model fitted without the snapshots marked in `held_out`."""
-
-    held_out: Booleans
-    predictor: Predictor
+# Every fold copies the validation sample, so it holds about this many values, within limits on its nodes.
+_SAMPLE_VALUES = 25_000_000
+_SAMPLE_NODES = (1_000, 40_000)
+_SCORED_A_FOLD = 200
 
 
 def held_out_masks(runs: Integers) -> list[Booleans]:
@@ -43,21 +28,48 @@ def held_out_masks(runs: Integers) -> list[Booleans]:
     return [fold[run] == index for index in range(min(fold.max() + 1, needed))]
 
 
-def cross_validate(
-    fit: Callable[[Snapshots], Predictor], snapshots: Snapshots, n_jobs: int | None
-) -> list[Fold]:
-    """Fit once for each fold."""
-    masks = held_out_masks(snapshots.runs)
-    return parallel_map(lambda mask: Fold(mask, fit(snapshots.take(~mask))), masks, n_jobs, "Validating")
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """A `model`, on the sample's nodes, that was fitted without the snapshots marked in `held_out` (P,).
+
+    `errors` are its relative errors on the snapshots `scored`, which are some or all of those.
+    """
+
+    held_out: Booleans
+    model: OnlineModel
+    scored: Integers
+    errors: Floats
 
 
-def held_out_errors(folds: list[Fold], snapshots: Snapshots, level: Floats | float = 0.0) -> Floats:
-    """The L2 error, relative to the departure from `level`, on each snapshot that the folds held out."""
-    predicted = [field for fold in folds for field in fold.predictor(snapshots.params[fold.held_out])]
-    true = np.concatenate([snapshots.values[fold.held_out] for fold in folds])
-    return relative_errors(np.array(predicted), true, snapshots.domain.volumes, level)
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """A field's snapshots, and the splits and the sample of nodes on which every candidate is judged."""
 
+    snapshots: Snapshots
+    random_state: int | None
+    n_jobs: int | None
 
-def held_out_error(folds: list[Fold], snapshots: Snapshots, level: Floats | float = 0.0) -> float:
-    """The mean of `held_out_errors`; NaN if there are no folds."""
-    return float(held_out_errors(folds, snapshots, level).mean()) if folds else float("nan")
+    @cached_property
+    def sample(self) -> Snapshots:
+        """All the snapshots, on fewer nodes of a large study."""
+        count, _, components = self.snapshots.values.shape
+        return self.snapshots.sampled(int(np.clip(_SAMPLE_VALUES // (count * components), *_SAMPLE_NODES)))
+
+    @cached_property
+    def masks(self) -> list[Booleans]:
+        """For each fold, the snapshots (P,) that it holds out."""
+        return held_out_masks(self.snapshots.runs)
+
+    def score(self, held_out: Booleans, model: OnlineModel) -> Fold:
+        """The fold of `model`. Errors are relative to the departure from the background."""
+        rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(held_out))[:_SCORED_A_FOLD])
+        return Fold(held_out, model, rows, self._errors(model, rows, self.sample.level))
+
+    def relative_l2(self, folds: list[Fold]) -> float:
+        """The mean held-out error relative to the field itself; NaN if there are no folds."""
+        errors = [self._errors(fold.model, fold.scored, 0.0) for fold in folds]
+        return float(np.concatenate(errors).mean()) if folds else np.nan
+
+    def _errors(self, model: OnlineModel, rows: Integers, level: Floats | float) -> Floats:
+        sample = self.sample
+        return relative_errors(model(sample.params[rows]), sample.values[rows], sample.domain.volumes, level)

@@ -62,7 +62,7 @@ def test_a_probe_on_one_line_of_nodes_reads_the_whole_field(bump):
     grid = bc.Grid(*[X[::4]] * 2)
     model = bc.MatchedSurrogate(grid, 20).fit([0, 1], [bump(grid, 0.4, 0.1), bump(grid, 0.6, 0.1)])
     nodes, unit = 13 * 26 + np.arange(10, 15), np.array([[0.5]])
-    part = model.fields_[0].predictor.at(nodes)
+    part = model.fields_[0].model.at(nodes)
     assert part(unit).ravel() == pytest.approx(model.predict([0.5]).ravel()[nodes], rel=1e-5)
     assert part.at(np.array([2]))(unit).item() == pytest.approx(
         model.predict_at([0.5], [0.52, 0.48]), rel=1e-5

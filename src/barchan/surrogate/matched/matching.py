@@ -12,10 +12,10 @@ from barchan.runtime.errors import InputError
 from barchan.runtime.parallel import parallel_map
 from barchan.runtime.progress import task
 from barchan.solvers.simplex import solve_balanced
-from barchan.storage import storable
+from barchan.storage import stored
 
 
-@storable
+@stored("matching", "clouds orders")
 @dataclass(frozen=True, eq=False)
 class Matching:
     """P clouds of N particles, reordered so that `clouds[:, n]` is the trajectory of particle n.

@@ -9,30 +9,34 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from barchan.geometry import Domain
-from barchan.runtime.arrays import Booleans, Floats, checked_count
+from barchan.runtime.arrays import Floats, checked_count
 from barchan.runtime.errors import InputError
-from barchan.runtime.parallel import parallel_map
-from barchan.storage import storable
-from barchan.surrogate.base import FieldModel
-from barchan.surrogate.baseline import Baseline
-from barchan.surrogate.fitted import Fit
+from barchan.storage import stored
 from barchan.surrogate.matched.decomposition import decompose
 from barchan.surrogate.matched.genetic import match_genetic
 from barchan.surrogate.matched.matching import Matching, match
 from barchan.surrogate.matched.normalization import background, normalize
 from barchan.surrogate.matched.predictor import MatchedField
-from barchan.surrogate.matched.recipes import Refitted, build, describe
 from barchan.surrogate.matched.reduction import Reduction, reduce_trajectories
+from barchan.surrogate.matched.regressors import Refitted, build, describe
 from barchan.surrogate.matched.separated import Expansion
 from barchan.surrogate.matched.spgd import SparsePGD
 from barchan.surrogate.matched.width import particle_width
+from barchan.surrogate.model import FieldModel
+from barchan.surrogate.parameters import Params
+from barchan.surrogate.protocol import Candidate, Effort, Method, OnlineModel
+from barchan.surrogate.selection import Trial, select
 from barchan.surrogate.snapshots import Snapshots
-from barchan.surrogate.validation import Fold
+from barchan.surrogate.validation import Fold, Validation
 
 MAX_PARTICLES = 20_000
 
 
-@storable
+@stored(
+    "matched_surrogate",
+    "domain n_particles sigma optimizer matcher center_mass center_particles n_clusters energy regressor "
+    "center_regressor n_jobs random_state fields_ parameter_space_ training_params_",
+)
 class MatchedSurrogate(FieldModel, BaseEstimator):
     """The surrogate of Torregrosa et al. (2022), for positive scalar fields.
 
@@ -104,13 +108,18 @@ class MatchedSurrogate(FieldModel, BaseEstimator):
         self.center_particles = center_particles
         self.n_clusters = n_clusters
         self.energy = energy
-        # A model file passes recipes for its regressors.
+        # A model file passes specifications of its regressors.
         self.regressor = build(regressor)
         self.center_regressor = build(center_regressor)
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit_field(self, snapshots: Snapshots, sample: Snapshots, pod: Baseline) -> Fit:
+    def _choose(self, validation: Validation, baseline: Trial) -> tuple[OnlineModel, list[Fold]]:
+        method = Method(lambda snapshots, *_: [self._candidate(snapshots, validation.sample)])
+        trial = select([method], validation) or baseline
+        return trial.fit(validation), trial.folds
+
+    def _candidate(self, snapshots: Snapshots, sample: Snapshots) -> Candidate:
         self._check(snapshots)
         level, params = background(snapshots.values), snapshots.params
         densities, totals = normalize(_scalars(snapshots) - level, snapshots.domain)
@@ -124,8 +133,9 @@ class MatchedSurrogate(FieldModel, BaseEstimator):
         )
         matching = self._match(_scalars(sample)[filled] - level, sample.domain, sigma)
 
-        def fit(rows: Booleans, domain: Domain) -> MatchedField:
+        def fit(training: Snapshots, effort: Effort) -> MatchedField:
             """Decomposing and matching never see the parameters, so the folds share them."""
+            rows = np.isin(snapshots.rows, training.rows)
             shaped = filled & rows if (filled & rows).any() else filled
             reduction = self._reduce(matching.clouds[shaped[filled]])
             for_centers = self.regressor if self.center_regressor is None else self.center_regressor
@@ -134,18 +144,9 @@ class MatchedSurrogate(FieldModel, BaseEstimator):
                 self._regress(for_centers, params[shaped], reduction.centers),
                 self._regress(self.regressor, params[shaped], reduction.scores),
             )
-            return MatchedField(domain, level, float(sigma), matching, reduction, *regressions)
+            return MatchedField(training.domain, level, float(sigma), matching, reduction, *regressions)
 
-        field = fit(np.ones(len(params), dtype=bool), snapshots.domain)
-        words = (
-            f"{self.n_particles} matched Gaussians of width {sigma:.3g} "
-            f"(clusters: {field.reduction.labels.max() + 1}, modes: {len(field.reduction.modes)})"
-        )
-        masks = [fold.held_out for fold in pod.folds]
-        folds = parallel_map(
-            lambda mask: Fold(mask, fit(~mask, sample.domain)), masks, self.n_jobs, "Validating"
-        )
-        return Fit(field, words, folds)
+        return Candidate("matched Gaussians", fit, query_seconds=1e-3, fit_seconds=1.0)
 
     def _check(self, snapshots: Snapshots) -> None:
         if checked_count(self.n_particles, "n_particles", 1) > MAX_PARTICLES:
@@ -180,29 +181,28 @@ class MatchedSurrogate(FieldModel, BaseEstimator):
         regression(params[:1])
         return regression
 
-    def predict_particles(self, params: Any) -> Any:
+    def predict_particles(self, params: Params) -> Any:
         """The centres ([M,] N, d) of the Gaussians at new parameters, given as for `predict`."""
         unit, pick = self._query(params)
         return self._by_name([field.particles(unit)[pick] for field in self._matched_fields])
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], snapshots: bool = True) -> None:
         """Write the model to one file that `barchan.load` opens.
 
         A scikit-learn regressor is stored as its settings and training data, and refitted after
         loading. One that could not be rebuilt without running the file's code is refused.
         """
-        fields, stored = self._matched_fields, copy.copy(self)
-        stored.regressor, stored.center_regressor = describe([self.regressor, self.center_regressor])
-        stored.fields_ = [
-            replace(field, predictor=_described(each))
-            for field, each in zip(self.fields_, fields, strict=True)
+        fields, plain = self._matched_fields, copy.copy(self)
+        plain.regressor, plain.center_regressor = describe([self.regressor, self.center_regressor])
+        plain.fields_ = [
+            replace(field, model=_described(each)) for field, each in zip(self.fields_, fields, strict=True)
         ]
-        FieldModel.save(stored, path)
+        FieldModel.save(plain, path, snapshots)
 
     @property
     def _matched_fields(self) -> list[Any]:
         _ = self._space
-        return [field.predictor for field in self.fields_]
+        return [field.model for field in self.fields_]
 
     @property
     def sigma_(self) -> Any:

@@ -7,15 +7,15 @@ import numpy as np
 
 from barchan.geometry import Domain
 from barchan.runtime.arrays import Floats, Integers
-from barchan.storage import storable
+from barchan.storage import stored
 from barchan.surrogate.matched.gaussians import Gaussians
 from barchan.surrogate.matched.matching import Matching
-from barchan.surrogate.matched.recipes import Refitted
 from barchan.surrogate.matched.reduction import Reduction
+from barchan.surrogate.matched.regressors import Refitted
 from barchan.surrogate.matched.separated import Expansion
 
 
-@storable
+@stored("matched_field", "domain level sigma matching reduction totals centers scores nodes")
 @dataclass(frozen=True, eq=False)
 class MatchedField:
     """A field as `level` plus Gaussians of width `sigma`, with its total, centre and POD scores regressed."""
@@ -47,5 +47,10 @@ class MatchedField:
         return fields
 
     def at(self, nodes: Integers) -> "MatchedField":
-        """The same model on some of the nodes."""
         return replace(self, nodes=nodes if self.nodes is None else self.nodes[nodes])
+
+    def describe(self) -> str:
+        return (
+            f"{self.matching.clouds.shape[1]} matched Gaussians of width {self.sigma:.3g} "
+            f"(clusters: {self.reduction.labels.max() + 1}, modes: {len(self.reduction.modes)})"
+        )

@@ -9,7 +9,7 @@ from sklearn.metrics import calinski_harabasz_score
 
 from barchan.runtime.arrays import Floats, Integers, checked_count
 from barchan.runtime.errors import InputError
-from barchan.storage import storable
+from barchan.storage import stored
 from barchan.surrogate.matched.matching import checked_clouds
 from barchan.surrogate.modes import principal_scores
 
@@ -17,7 +17,7 @@ _MOST_CLUSTERS = 6
 _RESTARTS = 3
 
 
-@storable
+@stored("reduction", "centers mean labels modes scores")
 @dataclass(frozen=True, eq=False)
 class Reduction:
     """Cloud p is close to `centers[p] + mean + scores[p] @ modes`.

@@ -10,14 +10,14 @@ import numpy as np
 
 from barchan.runtime.arrays import Floats
 from barchan.runtime.jit import inline, kernel, vector_kernel
-from barchan.storage import storable
+from barchan.storage import stored
 
 # Each degree multiplies a coefficient's penalty by this, so that simple terms explain the data first.
 _GROWTH = 2.0
 _MOST_SWEEPS = 500
 
 
-@storable
+@stored("expansion", "middle radius intercepts factors")
 @dataclass(frozen=True, eq=False)
 class Expansion:
     """D functions of Q variables, each an intercept plus separated modes (eq. 52).

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from barchan.runtime.arrays import Booleans, Floats, checked_count
 from barchan.runtime.errors import InputError
-from barchan.storage import storable
+from barchan.storage import stored
 from barchan.surrogate.matched.enrichment import Enrichment, Strategy
 from barchan.surrogate.matched.separated import Expansion, chebyshev, sum_of_modes
 from barchan.surrogate.parameters import find_runs
@@ -25,7 +25,11 @@ _BOLD = Strategy(l1=0.0, l2=1e-4, tol=2e-4, starts=4, patience=3)
 _INTERPOLATING = Strategy(l1=0.0, l2=0.001, tol=1e-4, starts=2, patience=2)
 
 
-@storable
+@stored(
+    "sparse_pgd",
+    "degree rank l1 l2 fit_intercept random_state expansion_ rank_ degree_ output_shape_ n_features_in_ "
+    "feature_names_in_",
+)
 class SparsePGD(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Regression by a short sum of products of one-dimensional Chebyshev polynomials.
 

@@ -8,8 +8,8 @@ from barchan.geometry import Domain
 from barchan.runtime.arrays import Booleans, Floats, Integers, on_lattice
 from barchan.solvers.splat.blocks import Blocks
 from barchan.surrogate.constraints import ON_BOUND, find_bounds
-from barchan.surrogate.joint.background import Background
-from barchan.surrogate.regression import Regression
+from barchan.surrogate.gaussian_process import Regression
+from barchan.surrogate.methods.particles.background import Background
 from barchan.surrogate.snapshots import Snapshots
 
 # As a share of the largest departure of all.
@@ -18,7 +18,7 @@ _FLAT = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class NormalisedSnapshots:
     """Departures from the background, of order one, on coordinates in which features are of size one.
 
     Attributes
@@ -54,7 +54,7 @@ class Scene:
     blocks: Blocks
 
     @classmethod
-    def of(cls, snapshots: Snapshots, background: Background, whole: Domain) -> "Scene | None":
+    def of(cls, snapshots: Snapshots, background: Background, whole: Domain) -> "NormalisedSnapshots | None":
         """Normalise `snapshots`, on some nodes of the `whole` domain. None if they show no feature."""
         level, varies, departures = background
         scale = float(abs(departures).max())
@@ -94,7 +94,7 @@ class Scene:
     def ndim(self) -> int:
         return self.points.shape[1]
 
-    def take(self, rows: Integers | Booleans) -> "Scene":
+    def take(self, rows: Integers | Booleans) -> "NormalisedSnapshots":
         """Some of the snapshots."""
         return replace(
             self, params=self.params[rows], departures=self.departures[rows], frames=self.frames[rows]

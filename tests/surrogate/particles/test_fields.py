@@ -19,7 +19,7 @@ def blob(x, y, width=0.1):
 
 
 def fit(domain, study):
-    return bc.Surrogate(domain).fit(study.params, study.fields)
+    return bc.Surrogate(domain, "joint").fit(study.params, study.fields)
 
 
 def test_a_moving_pulse_is_predicted_where_pod_gives_ghosts(pulse_model, pulses):
@@ -115,13 +115,13 @@ def test_it_becomes_pod_where_nothing_moves(line, make_study):
 
 
 def test_two_snapshots_give_one_bump_halfway(line):
-    field = bc.Surrogate(line).fit([0, 1], [bump(0.3), bump(0.7)]).predict([0.5])
+    field = bc.Surrogate(line, "joint").fit([0, 1], [bump(0.3), bump(0.7)]).predict([0.5])
     np.testing.assert_allclose(field, bump(0.5), atol=0.02)
 
 
 def test_a_field_that_never_changes_is_returned(line):
     for field in (np.zeros(128), np.full(128, 7.0), bump(0.5)):
-        model = bc.Surrogate(line).fit(np.arange(4), np.tile(field, (4, 1)))
+        model = bc.Surrogate(line, "joint").fit(np.arange(4), np.tile(field, (4, 1)))
         np.testing.assert_allclose(model.predict([1.5]), field, atol=1e-9)
 
 
@@ -129,11 +129,13 @@ def test_units_do_not_matter(pulse_model, pulses, line):
     def other(params):
         return params * [1e-6, 3600] + [0, 100_000]
 
-    model = bc.Surrogate(bc.Grid(1e3 * line.x - 77)).fit(other(pulses.params), 273.15 + 1.8 * pulses.fields)
+    model = bc.Surrogate(bc.Grid(1e3 * line.x - 77), "joint").fit(
+        other(pulses.params), 273.15 + 1.8 * pulses.fields
+    )
     converted = (model.predict(other(pulses.new_params)) - 273.15) / 1.8
     np.testing.assert_allclose(converted, pulse_model.predict(pulses.new_params), atol=1e-5)
 
 
 def test_threads_do_not_matter(pulse_model, pulses, line):
-    model = bc.Surrogate(line, n_jobs=1).fit(pulses.params, pulses.fields)
+    model = bc.Surrogate(line, "joint", n_jobs=1).fit(pulses.params, pulses.fields)
     np.testing.assert_array_equal(model.predict(pulses.new_params), pulse_model.predict(pulses.new_params))

@@ -5,51 +5,54 @@ import numpy as np
 from barchan.runtime.arrays import Floats
 from barchan.solvers.lbfgs import descend
 from barchan.solvers.splat.misfit import misfit
-from barchan.surrogate.covariance import LOG_VARIANCE, default_prior
-from barchan.surrogate.evidence import choose_prior
-from barchan.surrogate.joint.particles import Motion
-from barchan.surrogate.joint.recipes import Recipe
-from barchan.surrogate.joint.scene import Scene
-from barchan.surrogate.joint.tracks import MOST_SITES, Tracks
-from barchan.surrogate.regression import Regression
+from barchan.surrogate.gaussian_process import Hyperparameters, Regression, fit_hyperparameters
+from barchan.surrogate.methods.particles.model import ParticleTrajectories
+from barchan.surrogate.methods.particles.normalised import NormalisedSnapshots
+from barchan.surrogate.methods.particles.settings import Settings
+from barchan.surrogate.methods.particles.whitened import MOST_INDUCING_POINTS, WhitenedProcess
 
 # Transport leaves noise in the start, which would blow up between the snapshots unless it were smoothed.
-_FIRST_CAUTION = 10.0
-_LATER_CAUTION = 1e-3
+_FIRST_RIDGE = 10.0
+_LATER_RIDGE = 1e-3
 _BLUR = 1.1
 
 
-def fit_motion(scene: Scene, start: Floats, recipe: Recipe) -> Motion:
+def fit_trajectories(
+    snapshots: NormalisedSnapshots, start: Floats, settings: Settings
+) -> ParticleTrajectories:
     """Descend from the attributes `start` (P, N, K) in rounds, each with a weaker prior than the last."""
-    if len(start) > MOST_SITES:
+    if len(start) > MOST_INDUCING_POINTS:
         order = np.random.default_rng(0).permutation(len(start))
-        scene, start = scene.take(order), start[order]
-    fit = _JointFit(scene, start, recipe)
-    for index, smoothing in enumerate(recipe.smoothing):
-        if index > 0 and recipe.relearn:
+        snapshots, start = snapshots.take(order), start[order]
+    fit = _JointFit(snapshots, start, settings)
+    for index, smoothing in enumerate(settings.smoothing):
+        if index > 0 and settings.relearn:
             fit.relearn_priors()
-        fit.descend(smoothing, _FIRST_CAUTION if index == 0 else _LATER_CAUTION)
-    return fit.motion()
+        fit.run_round(smoothing, _FIRST_RIDGE if index == 0 else _LATER_RIDGE)
+    return fit.trajectories()
 
 
 class _JointFit:
     """The frames (P, F), attributes (P, N, K) and mirrors as they stand, and the priors on them."""
 
-    def __init__(self, scene: Scene, start: Floats, recipe: Recipe) -> None:
-        self.scene, self.recipe = scene, recipe
-        self.first_mass = scene.ndim * (scene.ndim + 3) // 2
-        self.frames, self.attributes = scene.frames, start.copy()
-        self.faces = np.column_stack([scene.box.ravel(), np.full(scene.box.size, recipe.mirror)])
-        self.targets = np.array([scene.blocks.pack(field) for field in scene.departures])
-        self.volumes = scene.blocks.pack(scene.volumes[:, None])
-        self.energies, self.emphasis = scene.energies(), np.ones(len(start))
+    def __init__(self, snapshots: NormalisedSnapshots, start: Floats, settings: Settings) -> None:
+        self.snapshots, self.settings = snapshots, settings
+        self.first_mass = snapshots.ndim * (snapshots.ndim + 3) // 2
+        self.frames, self.attributes = snapshots.frames, start.copy()
+        self.faces = np.column_stack([snapshots.box.ravel(), np.full(snapshots.box.size, settings.mirror)])
+        self.targets = np.array([snapshots.blocks.pack(field) for field in snapshots.departures])
+        self.volumes = snapshots.blocks.pack(snapshots.volumes[:, None])
+        self.energies, self.emphasis = snapshots.energies(), np.ones(len(start))
         self.fill = self._fill()
-        self.attributes[..., self.first_mass :] *= recipe.overshoot * self.fill
+        self.attributes[..., self.first_mass :] *= settings.overshoot * self.fill
         self.spreads = self._prior_spreads()
         self.frame_priors = [
-            choose_prior(scene.params, (column - column.mean())[:, None]) for column in self.frames.T
+            fit_hyperparameters(snapshots.params, (column - column.mean())[:, None])[0]
+            for column in self.frames.T
         ]
-        self.prior = default_prior(scene.params.shape[1], recipe.log_length, recipe.family)
+        self.prior = Hyperparameters.isotropic(
+            snapshots.params.shape[1], settings.log_length, settings.family
+        )
 
     def _fill(self) -> float:
         """The factor that the masses need, since a curved surface or a thin ring fills little of its box."""
@@ -57,7 +60,7 @@ class _JointFit:
             self.frames,
             self.attributes.astype(np.float32),
             self.faces * [1, 0],
-            self.scene.blocks,
+            self.snapshots.blocks,
             0 * self.targets,
             self.volumes,
             1 / self.energies,
@@ -69,15 +72,15 @@ class _JointFit:
     def _prior_spreads(self) -> Floats:
         """(N, K) how far each attribute is expected to vary. Heavy particles are held more firmly."""
         masses = np.linalg.norm(self.attributes[..., self.first_mass :], axis=2).mean(axis=0) + 1e-9
-        spreads = np.full(self.attributes.shape[1:], self.recipe.shape_spread)
-        spreads[:, : self.scene.ndim] = 1.0
-        spreads[:, self.first_mass :] = self.recipe.mass_spread * masses[:, None]
+        spreads = np.full(self.attributes.shape[1:], self.settings.shape_spread)
+        spreads[:, : self.snapshots.ndim] = 1.0
+        spreads[:, self.first_mass :] = self.settings.mass_spread * masses[:, None]
         importance = np.sqrt(masses)
         return spreads / np.sqrt(importance / importance.sum())[:, None]
 
     def _curvatures(self) -> Floats:
         """(N, K) roughly how the relative squared error of a snapshot curves with each attribute."""
-        ndim = self.scene.ndim
+        ndim = self.snapshots.ndim
         log_radii = np.clip(self.attributes[..., ndim : 2 * ndim], -6, 6)
         log_sizes = 2 * self.frames[:, -1] - self.frames[:, ndim:-1].sum(axis=1) - np.log(self.energies)
         by_mass = (
@@ -91,34 +94,39 @@ class _JointFit:
         return curvatures
 
     def relearn_priors(self) -> None:
-        params = self.scene.params
+        params = self.snapshots.params
         self.frame_priors = [
-            choose_prior(params, (column - column.mean())[:, None], prior)
+            fit_hyperparameters(params, (column - column.mean())[:, None], prior)[0]
             for column, prior in zip(self.frames.T, self.frame_priors, strict=True)
         ]
         varied = ((self.attributes - self.attributes.mean(axis=0)) / self.spreads).reshape(len(params), -1)
-        self.prior = choose_prior(params, varied, self.prior, families=(self.recipe.family,))
+        self.prior = fit_hyperparameters(params, varied, self.prior, (self.settings.family,))[0]
 
-    def _make_tracks(self, smoothing: float, caution: float) -> list[Tracks]:
-        params, ndim = self.scene.params, self.scene.ndim
+    def _whiten(self, smoothing: float, ridge: float) -> list[WhitenedProcess]:
+        params, ndim = self.snapshots.params, self.snapshots.ndim
         curvatures = np.append(np.exp(-2 * np.median(self.frames[:, ndim:-1], axis=0)), np.ones(ndim + 1))
-        variances = np.exp([prior[LOG_VARIANCE] for prior in self.frame_priors]) + 1e-6
-        stiffness = smoothing * self.recipe.frame_stiffness / variances
-        tracks = [
-            Tracks(params, prior, self.frames[:, [at]], curvatures[[at]], stiffness[[at]], caution)
+        variances = np.exp([prior.log_variance for prior in self.frame_priors]) + 1e-6
+        stiffness = smoothing * self.settings.frame_stiffness / variances
+        frames = [
+            WhitenedProcess(params, prior, self.frames[:, [at]], curvatures[[at]], stiffness[[at]], ridge)
             for at, prior in enumerate(self.frame_priors)
         ]
         values, penalties = self.attributes.reshape(len(params), -1), smoothing / self.spreads.ravel() ** 2
-        return [*tracks, Tracks(params, self.prior, values, self._curvatures().ravel(), penalties, caution)]
+        return [
+            *frames,
+            WhitenedProcess(params, self.prior, values, self._curvatures().ravel(), penalties, ridge),
+        ]
 
-    def descend(self, smoothing: float, caution: float) -> None:
+    def run_round(self, smoothing: float, ridge: float) -> None:
         """One round, after which snapshots are weighed so that the loss is near the mean unsquared error."""
-        self.tracks = self._make_tracks(smoothing, caution)
+        self.processes = self._whiten(smoothing, ridge)
         self.mirror_step = (0.02 * len(self.frames)) ** -0.5
-        starts = [*(tracks.start for tracks in self.tracks), self.faces[:, 1] / self.mirror_step]
+        starts = [*(each.start for each in self.processes), self.faces[:, 1] / self.mirror_step]
         edges = np.cumsum([0, *map(len, starts)])
         self.slices = list(map(slice, edges[:-1], edges[1:]))
-        self.variables = descend(self._objective, np.concatenate(starts, dtype=np.float32), self.recipe.steps)
+        self.variables = descend(
+            self._objective, np.concatenate(starts, dtype=np.float32), self.settings.steps
+        )
         self._objective(self.variables)
         errors = np.sqrt(self.errors / self.emphasis)
         emphasis = np.maximum(errors, 0.3 * np.median(errors) + 1e-9) ** -1.0
@@ -126,53 +134,55 @@ class _JointFit:
 
     def _objective(self, variables: Floats) -> tuple[float, Floats]:
         *parts, mirrors = (variables[part] for part in self.slices)
-        *columns, attributes = (tracks.values(part) for tracks, part in zip(self.tracks, parts, strict=True))
+        *columns, attributes = (each.values(part) for each, part in zip(self.processes, parts, strict=True))
         self.frames, self.attributes = (
             np.hstack(columns, dtype=np.float64),
             attributes.reshape(self.attributes.shape),
         )
         self.faces[:, 1] = self.mirror_step * mirrors
-        scene, weights = self.scene, self.emphasis / self.energies
+        snapshots, weights = self.snapshots, self.emphasis / self.energies
         self.errors, by_frames, by_attributes, by_mirrors = misfit(
             self.frames,
             self.attributes,
             self.faces,
-            scene.blocks,
+            snapshots.blocks,
             self.targets,
             self.volumes,
             weights,
-            scene.bounds,
+            snapshots.bounds,
         )
         by_values = [*by_frames.astype(np.float32).T[:, :, None], by_attributes.reshape(len(weights), -1)]
-        penalties, gradients = zip(*map(Tracks.pull_back, self.tracks, parts, by_values), strict=True)
+        penalties, gradients = zip(
+            *map(WhitenedProcess.pull_back, self.processes, parts, by_values), strict=True
+        )
         gradient = np.concatenate([*gradients, self.mirror_step * by_mirrors], dtype=np.float32)
         return self.errors.sum() / 2 + sum(penalties), gradient
 
-    def motion(self) -> Motion:
+    def trajectories(self) -> ParticleTrajectories:
         """The fitted functions."""
-        *frames, local = self.tracks
+        *frames, local = self.processes
         *weights, loadings = (
-            tracks.weights(self.variables[part])
-            for tracks, part in zip(self.tracks, self.slices, strict=False)
+            each.weights(self.variables[part])
+            for each, part in zip(self.processes, self.slices, strict=False)
         )
-        columns = [tracks.mixing @ weight for tracks, weight in zip(frames, weights, strict=True)]
+        columns = [each.mixing @ weight for each, weight in zip(frames, weights, strict=True)]
         regression = Regression(
-            np.array([tracks.prior for tracks in self.tracks]),
-            np.array([tracks.sites for tracks in self.tracks]),
-            np.append(np.arange(len(self.tracks)), len(frames) + len(loadings)),
+            np.array([each.process.hyperparameters.packed() for each in self.processes]),
+            np.array([each.process.inputs for each in self.processes]),
+            np.append(np.arange(len(self.processes)), len(frames) + len(loadings)),
             np.hstack([*columns, local.mixing]).T.copy(),
-            np.concatenate([*(tracks.mean for tracks in frames), np.zeros(len(loadings))]),
+            np.concatenate([*(each.mean for each in frames), np.zeros(len(loadings))]),
         )
         mean = local.mean.reshape(self.attributes.shape[1:]).astype(np.float32)
-        scene = self.scene
-        return Motion(
+        snapshots = self.snapshots
+        return ParticleTrajectories(
             regression,
             mean,
             loadings,
             self.faces,
-            scene.axes,
-            scene.origin,
-            scene.lengths,
-            scene.level,
-            scene.scale,
+            snapshots.axes,
+            snapshots.origin,
+            snapshots.lengths,
+            snapshots.level,
+            snapshots.scale,
         )

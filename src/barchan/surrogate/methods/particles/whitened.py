@@ -3,52 +3,47 @@
 import numpy as np
 
 from barchan.runtime.arrays import Floats
-from barchan.surrogate.covariance import bend, covariances
+from barchan.surrogate.gaussian_process import GaussianProcess, Hyperparameters
 
-MOST_SITES = 500
-_SMALLEST_VARIANCE = 1e-13
+MOST_INDUCING_POINTS = 500
 
 
-class Tracks:
+class WhitenedProcess:
     """D functions that share a Gaussian-process prior, as variables for an optimiser.
 
-    The functions are `mean + covariances(params, sites) @ mixing @ weights`, and a priori the weights are
+    The functions are `mean + process.covariances(params) @ mixing @ weights`, and a priori the weights are
     independent. Each variable is a weight times the root of its curvature in the loss plus the penalty.
 
     Parameters
     ----------
     params : array of shape (P, Q)
-        The first `MOST_SITES` of these are the sites.
-    prior : array
+        The first `MOST_INDUCING_POINTS` of these are the inducing points.
+    prior : Hyperparameters
     values : array of shape (P, D)
         Where the functions start.
     curvature, stiffness : arrays of shape (D,)
         The loss's curvature in each value, and the penalty on each squared weight.
-    caution : float
+    ridge : float
         The start is smoothed by this many times the penalty.
     """
 
     def __init__(
         self,
         params: Floats,
-        prior: Floats,
+        prior: Hyperparameters,
         values: Floats,
         curvature: Floats,
         stiffness: Floats,
-        caution: float,
+        ridge: float,
     ) -> None:
-        bent = bend(params, prior)
-        self.prior, self.sites, self.mean = prior, bent[:, :MOST_SITES].copy(), values.mean(axis=0)
-        cross = covariances(bent, self.sites, prior)
-        variances, vectors = np.linalg.eigh(cross[:MOST_SITES])
-        kept = variances > _SMALLEST_VARIANCE * variances[-1]
-        self.mixing = vectors[:, kept] / np.sqrt(variances[kept])
-        if len(params) > MOST_SITES:
+        self.process, self.mean = GaussianProcess(params[:MOST_INDUCING_POINTS], prior), values.mean(axis=0)
+        cross, self.mixing = self.process.covariances(params), self.process.whitening()
+        if len(params) > MOST_INDUCING_POINTS:
             self.mixing = self.mixing @ np.linalg.svd(cross @ self.mixing, full_matrices=False)[2].T
         features = cross @ self.mixing
         in_loss = np.outer(np.square(features).sum(axis=0), curvature)
         steps = (in_loss + stiffness) ** -0.5
-        weights = features.T @ (values - self.mean) * curvature / (in_loss + caution * stiffness)
+        weights = features.T @ (values - self.mean) * curvature / (in_loss + ridge * stiffness)
         self.start = (weights / steps).astype(np.float32).ravel()
         self._features, self._steps = features.astype(np.float32), steps.astype(np.float32)
         self._penalties = (stiffness * steps**2).astype(np.float32).ravel()

@@ -7,7 +7,7 @@ from barchan.geometry import Measure
 from barchan.geometry.quantise import quantise
 from barchan.runtime.arrays import Floats
 from barchan.solvers.simplex import solve_balanced
-from barchan.surrogate.joint.scene import Scene, salient
+from barchan.surrogate.methods.particles.normalised import NormalisedSnapshots, salient
 
 # The integral of the kernel over the unit ball, by dimension.
 _KERNEL_MASS = {1: 256 / 315, 2: np.pi / 5, 3: 512 * np.pi / 3465}
@@ -16,27 +16,30 @@ _ROUNDS = 2
 _VALUES_AN_ATTRIBUTE = 4
 
 
-def transport_start(scene: Scene, count: int, width: float, rng: np.random.Generator) -> Floats:
+def transport_start(
+    snapshots: NormalisedSnapshots, count: int, width: float, rng: np.random.Generator
+) -> Floats:
     """Attributes (P, N, K) of about `count` particles, `width` of their spacings in radius.
 
     Each component's rises and dips are transported apart, and share the particles by their size.
     """
-    ndim, components = scene.ndim, scene.departures.shape[2]
+    ndim, components = snapshots.ndim, snapshots.departures.shape[2]
     masses = (
-        np.array([np.sign(field) * salient(field) for field in scene.departures]) * scene.volumes[:, None]
+        np.array([np.sign(field) * salient(field) for field in snapshots.departures])
+        * snapshots.volumes[:, None]
     )
-    masses /= np.exp(scene.frames[:, -1, None, None])
+    masses /= np.exp(snapshots.frames[:, -1, None, None])
     channels = [(component, sign) for component in range(components) for sign in (1, -1)]
     sizes = np.array([np.maximum(sign * masses[..., component], 0).sum() for component, sign in channels])
     shares = np.sqrt(sizes) * (sizes > 0.03 * sizes.max())
     attributes = ndim * (ndim + 3) // 2 + components
     # With too few values to pin them down, particles would fit the nodes and ripple between them.
-    count = min(count, int(np.sum(abs(scene.departures) > 1e-3)) // (_VALUES_AN_ATTRIBUTE * attributes))
+    count = min(count, int(np.sum(abs(snapshots.departures) > 1e-3)) // (_VALUES_AN_ATTRIBUTE * attributes))
     parts = []
     for (component, sign), share in zip(channels, shares, strict=True):
         if share > 0:
             channel = np.maximum(sign * masses[..., component], 0)
-            positions, weights = _carry(scene, channel, max(round(count * share / shares.sum()), 1), rng)
+            positions, weights = _carry(snapshots, channel, max(round(count * share / shares.sum()), 1), rng)
             part = np.zeros((*positions.shape[:2], attributes))
             part[..., :ndim] = positions
             part[..., ndim : 2 * ndim] = np.log(width * _spacing(positions))[:, None]
@@ -47,15 +50,17 @@ def transport_start(scene: Scene, count: int, width: float, rng: np.random.Gener
     return np.concatenate(parts, axis=1)
 
 
-def _carry(scene: Scene, masses: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _carry(
+    snapshots: NormalisedSnapshots, masses: Floats, count: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
     """Where particles lie (P, N, d), in each snapshot's frame, and their shares (N,) of `masses` (P, n)."""
     totals = masses.sum(axis=1)
     filled = np.flatnonzero(totals > 1e-3 * totals.max())
-    clouds = {int(index): _cloud(scene, int(index), masses[index], rng) for index in filled}
+    clouds = {int(index): _cloud(snapshots, int(index), masses[index], rng) for index in filled}
     full = np.flatnonzero(totals >= 0.5 * np.median(totals[filled]))
-    central = int(full[np.argmin(np.square(scene.params[full] - 0.5).sum(axis=1))])
+    central = int(full[np.argmin(np.square(snapshots.params[full] - 0.5).sum(axis=1))])
     # Placed by the root of the density, so that the tails get particles too.
-    rooted = _cloud(scene, central, np.sqrt(masses[central] * scene.volumes), rng)
+    rooted = _cloud(snapshots, central, np.sqrt(masses[central] * snapshots.volumes), rng)
     reference = quantise(rooted, count, rng).points
     owners = KDTree(reference).query(clouds[central].points)[1]
     weights = np.bincount(owners, clouds[central].masses, len(reference)) + 0.01 / len(reference)
@@ -68,14 +73,14 @@ def _carry(scene: Scene, masses: Floats, count: int, rng: np.random.Generator) -
     return positions, weights
 
 
-def _cloud(scene: Scene, index: int, masses: Floats, rng: np.random.Generator) -> Measure:
+def _cloud(snapshots: NormalisedSnapshots, index: int, masses: Floats, rng: np.random.Generator) -> Measure:
     """A snapshot's masses in its own frame, with unit total, thinned by systematic sampling."""
-    order = scene.blocks.order
+    order = snapshots.blocks.order
     marks = np.floor(np.cumsum(masses[order]) * (_CLOUD_POINTS / masses.sum()) + rng.random())
     counts = np.diff(marks, prepend=0)
-    centre, log_spread = scene.frames[index, :-1].reshape(2, -1)
+    centre, log_spread = snapshots.frames[index, :-1].reshape(2, -1)
     return Measure(
-        (scene.points[order[counts > 0]] - centre) / np.exp(log_spread), counts[counts > 0] / counts.sum()
+        (snapshots.points[order[counts > 0]] - centre) / np.exp(log_spread), counts[counts > 0] / counts.sum()
     )
 
 

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
-from barchan.storage import storable
+from barchan.storage import stored
 
 # A model file can name no class but these. None of them reads a file or calls what its settings name.
 _ALLOWED = {
@@ -33,9 +33,9 @@ _ALLOWED = {
 _MODULES = {name: f"sklearn.{module}" for module, names in _ALLOWED.items() for name in names.split()}
 
 
-@storable
+@stored("estimator_spec", "name settings")
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class EstimatorSpec:
     """An unfitted scikit-learn object, as the name of its class and its settings."""
 
     name: str
@@ -51,7 +51,7 @@ class Recipe:
 
 
 def describe(value: Any) -> Any:
-    """`value` with a Recipe for each scikit-learn object in it. Refuses those that cannot be stored."""
+    """`value` with an EstimatorSpec for each scikit-learn object in it. Refuses what cannot be stored."""
     if isinstance(value, list | tuple):
         return type(value)(map(describe, value))
     if not hasattr(value, "get_params") or type(value).__module__.startswith("barchan."):
@@ -59,14 +59,14 @@ def describe(value: Any) -> Any:
     name = type(value).__name__
     known = name in _MODULES and type(value) is _class(name)
     settings = {key: describe(item) for key, item in value.get_params(deep=False).items()}
-    return Recipe(name if known else f"{type(value).__module__}.{name}", settings)
+    return EstimatorSpec(name if known else f"{type(value).__module__}.{name}", settings)
 
 
 def build(value: Any) -> Any:
     """Undo `describe`."""
     if isinstance(value, list | tuple):
         return type(value)(map(build, value))
-    if not isinstance(value, Recipe):
+    if not isinstance(value, EstimatorSpec):
         return value
     return _class(value.name)(**{key: build(item) for key, item in value.settings.items()})
 
@@ -75,7 +75,7 @@ def _class(name: str) -> type:
     return getattr(import_module(_MODULES[name]), name)
 
 
-@storable
+@stored("refitted_regressor", "regressor params targets random_state")
 @dataclass(frozen=True, eq=False)
 class Refitted:
     """A copy of `regressor` for each column of `targets` (P, D), fitted to `params` (P, Q) on first use."""

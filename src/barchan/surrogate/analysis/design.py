@@ -8,7 +8,7 @@ from scipy.linalg.blas import dger
 
 from barchan.runtime.arrays import Floats, checked_count, finite_array, sobol_points
 from barchan.runtime.errors import InputError
-from barchan.surrogate.covariance import bend, covariances, default_prior, gram
+from barchan.surrogate.gaussian_process import GaussianProcess, Hyperparameters
 from barchan.surrogate.parameters import ParameterSpace, series_axis
 
 if TYPE_CHECKING:
@@ -46,19 +46,19 @@ def first_design(
     return DataFrame(space.from_unit(unit), columns=space.names)
 
 
-def next_runs(space: ParameterSpace, training: Floats, priors: list[Floats], n: int) -> "DataFrame":
-    """The `n` runs that most reduce the variance of Gaussian processes with these priors, over the box."""
+def next_runs(space: ParameterSpace, training: Floats, hyperparameters: list[Floats], n: int) -> "DataFrame":
+    """The `n` runs that most reduce the variance, over the box, of processes with these hyperparameters."""
     from pandas import DataFrame
 
     _check_count(n)
-    done, prior = space.to_unit(training), _common_prior(priors)
+    done, lengths = space.to_unit(training), _common_lengths(hyperparameters)
     axis = series_axis(done)
     if axis is None or space.names[space.varying[axis]].lower() not in ("t", "time"):
-        return DataFrame(space.from_unit(_reduce_variance(done, prior, n)), columns=space.names)
+        return DataFrame(space.from_unit(_reduce_variance(done, lengths, n)), columns=space.names)
     # A run yields all its times, so only the other parameters are chosen.
     others, run = np.unique(np.delete(done, axis, axis=1), axis=0, return_inverse=True)
     times = np.sort(done[run.ravel() == np.bincount(run.ravel()).argmax(), axis])
-    runs = _reduce_variance(others, np.delete(prior, [axis, done.shape[1] + axis]), n)
+    runs = _reduce_variance(others, np.delete(lengths, axis), n)
     unit = np.insert(np.repeat(runs, len(times), axis=0), axis, np.tile(times, n), axis=1)
     return DataFrame(space.from_unit(unit), columns=space.names)
 
@@ -68,21 +68,18 @@ def _check_count(n: int) -> None:
         raise InputError(f"n is {n:,}, over the limit of {MAX_SUGGESTIONS:,} runs. Ask for fewer.")
 
 
-def _common_prior(priors: list[Floats]) -> Floats:
-    """A rough prior with each parameter's shortest length, held near the others so that none is ignored."""
-    dimensions = (len(priors[0]) - 4) // 2
-    lengths = np.min(priors, axis=0)[:dimensions]
-    prior = default_prior(dimensions, _LOG_LENGTH)
-    prior[:dimensions] += np.clip(lengths - np.median(lengths), -1, 2) / 2
-    return prior
+def _common_lengths(hyperparameters: list[Floats]) -> Floats:
+    """Each parameter's shortest log length, held near the others so that none is ignored."""
+    lengths = Hyperparameters.unpack(np.min(hyperparameters, axis=0)).log_lengths
+    return _LOG_LENGTH + np.clip(lengths - np.median(lengths), -1, 2) / 2
 
 
-def _reduce_variance(done: Floats, prior: Floats, count: int) -> Floats:
+def _reduce_variance(done: Floats, log_lengths: Floats, count: int) -> Floats:
     """Greedily, the points whose values would most reduce the mean posterior variance at the candidates."""
     points = sobol_points(max(_CANDIDATES, 2 * count), done.shape[1], np.random.default_rng(0))
-    sites = bend(points, prior)
-    cross = covariances(bend(done, prior), sites, prior)
-    posterior = gram(points, prior) - cross.T @ np.linalg.solve(gram(done, prior), cross)
+    prior = Hyperparameters(log_lengths, 0 * log_lengths)
+    explained = GaussianProcess(done, prior).explained(points)
+    posterior = GaussianProcess(points, prior).gram() - explained.T @ explained
     chosen: list[int] = []
     for _ in range(count):
         gains = np.einsum("ij,ij->i", posterior, posterior) / np.maximum(posterior.diagonal(), 1e-12)

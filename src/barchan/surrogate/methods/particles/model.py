@@ -9,13 +9,16 @@ import numpy as np
 from barchan.runtime.arrays import Floats, Integers
 from barchan.solvers.splat.blocks import Blocks
 from barchan.solvers.splat.paint import paint
-from barchan.storage import storable
-from barchan.surrogate.regression import Regression
+from barchan.storage import stored
+from barchan.surrogate.gaussian_process import Regression
+
+# How much the particles vary within their frame, for weighing their uncertainty against the frame's.
+_VARIANCE_IN_FRAME = 0.01
 
 
-@storable
+@stored("particle_trajectories", "regression mean loadings faces axes origin lengths level scale")
 @dataclass(frozen=True, eq=False)
-class Motion:
+class ParticleTrajectories:
     """N particles of K attributes as functions of the parameters, whatever nodes they are drawn on.
 
     Attributes
@@ -27,7 +30,7 @@ class Motion:
     faces : array of shape (2 d, 2)
         The place and the strength of the mirror in each face of the domain's box.
     axes, origin, lengths, level, scale
-        The user's units, as in `Scene`.
+        The user's units, as in `NormalisedSnapshots`.
     """
 
     regression: Regression
@@ -41,36 +44,48 @@ class Motion:
     scale: float
 
 
-@storable
+@stored("particles", "trajectories points reachable")
 @dataclass(frozen=True, eq=False)
 class Particles:
-    """A motion drawn on `points` (n, d). Those that `reachable` does not list keep the background's level."""
+    """Particles drawn on `points` (n, d). Those not `reachable` keep the background's level."""
 
-    motion: Motion
+    trajectories: ParticleTrajectories
     points: Floats
     reachable: Integers | None = None
 
     @cached_property
     def _canvas(self) -> tuple[Any, ...]:
-        motion = self.motion
+        trajectories = self.trajectories
         nodes = np.arange(len(self.points)) if self.reachable is None else self.reachable
-        order, *boxes = Blocks.of((self.points[nodes][:, motion.axes] - motion.origin) / motion.lengths)
+        order, *boxes = Blocks.of(
+            (self.points[nodes][:, trajectories.axes] - trajectories.origin) / trajectories.lengths
+        )
         slots = nodes[order].astype(np.uint32)
         return (
-            motion.mean,
-            motion.loadings,
-            motion.faces,
+            trajectories.mean,
+            trajectories.loadings,
+            trajectories.faces,
             *boxes,
             slots,
-            motion.level,
-            motion.scale,
+            trajectories.level,
+            trajectories.scale,
             len(self.points),
         )
 
     def __call__(self, params: Floats) -> Floats:
-        return paint(self.motion.regression(params), *self._canvas)
+        return paint(self.trajectories.regression(params), *self._canvas)
 
     def at(self, nodes: Integers) -> "Particles":
-        """The same model on some of the nodes."""
         reachable = None if self.reachable is None else np.flatnonzero(np.isin(nodes, self.reachable))
-        return Particles(self.motion, self.points[nodes], reachable)
+        return Particles(self.trajectories, self.points[nodes], reachable)
+
+    def describe(self) -> str:
+        return f"{len(self.trajectories.mean)} moving particles" + (
+            "" if self.reachable is None else " within walls"
+        )
+
+    @property
+    def hyperparameters(self) -> Floats:
+        packed = self.trajectories.regression.hyperparameters.copy()
+        packed[-1, -1] = np.log(_VARIANCE_IN_FRAME)
+        return packed

@@ -129,8 +129,8 @@ def _noise_level(misses: Floats, blur: Floats, unknowns: int, given: float | Non
 
     freedom = len(misses) - unknowns
     if given is not None:
-        surprise = np.square(misses / np.maximum(np.hypot(given, blur), 1e-6)).sum()
-        if surprise < chi2.isf(1e-3, len(misses)):
+        chi_squared = np.square(misses / np.maximum(np.hypot(given, blur), 1e-6)).sum()
+        if chi_squared < chi2.isf(1e-3, len(misses)):
             return given
     # Student's factor, since the level is itself uncertain.
     return float(np.sqrt(misses @ misses / max(freedom - 2, 1)))

@@ -1,11 +1,11 @@
-"""The ways of fitting particles among which validation chooses."""
+"""The settings of the joint fit."""
 
 from typing import NamedTuple
 
-from barchan.surrogate.covariance import GAUSSIAN, MATERN_5_2
+from barchan.surrogate.gaussian_process import GAUSSIAN, MATERN_5_2
 
 
-class Recipe(NamedTuple):
+class Settings(NamedTuple):
     """How many particles to fit, how wide, and how smoothly they must move.
 
     Attributes
@@ -45,7 +45,7 @@ class Recipe(NamedTuple):
     relearn: bool = False
 
 
-STIFF = Recipe(
+STIFF = Settings(
     particles=100,
     width=2.5,
     smoothing=(0.3, 3e-2, 3e-3, 3e-4, 5e-5),
@@ -54,10 +54,10 @@ STIFF = Recipe(
     overshoot=1.5,
     mirror=0.0,
 )
-MIDDLING = Recipe(
+MIDDLING = Settings(
     particles=40, width=2.8, smoothing=(0.1, 1e-2, 1e-3, 1e-4, 1e-5), frame_stiffness=0.5, mass_spread=1.5
 )
-SUPPLE = Recipe(
+SUPPLE = Settings(
     particles=30,
     width=3.2,
     smoothing=(1e-2, 3e-4, 1e-5, 1e-6, 1e-7),
@@ -69,4 +69,4 @@ SUPPLE = Recipe(
     log_length=0.25,
     relearn=True,
 )
-RECIPES = (STIFF, MIDDLING, SUPPLE)
+SETTINGS = (STIFF, MIDDLING, SUPPLE)

@@ -1,0 +1,1 @@
+"""Questions that a fitted model answers: which runs to make, and which parameters explain readings."""

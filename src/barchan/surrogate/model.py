@@ -1,0 +1,215 @@
+"""What the three surrogates share: fitting, scoring, analysis and saving."""
+
+import copy
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
+
+from barchan import storage
+from barchan.geometry import Domain
+from barchan.runtime.arrays import Floats
+from barchan.runtime.display import Displayed, card, percent
+from barchan.runtime.errors import InputError
+from barchan.runtime.parameters import Parametrised
+from barchan.surrogate import scoring
+from barchan.surrogate.analysis.calibration import Calibration, calibrate
+from barchan.surrogate.analysis.design import next_runs
+from barchan.surrogate.fitted import FittedField, live_domain
+from barchan.surrogate.fitting import fit_field, prepare
+from barchan.surrogate.inputs import Fields
+from barchan.surrogate.parameters import Params
+from barchan.surrogate.prediction import FieldPredictor
+from barchan.surrogate.protocol import OnlineModel
+from barchan.surrogate.selection import Trial
+from barchan.surrogate.snapshots import named_fields
+from barchan.surrogate.validation import Fold, Validation
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class FieldModel(FieldPredictor, Displayed, Parametrised):
+    """A model of fields as functions of parameters.
+
+    Attributes
+    ----------
+    parameter_names_ : list of str
+        A table's column names, or `p0`, `p1` and so on.
+    parameter_ranges_ : array of shape (Q, 2)
+        The least and greatest training value of each parameter.
+    training_params_ : array of shape (P, Q)
+    field_names_ : list of str, or None if the model was fitted to a bare array
+    summaries_ : list of Summary
+        For each field, the method chosen and its error on held-out runs beside POD's.
+    """
+
+    def _choose(self, validation: Validation, baseline: Trial) -> tuple[OnlineModel, list[Fold]]:
+        """Fit one field, and return its model and folds. `baseline` is POD's trial, which by default wins."""
+        return baseline.fit(validation), baseline.folds
+
+    def fit(self, params: Params, fields: Fields) -> Self:
+        """Fit to P snapshots, and validate on runs held out in turn.
+
+        Parameters
+        ----------
+        params : array of shape (P, Q), or DataFrame
+            One row a snapshot, in your units.
+        fields : array of shape (P, *domain.shape[, components]), or a dict of those by name
+            Nodes that are NaN in every snapshot are a hole. With a dict, every result is a dict too.
+        """
+        space, table, training = prepare(self.domain, params, fields)
+        seed = getattr(self, "random_state", 0)
+        # The work is spread over threads already, and one BLAS thread keeps results the same for any n_jobs.
+        with threadpool_limits(1):
+            self.fields_ = [fit_field(each, self._choose, seed, self.n_jobs) for each in training]
+        self.parameter_space_, self.training_params_ = space, table
+        self._last_probes = b"", []
+        return self
+
+    def suggest(self, n: int = 1) -> "DataFrame":
+        """The `n` runs within the training range that would most reduce the model's uncertainty.
+
+        If the study's runs are series in a parameter called `time` or `t`, each new run has a row a time.
+        """
+        return next_runs(
+            self._space, self.training_params_, [field.hyperparameters[-1] for field in self.fields_], n
+        )
+
+    def calibrate(
+        self,
+        points: ArrayLike,
+        readings: ArrayLike,
+        noise: float | None = None,
+        field: str | None = None,
+        fixed: Mapping[str, float] | None = None,
+    ) -> Calibration:
+        """The parameters, with their uncertainty, that explain sensor readings.
+
+        Parameters
+        ----------
+        points, readings : arrays of shape (k, d) and (k[, components])
+        noise : float, optional
+            The readings' standard deviation. By default it is estimated from the misfit.
+        field : str, optional
+            The field that was measured, if the model has several.
+        fixed : dict, optional
+            The values of the parameters that you know.
+        """
+        space, names = self._space, [summary.name for summary in self.summaries_]
+        if field not in names and (field is not None or len(names) > 1):
+            raise InputError(f"field must name the one that was measured, of {names}, not {field!r}.")
+        index = names.index(field) if field else 0
+        return calibrate(space, self._probes(points)[index], readings, noise, fixed or {})
+
+    def errors(self, params: Params, fields: Fields, metric: str = "l2") -> Any:
+        """The error (M,) on each of M snapshots that the model was not fitted to, as a fraction.
+
+        Parameters
+        ----------
+        params, fields
+            As for `fit`.
+        metric : {"l2", "wasserstein"}
+            The volume-weighted relative L2 error, or the W2 distance from the truth over the
+            largest W2 distance between training snapshots.
+        """
+        return self._by_name(
+            [
+                scoring.errors(field, unit, true, live_domain(self.domain, field.nodes), metric, self.n_jobs)
+                for field, unit, true in self._cases(params, fields)
+            ]
+        )
+
+    def coverage(self, params: Params, fields: Fields, level: float = 0.9) -> Any:
+        """The share of true values that lie in the band of nominal `level`, where the feature is.
+
+        The feature is where a snapshot departs from its background by over a tenth of the most that it does.
+        """
+        return self._by_name([scoring.coverage(*case, level) for case in self._cases(params, fields)])
+
+    def score(self, params: Params, fields: Fields) -> float:
+        """One less the mean relative L2 error, so that higher is better, as scikit-learn expects."""
+        return 1 - float(np.mean(list(named_fields(self.errors(params, fields)).values())))
+
+    def _cases(self, params: Params, fields: Fields) -> Iterator[tuple[FittedField, Floats, Floats]]:
+        unit, _ = self._query(params)
+        given = named_fields(fields)
+        for field in self.fields_:
+            name = field.summary.name
+            if name not in given and (len(given) > 1 or len(self.fields_) > 1):
+                raise InputError(f"fields has no {name!r}. Give a dict with each of {self.field_names_}.")
+            values = given.get(name, next(iter(given.values())))
+            yield field, unit, scoring.true_values(field, values, self.domain, len(unit))
+
+    def baseline(self) -> "FieldModel":
+        """A `PODSurrogate` fitted to the same snapshots, to compare with."""
+        params = dict(zip(self.parameter_names_, self.training_params_.T, strict=True))
+        fields = self._present([field.training_values for field in self.fields_], slice(None))
+        return PODSurrogate(self.domain, n_jobs=self.n_jobs).fit(params, fields)
+
+    def save(self, path: str | os.PathLike[str], snapshots: bool = True) -> None:
+        """Write the model and its domain to one file that `barchan.load` opens.
+
+        Without its training `snapshots` the file is smaller and predicts the same, but has no `baseline`
+        and no Wasserstein error.
+        """
+        _, model = self._space, copy.copy(self)
+        model.fields_ = [field if snapshots else replace(field, snapshots=None) for field in self.fields_]
+        storage.save(model, path)
+
+    @property
+    def has_snapshots_(self) -> bool:
+        """Whether the model holds its training snapshots."""
+        return self.fields_[0].snapshots is not None
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.base import BaseEstimator
+
+        return BaseEstimator().__sklearn_tags__()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.domain!r})"
+
+    def _card(self) -> str | None:
+        if not hasattr(self, "parameter_space_"):
+            return None
+        fields = [("Field", "Method", "Held-out error", "POD's")] + [
+            (each.name or "field", each.method, percent(each.validation_error), percent(each.pod_error))
+            for each in self.summaries_
+        ]
+        ranges = [
+            ("Parameter", "From", "To"),
+            *zip(self.parameter_names_, *self.parameter_ranges_.T, strict=True),
+        ]
+        facts = f"{len(self.training_params_):,} snapshots on a {repr(self.domain).strip('<>')}"
+        return card(type(self).__name__, facts, [fields, ranges])
+
+
+@storage.stored("pod_surrogate", "domain n_jobs fields_ parameter_space_ training_params_")
+class PODSurrogate(FieldModel):
+    """Proper orthogonal decomposition with Gaussian-process regression of the coefficients.
+
+    All modes are kept, in the volume-weighted norm. The process is chosen by marginal likelihood.
+    Validation chooses its kernel, and whether to scale the snapshots to unit norm first.
+
+    Parameters
+    ----------
+    domain : Grid or Mesh
+    n_jobs : int
+        Threads for validation and for batches; -1 uses every core.
+
+    Examples
+    --------
+    >>> x, slopes = np.linspace(0, 1, 3), np.array([1.0, 2.0, 3.0, 4.0, 5.0])
+    >>> model = bc.PODSurrogate(bc.Grid(x)).fit(slopes, np.outer(slopes, x))
+    >>> model.predict([2.5]).round(3).tolist()
+    [0.0, 1.25, 2.5]
+    """
+
+    def __init__(self, domain: Domain, *, n_jobs: int | None = -1) -> None:
+        self.domain = domain
+        self.n_jobs = n_jobs

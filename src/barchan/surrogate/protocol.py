@@ -1,0 +1,81 @@
+"""What a method offers, and what selection asks of it.
+
+A method proposes candidates for a field's snapshots. A candidate is fitted offline, once for each fold
+and once more if it wins, and each fit makes a small online model. Only that is stored and evaluated.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+from barchan.runtime.arrays import Floats, Integers
+from barchan.surrogate.snapshots import Snapshots
+
+
+class OnlineModel(Protocol):
+    """One fitted field: a `stored` dataclass that is safe to call from many threads.
+
+    It may also have `jacobian(params)`, which gives exact derivatives (M, Q, n, C) in the unit cube.
+    """
+
+    def __call__(self, params: Floats) -> Floats:
+        """New C-ordered float64 fields (M, n, C) at `params` (M, Q) of the unit cube."""
+
+    def at(self, nodes: Integers) -> "OnlineModel":
+        """The same model on some of its nodes."""
+
+    def describe(self) -> str:
+        """What it is, in a few words, such as "POD with 7 modes"."""
+
+
+class Effort(NamedTuple):
+    """Whether a fit is the `final` one or a fold's, and how many threads it may run."""
+
+    final: bool
+    n_jobs: int | None
+
+
+class Refinement(NamedTuple):
+    """A cheap second stage, which is validated on its candidate's fits, and the query time that it adds."""
+
+    fit: Callable[[OnlineModel, Snapshots], OnlineModel]
+    query_seconds: float
+
+
+class Candidate(NamedTuple):
+    """One way of fitting.
+
+    Attributes
+    ----------
+    name : str
+    fit : function of Snapshots and Effort
+        It returns a model on those snapshots' nodes. A fold gets some of the rows of the snapshots
+        that the method was given, on some of their nodes: see `Snapshots.rows` and `Snapshots.nodes`.
+    query_seconds, fit_seconds : float
+        Rough CPU times of one whole field and of one fold. They are worked out from sizes and never
+        measured, so that the choice does not depend on the machine.
+    refinements : sequence of Refinement
+    """
+
+    name: str
+    fit: Callable[[Snapshots, Effort], OnlineModel]
+    query_seconds: float
+    fit_seconds: float
+    refinements: Sequence[Refinement] = ()
+
+
+class Method(NamedTuple):
+    """A family of models.
+
+    Attributes
+    ----------
+    candidates : function of Snapshots, `random_state` and `n_jobs`
+        It prepares what its candidates share, and offers none if it does not suit the snapshots.
+    most_snapshots : int, optional
+        Longer studies are thinned in time before the method sees them.
+    good_enough : float
+        The method is skipped if an earlier one's held-out error is below this.
+    """
+
+    candidates: Callable[[Snapshots, int | None, int | None], Sequence[Candidate]]
+    most_snapshots: int | None = None
+    good_enough: float = 1e-3
