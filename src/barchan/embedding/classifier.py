@@ -23,7 +23,7 @@ from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
 from barchan.runtime.progress import task
 from barchan.spaces import HellingerKantorovich, Wasserstein
-from barchan.storage import storable
+from barchan.storage import stored
 
 # The distances between all training samples are held in memory: 12 bytes a pair at the peak.
 MAX_TRAINING_SAMPLES = 30_000
@@ -31,7 +31,11 @@ _FEWEST_IN_A_CLASS = 3
 _KAPPAS_PER_RADIUS = (4, 2, 1, 0.5, 0.25)
 
 
-@storable
+@stored(
+    "transport_classifier",
+    "kappas classifiers mirror pos_label reference grid n_points unit_mass n_jobs random_state domain_ "
+    "classes_ positive_ results_ best_index_ embedding_ rule_ n_features_in_ feature_names_in_",
+)
 class TransportClassifier(ClassifierMixin, CollectionEstimator):
     """Sweep kappa for LDA, nearest neighbours and an SVM on linearised transport, and keep the best.
 

@@ -19,10 +19,14 @@ from barchan.runtime.errors import InputError
 from barchan.spaces import Space, Tangent, Wasserstein
 from barchan.spaces.batches import map_transports
 from barchan.spaces.transport import solver_name
-from barchan.storage import storable
+from barchan.storage import stored
 
 
-@storable
+@stored(
+    "linear_embedding",
+    "space reference grid n_points created unit_mass subpixel n_jobs random_state space_ domain_ "
+    "sample_shape_ mass_ reference_ solver_ creation_sites_ n_features_in_ feature_names_in_",
+)
 class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEstimator):
     """Turn measures into vectors whose Euclidean distances are linearised transport distances.
 

@@ -15,13 +15,13 @@ from sklearn.svm import SVC
 from sklearn.utils import gen_batches
 
 from barchan.runtime.arrays import Booleans, Floats, Integers
-from barchan.storage import storable
+from barchan.storage import stored
 
 # The leading components often classify better than all of them, because the rest are mostly noise.
 FEW_COMPONENTS, MANY_COMPONENTS = 32, 256
 
 
-@storable
+@stored("discriminant", "components shrinkage standardised")
 @dataclass(frozen=True)
 class Discriminant:
     """Linear discriminant analysis, with the covariance shrunk towards a sphere.
@@ -46,7 +46,7 @@ class Discriminant:
         return model.coef_.T, model.intercept_
 
 
-@storable
+@stored("neighbours", "components k")
 @dataclass(frozen=True)
 class Neighbours:
     """A vote of the k nearest training samples."""
@@ -65,7 +65,7 @@ class Neighbours:
         return np.diag(counts.mean() / counts / self.k)[classes], np.zeros(len(counts))
 
 
-@storable
+@stored("support_vectors", "components kernel gamma C")
 @dataclass(frozen=True)
 class SupportVectors:
     """An SVM for each class against the rest, with kernel exp(-gamma d) or exp(-gamma d^2).

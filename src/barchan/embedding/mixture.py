@@ -16,13 +16,17 @@ from barchan.runtime.arrays import Floats, Integers, checked_count
 from barchan.runtime.display import Table, percent
 from barchan.runtime.errors import InputError
 from barchan.spaces import Space
-from barchan.storage import storable
+from barchan.storage import stored
 
 # A Gaussian fitted to fewer samples would hand back copies of them.
 _FEWEST_MEMBERS = 4
 
 
-@storable
+@stored(
+    "tangent_mixture",
+    "space n_components grid n_points unit_mass n_jobs random_state embedding_ solver_ labels_ "
+    "cluster_centers_ weights_ components_ n_features_in_ feature_names_in_",
+)
 class TangentMixture(CollectionEstimator):
     """A generative model of measures that needs only a handful of them.
 

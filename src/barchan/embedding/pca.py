@@ -17,13 +17,18 @@ from barchan.runtime.arrays import Floats, checked_count, finite_array
 from barchan.runtime.display import Table, percent
 from barchan.runtime.errors import InputError
 from barchan.spaces import Space
-from barchan.storage import storable
+from barchan.storage import stored
 
 # Modes past these add little to the spread along a direction, and much to the model's size.
 _MOST_OTHER_MODES = 500
 
 
-@storable
+@stored(
+    "tangent_p_c_a",
+    "space n_components reference grid n_points unit_mass subpixel n_jobs random_state embedding_ solver_ "
+    "mean_ components_ explained_variance_ explained_variance_ratio_ remainder_ n_features_in_ "
+    "feature_names_in_",
+)
 class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEstimator):
     """The main ways in which a collection of measures varies, as motions that can be watched.
 

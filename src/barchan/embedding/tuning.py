@@ -14,7 +14,7 @@ from sklearn.model_selection import StratifiedKFold
 from barchan.embedding.methods import MANY_COMPONENTS, Method, margins, settings_to_try
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.parallel import parallel_map
-from barchan.storage import storable
+from barchan.storage import stored
 
 Folds = list[tuple[Integers, Integers]]
 InputKey = tuple[bool, bool, int | None]
@@ -29,7 +29,7 @@ _LEAST_SPREAD = 1e-6
 _MOST_THREADS = 4
 
 
-@storable
+@stored("projection", "centre scale axes")
 @dataclass(eq=False)
 class Projection:
     """Vectors centred, scaled so that the root mean square distance between them is 1, and put on axes."""
@@ -43,7 +43,7 @@ class Projection:
         return (scaled if self.axes is None else scaled @ self.axes.T).astype(np.float32)
 
 
-@storable
+@stored("decision_rule", "method projection anchors weights offsets")
 @dataclass(eq=False)
 class DecisionRule:
     """A fitted classifier of vectors. `anchors` are the training samples that its distances go to."""

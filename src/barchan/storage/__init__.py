@@ -2,6 +2,6 @@
 
 from barchan.storage.archive import load, save
 from barchan.storage.codec import Deferred
-from barchan.storage.schema import storable, stored
+from barchan.storage.schema import stored
 
-__all__ = ["Deferred", "load", "save", "storable", "stored"]
+__all__ = ["Deferred", "load", "save", "stored"]

@@ -1,6 +1,5 @@
 """What a model file may hold: the kinds, and the keys of each."""
 
-import re
 from collections.abc import Callable
 from importlib import import_module
 from inspect import signature
@@ -65,16 +64,3 @@ def schema_of_kind(kind: str) -> Schema:
         if kind not in SCHEMAS:
             import_module(f"barchan.{package}")
     return SCHEMAS[kind]
-
-
-def storable(cls: Class) -> Class:
-    """Declare one of the embedding's classes, whose keys are its attributes' names."""
-    learned = (
-        "space_ domain_ sample_shape_ mass_ reference_ solver_ creation_sites_ embedding_ "
-        "labels_ cluster_centers_ "
-        "weights_ components_ mean_ explained_variance_ explained_variance_ratio_ remainder_ "
-        "classes_ positive_ "
-        "results_ best_index_ rule_ n_features_in_ feature_names_in_"
-    )
-    kind = re.sub(r"(?<=[a-z])([A-Z])", r"_\1", cls.__name__).lower()
-    return stored(kind, " ".join([*signature(cls).parameters, learned]))(cls)
