@@ -1,6 +1,7 @@
 """What the estimators on collections of measures share."""
 
 import os
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,18 @@ from barchan.geometry.collection import Samples, as_samples
 from barchan.runtime.display import Displayed, Table, card
 from barchan.runtime.errors import InputError
 
+# What a model file holds of every estimator. `reading_` is how the command line read its samples.
+SHARED_KEYS = "grid n_points unit_mass n_jobs random_state n_features_in_ feature_names_in_ reading_ "
 
+
+@dataclass(eq=False, repr=False, kw_only=True)
 class CollectionEstimator(Displayed, BaseEstimator):
     """An estimator whose X is a list of Measures or a stack of non-negative images."""
+
+    n_points: int | None = None
+    unit_mass: bool = False
+    n_jobs: int | None = -1
+    random_state: int | None = 0
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted estimator to a file that `barchan.load` opens."""

@@ -1,8 +1,8 @@
 """Classifying measures in linearised transport space, with the length scale chosen by validation."""
 
-import dataclasses
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass
 from numbers import Real
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from barchan.embedding.base import CollectionEstimator
+from barchan.embedding.base import SHARED_KEYS, CollectionEstimator
 from barchan.embedding.linear import LinearEmbedding
 from barchan.embedding.methods import METHOD_NAMES
 from barchan.embedding.orientation import oriented
@@ -33,9 +33,11 @@ _KAPPAS_PER_RADIUS = (4, 2, 1, 0.5, 0.25)
 
 @stored(
     "transport_classifier",
-    "kappas classifiers mirror pos_label reference grid n_points unit_mass n_jobs random_state domain_ "
-    "classes_ positive_ results_ best_index_ embedding_ rule_ n_features_in_ feature_names_in_",
+    SHARED_KEYS
+    + "kappas classifiers mirror pos_label reference domain_ classes_ positive_ results_ best_index_ "
+    "embedding_ rule_",
 )
+@dataclass(eq=False, repr=False)
 class TransportClassifier(ClassifierMixin, CollectionEstimator):
     """Sweep kappa for LDA, nearest neighbours and an SVM on linearised transport, and keep the best.
 
@@ -78,30 +80,13 @@ class TransportClassifier(ClassifierMixin, CollectionEstimator):
     ['right']
     """
 
-    def __init__(
-        self,
-        kappas: Sequence[float] | None = None,
-        classifiers: Sequence[str] = METHOD_NAMES,
-        *,
-        mirror: bool = False,
-        pos_label: str | float | None = None,
-        reference: Measure | ArrayLike | None = None,
-        grid: Domain | None = None,
-        n_points: int | None = None,
-        unit_mass: bool = False,
-        n_jobs: int | None = -1,
-        random_state: int | None = 0,
-    ) -> None:
-        self.kappas = kappas
-        self.classifiers = classifiers
-        self.mirror = mirror
-        self.pos_label = pos_label
-        self.reference = reference
-        self.grid = grid
-        self.n_points = n_points
-        self.unit_mass = unit_mass
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    kappas: Sequence[float] | None = None
+    classifiers: Sequence[str] = METHOD_NAMES
+    _: KW_ONLY
+    mirror: bool = False
+    pos_label: str | float | None = None
+    reference: Measure | ArrayLike | None = None
+    grid: Domain | None = None
 
     def fit(
         self, X: Samples, y: ArrayLike, *, X_test: Samples | None = None, y_test: ArrayLike | None = None
@@ -117,7 +102,7 @@ class TransportClassifier(ClassifierMixin, CollectionEstimator):
             if all(score > row["validation"] for row in self.results_):
                 self.best_index_, self.embedding_, self.rule_ = len(self.results_), embedding, rule
             row = {"kappa": embedding.space_.kappa, "classifier": rule.method.name}
-            row |= {"settings": dataclasses.asdict(rule.method), "validation": score}
+            row |= {"settings": asdict(rule.method), "validation": score}
             self.results_.append(row if truth is None else row | self._rates(truth, rule(test_vectors)))
         return self
 

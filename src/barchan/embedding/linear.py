@@ -1,5 +1,6 @@
 """The linearised transport embedding."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Self
 
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from barchan.embedding.base import CollectionEstimator
+from barchan.embedding.base import SHARED_KEYS, CollectionEstimator
 from barchan.embedding.linearity import Linearity, draw_pairs
 from barchan.embedding.reference import creation_sites, draw_sample, learn_reference
 from barchan.embedding.vectors import to_tangent, to_vector
@@ -24,9 +25,10 @@ from barchan.storage import stored
 
 @stored(
     "linear_embedding",
-    "space reference grid n_points created unit_mass subpixel n_jobs random_state space_ domain_ "
-    "sample_shape_ mass_ reference_ solver_ creation_sites_ n_features_in_ feature_names_in_",
+    SHARED_KEYS
+    + "space reference created subpixel space_ domain_ sample_shape_ mass_ reference_ solver_ creation_sites_",
 )
+@dataclass(eq=False, repr=False)
 class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEstimator):
     """Turn measures into vectors whose Euclidean distances are linearised transport distances.
 
@@ -83,28 +85,12 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
     5.0
     """
 
-    def __init__(
-        self,
-        space: Space | None = None,
-        reference: Measure | ArrayLike | None = None,
-        grid: Domain | None = None,
-        *,
-        n_points: int | None = None,
-        created: bool = True,
-        unit_mass: bool = False,
-        subpixel: bool = False,
-        n_jobs: int | None = -1,
-        random_state: int | None = 0,
-    ) -> None:
-        self.space = space
-        self.reference = reference
-        self.grid = grid
-        self.n_points = n_points
-        self.created = created
-        self.unit_mass = unit_mass
-        self.subpixel = subpixel
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    space: Space | None = None
+    reference: Measure | ArrayLike | None = None
+    grid: Domain | None = None
+    _: KW_ONLY
+    created: bool = True
+    subpixel: bool = False
 
     def fit(self, X: Samples, y: object = None) -> Self:
         """Learn the reference from the samples, unless one is given."""

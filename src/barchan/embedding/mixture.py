@@ -1,5 +1,6 @@
 """Generating new samples from Gaussians in the tangent spaces of cluster centres (Park and Thorpe)."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Self, cast
 
 import numpy as np
@@ -7,7 +8,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances, pairwise_distances_argmin
 from sklearn.utils.validation import check_is_fitted
 
-from barchan.embedding.base import CollectionEstimator
+from barchan.embedding.base import SHARED_KEYS, CollectionEstimator
 from barchan.embedding.linear import LinearEmbedding
 from barchan.embedding.pca import TangentPCA
 from barchan.geometry import Domain, Measure
@@ -24,9 +25,9 @@ _FEWEST_MEMBERS = 4
 
 @stored(
     "tangent_mixture",
-    "space n_components grid n_points unit_mass n_jobs random_state embedding_ solver_ labels_ "
-    "cluster_centers_ weights_ components_ n_features_in_ feature_names_in_",
+    SHARED_KEYS + "space n_components embedding_ solver_ labels_ cluster_centers_ weights_ components_",
 )
+@dataclass(eq=False, repr=False)
 class TangentMixture(CollectionEstimator):
     """A generative model of measures that needs only a handful of them.
 
@@ -63,24 +64,10 @@ class TangentMixture(CollectionEstimator):
     (3, 8, 8)
     """
 
-    def __init__(
-        self,
-        space: Space | None = None,
-        n_components: int = 1,
-        *,
-        grid: Domain | None = None,
-        n_points: int | None = None,
-        unit_mass: bool = False,
-        n_jobs: int | None = -1,
-        random_state: int | None = 0,
-    ) -> None:
-        self.space = space
-        self.n_components = n_components
-        self.grid = grid
-        self.n_points = n_points
-        self.unit_mass = unit_mass
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    space: Space | None = None
+    n_components: int = 1
+    _: KW_ONLY
+    grid: Domain | None = None
 
     def fit(self, X: Samples, y: object = None) -> Self:
         """Cluster the samples, and fit a Gaussian at each cluster's centre."""

@@ -1,5 +1,6 @@
 """Principal components in the tangent space: transport-based morphometry."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Self
 
@@ -9,7 +10,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_is_fitted
 
-from barchan.embedding.base import CollectionEstimator
+from barchan.embedding.base import SHARED_KEYS, CollectionEstimator
 from barchan.embedding.linear import LinearEmbedding
 from barchan.geometry import Domain, Measure
 from barchan.geometry.collection import Samples
@@ -24,11 +25,12 @@ _MOST_OTHER_MODES = 500
 
 
 @stored(
-    "tangent_p_c_a",
-    "space n_components reference grid n_points unit_mass subpixel n_jobs random_state embedding_ solver_ "
-    "mean_ components_ explained_variance_ explained_variance_ratio_ remainder_ n_features_in_ "
-    "feature_names_in_",
+    "tangent_pca",
+    SHARED_KEYS
+    + "space n_components reference subpixel embedding_ solver_ mean_ components_ explained_variance_ "
+    "explained_variance_ratio_ remainder_",
 )
+@dataclass(eq=False, repr=False)
 class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEstimator):
     """The main ways in which a collection of measures varies, as motions that can be watched.
 
@@ -63,28 +65,12 @@ class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEs
     [1.0, 3.0, 5.0]
     """
 
-    def __init__(
-        self,
-        space: Space | None = None,
-        n_components: int | None = 2,
-        *,
-        reference: Measure | ArrayLike | None = None,
-        grid: Domain | None = None,
-        n_points: int | None = None,
-        unit_mass: bool = False,
-        subpixel: bool = False,
-        n_jobs: int | None = -1,
-        random_state: int | None = 0,
-    ) -> None:
-        self.space = space
-        self.n_components = n_components
-        self.reference = reference
-        self.grid = grid
-        self.n_points = n_points
-        self.unit_mass = unit_mass
-        self.subpixel = subpixel
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    space: Space | None = None
+    n_components: int | None = 2
+    _: KW_ONLY
+    reference: Measure | ArrayLike | None = None
+    grid: Domain | None = None
+    subpixel: bool = False
 
     def fit(self, X: Samples, y: object = None) -> Self:
         """Embed the samples and find their modes."""

@@ -40,7 +40,7 @@ def checked_count(count: int, name: str, least: int = 1) -> int:
     return int(count)
 
 
-def on_lattice(values: Floats) -> Floats:
+def round_to_24_bits(values: Floats) -> Floats:
     """Values of order one, rounded to hide the last-digit noise of a change of units from optimisers."""
     return np.rint(values * 2.0**24) / 2.0**24
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from barchan.runtime.arrays import Booleans, Floats, Integers, on_lattice
+from barchan.runtime.arrays import Booleans, Floats, Integers, round_to_24_bits
 from barchan.runtime.extrema import greater, lesser
 from barchan.runtime.jit import inline, vector_kernel
 from barchan.storage import stored
@@ -73,7 +73,9 @@ class Totals:
         totals = np.array([volumes @ (field - level) for field in values])
         sizes = np.array([volumes @ abs(field - level) for field in values])
         scale = sizes.max(axis=0) + np.finfo(float).tiny
-        regression = Regression.fit(params, list(on_lattice(totals / scale).T[:, :, None])).scaled(scale)
+        regression = Regression.fit(params, list(round_to_24_bits(totals / scale).T[:, :, None])).scaled(
+            scale
+        )
         misses = abs(totals - totals.mean(axis=0))
         if masks := held_out_masks(snapshots.runs):
             foretold = [

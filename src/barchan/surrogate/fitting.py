@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from barchan.geometry import Domain, Grid, Mesh
-from barchan.runtime.arrays import Floats, Integers, on_lattice
+from barchan.runtime.arrays import Floats, Integers, round_to_24_bits
 from barchan.runtime.errors import InputError
 from barchan.storage import Deferred
 from barchan.surrogate import inputs
@@ -53,7 +53,7 @@ def prepare(
     flat = {name: stack.reshape(len(stack), len(domain.volumes), -1) for name, stack in stacks.items()}
     live = {name: inputs.live_nodes(values, name) for name, values in flat.items()}
     space = choose_scales(names, table, next(iter(flat.values())))
-    unit = on_lattice(space.to_unit(table))
+    unit = round_to_24_bits(space.to_unit(table))
     rows = inputs.distinct_rows(unit, flat)
     inputs.check_size(len(rows), len(names))
     runs = find_runs(unit[rows])

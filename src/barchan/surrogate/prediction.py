@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from barchan.geometry import Domain
 from barchan.runtime.arrays import Floats
-from barchan.runtime.batches import fill_rows
+from barchan.runtime.parallel import fill_rows
 from barchan.surrogate.fitted import FittedField, Summary
 from barchan.surrogate.parameters import ParameterSpace, Params
 from barchan.surrogate.probe import Probe, coordinates, slopes

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from barchan.runtime.arrays import Floats, on_lattice
+from barchan.runtime.arrays import Floats, round_to_24_bits
 from barchan.surrogate.gaussian_process import MATERN_5_2, fit_hyperparameters
 from barchan.surrogate.parameters import ParameterSpace
 
@@ -32,10 +32,10 @@ def choose_scales(names: list[str], table: Floats, values: Floats) -> ParameterS
         values[:, :: max(values.shape[1] // _NODES, 1) | 1].reshape(len(values), -1), copy=True
     ).astype(np.float64)
     rows -= rows.mean(axis=0)
-    shapes = on_lattice(rows / (abs(rows).max() or 1.0))
+    shapes = round_to_24_bits(rows / (abs(rows).max() or 1.0))
 
     def cost(space: ParameterSpace) -> float:
-        return fit_hyperparameters(on_lattice(space.to_unit(table)), shapes, None, (MATERN_5_2,))[1]
+        return fit_hyperparameters(round_to_24_bits(space.to_unit(table)), shapes, None, (MATERN_5_2,))[1]
 
     least = cost(space)
     for index in np.flatnonzero(wide):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from barchan.geometry import Domain
-from barchan.runtime.arrays import Booleans, Floats, Integers, on_lattice
+from barchan.runtime.arrays import Booleans, Floats, Integers, round_to_24_bits
 from barchan.solvers.splat.blocks import Blocks
 from barchan.surrogate.constraints import ON_BOUND, find_bounds
 from barchan.surrogate.gaussian_process import Regression
@@ -60,13 +60,13 @@ class NormalisedSnapshots:
         scale = float(abs(departures).max())
         if scale <= 1e-6 * np.ptp(snapshots.values):
             return None
-        departures = on_lattice(departures / scale)
+        departures = round_to_24_bits(departures / scale)
         low, high = whole.points.min(axis=0), whole.points.max(axis=0)
         axes = np.flatnonzero(high - low > _FLAT * (high - low).max())
         if len(axes) == 0:
             return None
         origin, extent = (low + high)[axes] / 2, (high - low)[axes]
-        points = on_lattice((snapshots.domain.points[:, axes] - origin) / extent)
+        points = round_to_24_bits((snapshots.domain.points[:, axes] - origin) / extent)
         volumes = _volumes_in_box(snapshots.domain.volumes, whole.volumes.sum())
         aspect = np.exp(
             _frames(snapshots.params, points, volumes, departures)[:, len(axes) : -1].mean(axis=0)
@@ -80,7 +80,7 @@ class NormalisedSnapshots:
             volumes,
             departures,
             _frames(snapshots.params, points, volumes, departures),
-            tuple(on_lattice(np.clip(bounds, -2, 2))) if plain else (-2.0, 2.0),
+            tuple(round_to_24_bits(np.clip(bounds, -2, 2))) if plain else (-2.0, 2.0),
             np.outer(1 / aspect, [-0.5, 0.5]),
             axes,
             origin,
@@ -107,7 +107,7 @@ class NormalisedSnapshots:
 
 
 def _volumes_in_box(volumes: Floats, total: float) -> Floats:
-    return np.exp(on_lattice(np.log(volumes / total)))
+    return np.exp(round_to_24_bits(np.log(volumes / total)))
 
 
 def salient(departure: Floats) -> Floats:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from barchan.runtime.arrays import Floats, Integers, on_lattice
+from barchan.runtime.arrays import Floats, Integers, round_to_24_bits
 from barchan.storage import stored
 from barchan.surrogate.gaussian_process import FAMILIES, MATERN_5_2, Regression
 from barchan.surrogate.modes import Modes, query_seconds
@@ -61,7 +61,7 @@ def _fit_normalised(families: tuple[int, ...], snapshots: Snapshots, effort: Eff
     level, norms = snapshots.level, _norms(snapshots)
     values = snapshots.values - level.astype(snapshots.values.dtype)
     values /= norms[:, None, None]
-    logs = on_lattice(np.log(norms / norms.max()))[:, None]
+    logs = round_to_24_bits(np.log(norms / norms.max()))[:, None]
     shapes = Modes.fit(replace(snapshots, values=values), families=families).scaled(norms.max())
     return NormalisedModes(shapes, Regression.fit(snapshots.params, [logs], families=families), level)
 
