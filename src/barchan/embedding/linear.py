@@ -25,8 +25,8 @@ from barchan.storage import stored
 
 @stored(
     "linear_embedding",
-    SHARED_KEYS
-    + "space reference created subpixel space_ domain_ sample_shape_ mass_ reference_ solver_ creation_sites_",
+    SHARED_KEYS + "space reference created subpixel space_ domain_ sample_shape_ mass_ reference_ solver_ "
+    "creation_sites_",
 )
 @dataclass(eq=False, repr=False)
 class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEstimator):
