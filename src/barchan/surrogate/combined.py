@@ -32,6 +32,9 @@ class Corrected:
         fields += self.residual(params)
         return fields
 
+    def formula(self, point: Floats) -> Floats:
+        return self.model.formula(point) + self.residual.formula(point)
+
     def at(self, nodes: Integers) -> "Corrected":
         return Corrected(self.model.at(nodes), self.residual.at(nodes))
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from barchan.export.loops import iterate
 from barchan.runtime.arrays import Booleans, Floats, Integers, round_to_24_bits
 from barchan.runtime.extrema import greater, lesser
 from barchan.runtime.jit import inline, vector_kernel
@@ -119,6 +120,22 @@ class Constrained:
             fields, self.bounds, totals.regression(params), totals.conserved, totals.volumes, totals.level
         )
         return fields if self.nodes is None else fields[:, self.nodes]
+
+    def formula(self, point: Floats) -> Floats:
+        (low, high), totals = self.bounds.T, self.totals
+        field = np.clip(self.model.formula(point), low, high)
+        if totals is None:
+            return field
+        wanted = totals.regression.formula(point)
+
+        def shift(field: Floats) -> tuple[Floats, Floats]:
+            room = np.minimum(abs(field - totals.level), np.minimum(field - low, high - field))
+            lacking, whole_room = wanted - totals.volumes @ (field - totals.level), totals.volumes @ room
+            rate = lacking / np.where(totals.conserved & (whole_room > 0), whole_room, np.inf)
+            return field + np.clip(rate, -_SAFE_RATE, _SAFE_RATE) * room, abs(rate).max() <= _SAFE_RATE
+
+        field = iterate(shift, field, _CORRECTIONS)
+        return field if self.nodes is None else field[self.nodes]
 
     def at(self, nodes: Integers) -> "Constrained":
         """The same model on some of the nodes. Keeping a total takes them all, so large meshes forgo it."""

@@ -70,6 +70,10 @@ class Modes:
         weights = self.coefficients(params).astype(self.modes.dtype, copy=False)
         return (weights @ self.modes.reshape(len(self.modes), -1)).reshape(-1, *self.mean.shape) + self.mean
 
+    def formula(self, point: Floats) -> Floats:
+        weights = self.coefficients.formula(point).astype(self.modes.dtype)
+        return (weights @ self.modes.reshape(len(self.modes), -1)).reshape(self.mean.shape) + self.mean
+
     def scaled(self, factor: float) -> "Modes":
         """The model of the field times `factor`."""
         factors = np.full(len(self.modes), factor)

@@ -84,6 +84,12 @@ class ParameterSpace:
             self._explain(rows, warn)
         return unit
 
+    def formula(self, row: Floats) -> Floats:
+        """`to_unit` of one `row` (Q,), for export."""
+        values, logarithmic = row[self.varying], self.logarithmic[self.varying]
+        origin, span = self._axes[self.varying, 3:].T
+        return (np.where(logarithmic, np.log(np.where(logarithmic, values, 1)), values) - origin) / span
+
     def from_unit(self, unit: Floats) -> Floats:
         """The rows (M, Q), in the user's units, at points of the unit cube."""
         origin, span = self._axes[:, 3:].T

@@ -20,6 +20,12 @@ class OnlineModel(Protocol):
     def __call__(self, params: Floats) -> Floats:
         """New C-ordered float64 fields (M, n, C) at `params` (M, Q) of the unit cube."""
 
+    def formula(self, point: Floats) -> Floats:
+        """The same field (n, C) at one `point` (Q,), in the plain NumPy that `export.expression` can record.
+
+        ONNX and FMU files are generated from it, so it neither branches on `point` nor assigns to arrays.
+        """
+
     def at(self, nodes: Integers) -> "OnlineModel":
         """The same model on some of its nodes."""
 

@@ -1,5 +1,6 @@
 """The covariance function: a stationary term on warped and stretched axes, plus a linear trend."""
 
+import inspect
 from typing import NamedTuple
 
 import numpy as np
@@ -93,6 +94,17 @@ def covariances(queries: Floats, inputs: Floats, packed: Floats) -> Floats:
             for index in range(len(row)):
                 row[index] += slope * inputs[axis, index]
     return result
+
+
+def covariance_formula(point: Floats, inputs: Floats, prior: Hyperparameters) -> Floats:
+    """`covariances` (P,) of one `point` (Q,) that is not yet warped, in plain NumPy for export."""
+    rates = np.where(prior.warps == 0, 1, prior.warps)
+    knee, argument = _KNEE * np.minimum(1, np.exp(rates)), 1 + np.expm1(rates) * point
+    logarithm = np.log(np.maximum(argument, knee)) + np.minimum(argument - knee, 0) / knee
+    warped = np.where(prior.warps == 0, point, logarithm / rates) - 0.5
+    squared_distance = np.exp(-2 * prior.log_lengths) @ np.square(inputs - warped[:, None])
+    stationary, _ = inspect.unwrap(correlation)(squared_distance, prior.family)
+    return stationary + np.exp(prior.log_trend) * (1 + warped @ inputs)
 
 
 @kernel

@@ -7,7 +7,12 @@ import numpy as np
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import vector_kernel
 from barchan.storage import stored
-from barchan.surrogate.gaussian_process.covariance import Hyperparameters, covariances, warp_inputs
+from barchan.surrogate.gaussian_process.covariance import (
+    Hyperparameters,
+    covariance_formula,
+    covariances,
+    warp_inputs,
+)
 from barchan.surrogate.gaussian_process.likelihood import FAMILIES, fit_hyperparameters
 from barchan.surrogate.gaussian_process.process import GaussianProcess
 
@@ -66,6 +71,18 @@ class Regression:
     def __call__(self, params: Floats) -> Floats:
         """The outputs (M, D) at `params` (M, Q)."""
         return _regress(params, self.hyperparameters, self.inputs, self.edges, self.coefficients, self.mean)
+
+    def formula(self, point: Floats) -> Floats:
+        """The outputs (D,) at one `point` (Q,), for export."""
+        groups = zip(
+            np.split(self.coefficients, self.edges[1:-1]), self.inputs, self.hyperparameters, strict=True
+        )
+        outputs = [
+            coefficients @ covariance_formula(point, inputs, Hyperparameters.unpack(packed))
+            for coefficients, inputs, packed in groups
+            if len(coefficients)
+        ]
+        return self.mean + np.concatenate(outputs)
 
 
 @vector_kernel

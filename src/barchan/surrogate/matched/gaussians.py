@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from barchan.export.loops import sum_over
 from barchan.geometry import Domain
 from barchan.runtime.arrays import Floats, Integers, finite_array
 from barchan.runtime.errors import InputError
@@ -48,6 +49,7 @@ class Gaussians:
         self._origin, self._scales = domain.points.mean(axis=0), spanned / (_CUTOFF * sigma)
         self._peak = (2 * np.pi * sigma**2) ** (-spanned.sum() / 2)
         chosen = slice(None) if nodes is None else nodes
+        self._chosen = chosen
         self._shape = domain.shape if nodes is None else nodes.shape
         self._volumes, self._blocks = domain.volumes[chosen], Blocks.of(self._scaled(domain.points[chosen]))
 
@@ -55,6 +57,18 @@ class Gaussians:
         """The density, as a field on the domain, of particles at `centers` (N, d)."""
         scaled = self._scaled(centers)
         return _render(scaled, mass * self._peak / len(scaled), *self._blocks).reshape(self._shape)
+
+    def formula(self, centers: Floats) -> Floats:
+        """`render` as a flat array, in plain NumPy for export."""
+        coordinates = self._scaled(self.domain.points[self._chosen]).T.astype(np.float32)
+        scaled = (centers - self._origin) * self._scales
+
+        def bell(center: Floats) -> Floats:
+            distances = sum(np.square(coordinates[axis] - center[axis]) for axis in range(len(center)))
+            return np.maximum(np.exp(-_RATE * np.minimum(distances, 1)) - _TAIL, 0)
+
+        bells = sum_over(bell, scaled.astype(np.float32), np.ones(len(scaled), bool))
+        return self._peak / len(scaled) * bells.astype(np.float64)
 
     def misfit(self, centers: Floats, density: Floats) -> tuple[float, Floats]:
         """Half the squared L2 distance from `density`, and its gradient (N, d) with respect to `centers`."""

@@ -46,6 +46,12 @@ class MatchedField:
             np.add(field.ravel(), self.level, out=fields[index, :, 0])
         return fields
 
+    def formula(self, point: Floats) -> Floats:
+        cloud = self.reduction.restore(self.centers.formula(point)[None], self.scores.formula(point)[None])[0]
+        return (
+            self.level + np.maximum(self.totals.formula(point), 0) * self._gaussians.formula(cloud)[:, None]
+        )
+
     def at(self, nodes: Integers) -> "MatchedField":
         return replace(self, nodes=nodes if self.nodes is None else self.nodes[nodes])
 

@@ -106,6 +106,18 @@ class Refitted:
         standard = np.column_stack([regressor.predict(params) for regressor in self._fitted])
         return self.targets.mean(axis=0) + self._scales * standard
 
+    def formula(self, point: Floats) -> Floats:
+        """The values (D,) at one `point` (Q,), for export, if the regressor is linear."""
+        origin, *steps = self(np.eye(len(point) + 1, len(point), -1))
+        slopes = np.array(steps) - origin
+        linear = all(hasattr(regressor, "coef_") for regressor in self._fitted)
+        if not linear or (abs(origin + self.params @ slopes - self(self.params)) > 1e-6 * self._scales).any():
+            raise InputError(
+                f"Of scikit-learn's regressors only the linear ones export, and this model has a "
+                f"{type(self._fitted[0]).__name__}. Fit it with the default regressor."
+            )
+        return origin + point @ slopes
+
 
 def _is_seed(setting: str) -> bool:
     return setting.rpartition("__")[2] == "random_state"

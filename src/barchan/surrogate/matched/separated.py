@@ -5,6 +5,7 @@
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -33,6 +34,17 @@ class Expansion:
     def __call__(self, params: Floats) -> Floats:
         """The values (n, D) at `params` (n, Q)."""
         return _evaluate(params, self.middle, self.radius, self.intercepts, self.factors)
+
+    def formula(self, point: Floats) -> Floats:
+        """The values (D,) at one `point` (Q,), for export."""
+        x = (point - self.middle) / self.radius
+        basis = [np.ones(len(x)), x]
+        while len(basis) < self.factors.shape[3]:
+            basis.append(2 * x * basis[-1] - basis[-2])
+        factors = (self.factors * np.stack(basis, axis=1)[:, : self.factors.shape[3]]).sum(axis=3)
+        return self.intercepts + reduce(np.multiply, [factors[..., axis] for axis in range(len(x))]).sum(
+            axis=1
+        )
 
 
 @kernel

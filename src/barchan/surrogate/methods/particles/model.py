@@ -11,6 +11,7 @@ from barchan.solvers.splat.blocks import Blocks
 from barchan.solvers.splat.paint import paint
 from barchan.storage import stored
 from barchan.surrogate.gaussian_process import Regression
+from barchan.surrogate.methods.particles.formula import particle_field
 
 # How much the particles vary within their frame, for weighing their uncertainty against the frame's.
 _VARIANCE_IN_FRAME = 0.01
@@ -74,6 +75,16 @@ class Particles:
 
     def __call__(self, params: Floats) -> Floats:
         return paint(self.trajectories.regression(params), *self._canvas)
+
+    def formula(self, point: Floats) -> Floats:
+        paths = self.trajectories
+        regressed, split = paths.regression.formula(point), len(paths.faces) + 1
+        attributes = paths.mean + (regressed[split:] @ paths.loadings).reshape(paths.mean.shape)
+        points = (self.points[:, paths.axes] - paths.origin) / paths.lengths
+        field = particle_field(regressed[:split], attributes, paths.faces, points).astype(np.float64)
+        if self.reachable is not None:
+            field = np.where(np.isin(np.arange(len(points)), self.reachable)[:, None], field, 0)
+        return paths.level + paths.scale * field
 
     def at(self, nodes: Integers) -> "Particles":
         reachable = None if self.reachable is None else np.flatnonzero(np.isin(nodes, self.reachable))

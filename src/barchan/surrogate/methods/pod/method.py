@@ -31,6 +31,9 @@ class NormalisedModes:
         fields += self.level
         return fields
 
+    def formula(self, point: Floats) -> Floats:
+        return self.shapes.formula(point) * np.exp(self.log_size.formula(point)) + self.level
+
     def at(self, nodes: Integers) -> "NormalisedModes":
         return replace(self, shapes=self.shapes.at(nodes))
 

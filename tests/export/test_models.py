@@ -1,0 +1,86 @@
+"""Exported models give `predict`'s values, whatever their method."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.stats import qmc
+
+import barchan as bc
+from barchan.storage.schema import SCHEMAS
+from barchan.surrogate.exporting import export
+from barchan.surrogate.methods import METHODS
+from barchan.surrogate.protocol import Effort
+from barchan.surrogate.snapshots import Snapshots
+
+RELEASED = Path(__file__).parent.parent / "storage" / "released"
+SURROGATES = sorted(
+    path for name in ("surrogate", "pod", "matched") for path in RELEASED.glob(f"*/{name}*.barchan")
+)
+
+
+def assert_close(found, expected):
+    """To 1e-4 of the range, with NaN in the same places."""
+    np.testing.assert_allclose(
+        found, expected, rtol=0, atol=1e-4 * (np.nanmax(expected) - np.nanmin(expected))
+    )
+
+
+def new_rows(model, count=5):
+    low, high = model.parameter_ranges_.T
+    middle = model.training_params_.mean(axis=0)
+    return (middle + low + (high - low) * np.random.default_rng(1).random((count, len(low)))) / 2
+
+
+def by_name(result):
+    return result if isinstance(result, dict) else {"field": result}
+
+
+@pytest.fixture
+def check_online_model(tmp_path, run_onnx):
+    from barchan.export.onnx_graph import write_onnx
+    from barchan.export.program import Program
+
+    def check(model, params):
+        names, ranges = ["p"] * params.shape[1], np.tile([0.0, 1.0], (params.shape[1], 1))
+        write_onnx(Program.record(lambda x: {"y": model.formula(x)}, names, ranges), tmp_path / "m.onnx")
+        assert_close(run_onnx(tmp_path / "m.onnx", params)["y"], model(params))
+
+    return check
+
+
+def test_every_stored_online_model_has_a_formula():
+    assert bc.Surrogate and bc.MatchedSurrogate
+    models = [each.cls for each in SCHEMAS.values() if {"__call__", "at"} <= set(vars(each.cls))]
+    assert len(models) >= 6
+    assert [model for model in models if "formula" not in vars(model)] == []
+
+
+@pytest.mark.parametrize("ndim", [1, 2, 3])
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_exports(method, ndim, check_online_model):
+    """A tilted blob of two components that runs into a corner, where it is mirrored."""
+    grid = bc.Grid(*[np.linspace(0, 1, {1: 60, 2: 14, 3: 7}[ndim])] * ndim)
+    params = qmc.Sobol(2, rng=0).random(8)
+    offsets = grid.points - (0.1 + 0.5 * params[:, :1, None])
+    blobs = np.exp(
+        -(np.square(offsets).sum(axis=2) + offsets.sum(axis=2) ** 2) / (0.05 + 0.05 * params[:, 1:])
+    )
+    snapshots = Snapshots(params, 5 + blobs[..., None] * [1, -2], grid, np.arange(8), np.arange(8))
+    candidates = METHODS[method].candidates(snapshots, 0, 1)
+    for candidate in candidates if method == "pod" else candidates[:1]:
+        model = candidate.fit(snapshots, Effort(False, 1))
+        for each in (model, *(refinement.fit(model, snapshots) for refinement in candidate.refinements)):
+            check_online_model(each, qmc.Sobol(2, rng=1).random(4) * 1.4 - 0.2)
+    check_online_model(model.at(np.arange(3, 20, 2)), params[:3])
+
+
+@pytest.mark.parametrize("path", SURROGATES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_every_released_model_exports(path, tmp_path, run_onnx, run_fmu, host):
+    model = bc.load(path)
+    rows = new_rows(model)
+    export(model, tmp_path / "m.onnx")
+    export(model, tmp_path / "m.fmu", platforms=[host])
+    for found in (run_onnx(tmp_path / "m.onnx", rows), run_fmu(tmp_path / "m.fmu", rows)):
+        for name, expected in by_name(model.predict(rows)).items():
+            assert_close(found[name], expected)
