@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from barchan import datasets, io, plot, spaces, surrogate
     from barchan.embedding import LinearEmbedding, TangentMixture, TangentPCA, TransportClassifier
     from barchan.geometry import Grid, Measure, Mesh
+    from barchan.geometry.shaped_field import ShapedField
     from barchan.runtime.errors import ConvergenceError, ExtrapolationWarning, InputError, MissingExtraError
     from barchan.spaces import HellingerKantorovich, Wasserstein
     from barchan.storage import load
@@ -26,6 +27,7 @@ __all__ = [
     "Mesh",
     "MissingExtraError",
     "PODSurrogate",
+    "ShapedField",
     "Surrogate",
     "TangentMixture",
     "TangentPCA",
@@ -43,6 +45,7 @@ __all__ = [
 _HOMES = {
     "embedding": ("LinearEmbedding", "TangentMixture", "TangentPCA", "TransportClassifier"),
     "geometry": ("Grid", "Measure", "Mesh"),
+    "geometry.shaped_field": ("ShapedField",),
     "runtime.errors": ("ConvergenceError", "ExtrapolationWarning", "InputError", "MissingExtraError"),
     "spaces": ("HellingerKantorovich", "Wasserstein"),
     "storage": ("load",),

@@ -1,6 +1,6 @@
 """How a domain's source file was laid out, as plain arrays, so that results are written and drawn alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,7 +36,9 @@ class Facets:
 
 
 @stored(
-    "mesh_layout", "vertices cell_types offsets connectivity polyhedra lattice on_cells nodes frame facets"
+    "mesh_layout",
+    "vertices cell_types offsets connectivity polyhedra lattice on_cells nodes frame facets "
+    "patches blocks part",
 )
 @dataclass(eq=False, repr=False)
 class MeshLayout:
@@ -60,6 +62,13 @@ class MeshLayout:
         The domain's axes in space: its coordinates are `vertices @ frame`.
     facets : Facets or None
         What to draw, unless the mesh is a line or a solid.
+    patches : dict of arrays of shape (f, 4)
+        The file's named boundaries. Each row is a triangle's three vertices, of which an edge repeats
+        its last, and the cell behind it.
+    blocks : dict of arrays
+        The cells of each of the file's named blocks.
+    part : str or None
+        The patch or block of the file that this mesh is, if it is not the whole.
     """
 
     vertices: Floats
@@ -72,6 +81,9 @@ class MeshLayout:
     nodes: Integers | None
     frame: Floats
     facets: Facets | None
+    patches: dict[str, Integers] = field(default_factory=dict)
+    blocks: dict[str, Integers] = field(default_factory=dict)
+    part: str | None = None
 
     @property
     def has_cells(self) -> bool:

@@ -1,14 +1,17 @@
 """Unstructured meshes."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from barchan.geometry.domain import Domain
 from barchan.geometry.period import Period, PeriodLike, checked_period, describe_period
+from barchan.geometry.shapes.patches import Patch, Patches
+from barchan.geometry.shapes.topology import Topology
 from barchan.runtime.arrays import Floats, Integers, finite_array
 from barchan.runtime.errors import InputError
 from barchan.storage import stored
@@ -40,6 +43,8 @@ class Mesh:
     volumes: Floats
     period: Period
     layout: Any
+    # If the mesh stands for a study whose shape changes: the mesh of each snapshot. It is not stored.
+    snapshot_meshes = cast("Sequence[Mesh]", ())
 
     def __init__(
         self, points: ArrayLike, volumes: ArrayLike, *, period: PeriodLike = None, layout: Any = None
@@ -84,6 +89,41 @@ class Mesh:
         from scipy.spatial import KDTree
 
         return KDTree(self.points).query(self.points, [min(2 * self.ndim + 1, len(self.points))])[0][:, 0]
+
+    @cached_property
+    def topology(self) -> Topology:
+        """How the nodes connect. Moved copies share it."""
+        return Topology(self.points, self.volumes, self.layout)
+
+    @cached_property
+    def vertices(self) -> Floats:
+        """(v, d) the corners of the cells, or the nodes themselves if there are no cells."""
+        return self.topology.vertices
+
+    def moved(self, vertices: ArrayLike) -> "Mesh":
+        """The same cells with their `vertices` (v, d) at other places."""
+        places, topology = finite_array(vertices, "vertices"), self.topology
+        if places.shape != topology.vertices.shape:
+            raise InputError(f"vertices must have shape {topology.vertices.shape}, not {places.shape}.")
+        mesh = Mesh(
+            topology.points_at(places), topology.volumes_at(places), layout=topology.layout_at(places)
+        )
+        vars(mesh).update(topology=topology, vertices=places, period=self.period)
+        return mesh
+
+    @cached_property
+    def patches(self) -> Mapping[str, Patch]:
+        """The parts of the boundary, by name; none unless the mesh was read with its cells.
+
+        Beside those that the file names are "xmin", "xmax" and so on, for the faces on each side of the
+        bounding box, "wall" for all the others, and "boundary" for all together.
+        """
+        return Patches(self.topology.parts, self.vertices)
+
+    @property
+    def blocks(self) -> dict[str, Integers]:
+        """The nodes in each of the file's named blocks."""
+        return self.topology.blocks
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Mesh, period=self.period, layout=self.layout), (self.points, self.volumes)

@@ -1,0 +1,1 @@
+"""Meshes whose shape changes: their cells, boundaries and patches, and morphing one onto another."""
