@@ -8,25 +8,35 @@ from barchan.solvers.splat.misfit import misfit
 from barchan.solvers.splat.paint import paint
 
 COMPONENTS = 2
+PERIODS = [np.array(each, float) for each in ([0], [0, 0], [0, 0, 0], [2], [2, 2], [0, 2, 0])]
 
 
-def scene(ndim, rng):
+def scene(periods, rng):
+    ndim = len(periods)
     points = rng.uniform(-1, 1, (1500, ndim))
-    frame = np.concatenate([rng.normal(0, 0.1, ndim), rng.normal(-0.8, 0.1, ndim), [0.2]])
-    attributes = rng.normal(0, 0.4, (5, ndim * (ndim + 3) // 2 + COMPONENTS)).astype(np.float32)
+    frames = rng.normal([0] * ndim + [-1] * ndim + [0.2], 0.1, (2, 2 * ndim + 1))
+    frames[1, :ndim] += 2.4 * periods
+    attributes = rng.normal(0, 0.4, (6, ndim * (ndim + 3) // 2 + COMPONENTS)).astype(np.float32)
     attributes[:, :ndim] *= 3
     faces = np.column_stack([np.tile([-1.0, 1.0], ndim), rng.uniform(-1, 1, 2 * ndim)])
-    return points, frame, attributes, faces
+    return points, frames, attributes, faces
 
 
-def dense_field(points, frame, attributes, faces):
-    """The definition, in float64: every particle at every mirror image of every point."""
+def dense_field(points, periods, frames, attributes, faces):
+    shares = np.split(attributes, len(frames))
+    return sum(frame_field(points, periods, *each, faces) for each in zip(frames, shares, strict=True))
+
+
+def frame_field(points, periods, frame, attributes, faces):
+    """The definition, in float64: every particle at every image of every point."""
     ndim = points.shape[1]
     field = np.zeros((len(points), COMPONENTS))
-    for sides in np.ndindex(*[3] * ndim):
+    for sides in np.ndindex(*np.where(periods, 7, 3)):
         seen, strength = points.copy(), 1.0
         for axis, side in enumerate(sides):
-            if side < 2:
+            if periods[axis]:
+                seen[:, axis] += (side - 1) * periods[axis]
+            elif side < 2:
                 place, factor = faces[2 * axis + side]
                 seen[:, axis], strength = 2 * place - seen[:, axis], strength * factor
         local = (seen - frame[:ndim]) / np.exp(frame[ndim:-1])
@@ -40,30 +50,35 @@ def dense_field(points, frame, attributes, faces):
     return field
 
 
-@pytest.mark.parametrize("ndim", [1, 2, 3])
-def test_painted_field_is_the_sum_of_kernels_and_their_images(ndim, rng):
-    points, frame, attributes, faces = scene(ndim, rng)
+@pytest.mark.parametrize("periods", PERIODS)
+def test_painted_field_is_the_sum_of_kernels_and_their_images(periods, rng):
+    points, frames, attributes, faces = scene(periods, rng)
     order, *boxes = Blocks.of(points)
-    loadings, level = np.float32(0.5) * attributes.reshape(1, -1), np.array([0.0, 3.0])
-    regressed = np.append(frame, 2.0)[None]
+    loadings, level = (
+        np.float32(0.5) * attributes.reshape(2, -1) * np.float32([[1], [2]]),
+        np.array([0.0, 3.0]),
+    )
+    regressed = np.append(frames, [2.0, 1.0])[None]
     mean = np.zeros_like(attributes)
-    field = paint(regressed, mean, loadings, faces, *boxes, order.astype(np.uint32), level, 2.0, len(points))
-    expected = level + 2 * dense_field(points, frame, attributes, faces)
+    field = paint(
+        regressed, mean, loadings, faces, periods, *boxes, order.astype(np.uint32), level, 2.0, len(points)
+    )
+    expected = level + 2 * dense_field(points, periods, frames, attributes, faces)
     np.testing.assert_allclose(field[0], expected, atol=1e-5 * abs(expected).max())
 
 
-@pytest.mark.parametrize("ndim", [1, 2, 3])
-def test_misfit_and_its_gradient_agree_with_the_definition(ndim, rng):
-    points, *variables = scene(ndim, rng)
+@pytest.mark.parametrize("periods", PERIODS)
+def test_misfit_and_its_gradient_agree_with_the_definition(periods, rng):
+    points, *variables = scene(periods, rng)
     target, volumes = rng.normal(size=(len(points), COMPONENTS)), rng.uniform(0.5, 1, len(points))
-    blocks, (frame, attributes, faces) = Blocks.of(points), variables
+    blocks, (frames, attributes, faces) = Blocks.of(points), variables
 
     def half_error(*variables):
-        return volumes @ ((dense_field(points, *variables) - target) ** 2).sum(axis=1) / 2
+        return volumes @ ((dense_field(points, periods, *variables) - target) ** 2).sum(axis=1) / 2
 
     packed = blocks.pack(target)[None], blocks.pack(volumes[:, None])
     errors, by_frame, by_attributes, by_strength = misfit(
-        frame[None], attributes[None], faces, blocks, *packed, np.ones(1), (-99.0, 99.0)
+        frames[None], attributes[None], faces, periods, blocks, *packed, np.ones(1), (-99.0, 99.0)
     )
     assert errors[0] / 2 == pytest.approx(half_error(*variables), rel=1e-4)
     gradients = by_frame[0], by_attributes[0], np.column_stack([0 * by_strength, by_strength])

@@ -1,13 +1,14 @@
 """From the smooth attributes that are regressed to the particles that are rendered, and back.
 
 A frame is a centre (d), a log scale (d) and a log amount (1). In it, a particle has a position (d),
-log radii (d), shears (d (d - 1) / 2) and a mass for each component.
+log radii (d), shears (d (d - 1) / 2) and a mass for each component. Of F frames, each holds
+an equal share of the particles, in order.
 """
 
 import numpy as np
 
 from barchan.runtime.arrays import Floats
-from barchan.runtime.jit import inline, kernel
+from barchan.runtime.jit import inline, kernel, step
 from barchan.solvers.splat.render import HEIGHT, XX
 
 _LOG_LIMIT = 14.0
@@ -25,15 +26,29 @@ def _inverse_exp(logarithm: float) -> float:
 
 
 @kernel
-def compose(frame: Floats, attributes: Floats) -> Floats:
-    """The particles (N, 9 + C) that have these attributes (N, K) in this frame."""
-    ndim = len(frame) // 2
+def compose(frames: Floats, attributes: Floats) -> Floats:
+    """The particles (N, 9 + C) that have these attributes (N, K) in these frames (F, 2 d + 1)."""
+    ndim, share = frames.shape[1] // 2, len(attributes) // len(frames)
+    components = attributes.shape[1] - ndim * (ndim + 3) // 2
+    particles, shrink = np.zeros((len(attributes), HEIGHT + components), dtype=np.float32), np.empty(ndim)
+    for index in range(len(frames)):
+        rows = slice(index * share, (index + 1) * share)
+        _compose_frame(frames[index], attributes[rows], shrink, particles[rows])
+    return particles
+
+
+@inline
+def _scales(frame: Floats, shrink: Floats) -> float:
+    """Write the inverse of the frame's scales into `shrink`, and return its amount."""
+    for axis in range(len(shrink)):
+        shrink[axis] = _inverse_exp(frame[len(shrink) + axis])
+    return _inverse_exp(-frame[-1])
+
+
+@step
+def _compose_frame(frame: Floats, attributes: Floats, shrink: Floats, particles: Floats) -> None:
+    ndim, amount = len(shrink), _scales(frame, shrink)
     first_mass = ndim * (ndim + 3) // 2
-    particles = np.zeros((len(attributes), HEIGHT + attributes.shape[1] - first_mass), dtype=np.float32)
-    shrink = np.empty(ndim)
-    for axis in range(ndim):
-        shrink[axis] = _inverse_exp(frame[ndim + axis])
-    amount = _inverse_exp(-frame[-1])
     for row in range(len(attributes)):
         density, shear = amount, 2 * ndim
         for axis in range(ndim):
@@ -46,21 +61,32 @@ def compose(frame: Floats, attributes: Floats) -> Floats:
                 shear += 1
         for component in range(particles.shape[1] - HEIGHT):
             particles[row, HEIGHT + component] = density * attributes[row, first_mass + component]
-    return particles
 
 
 @kernel
 def decompose_gradient(
-    frame: Floats, particles: Floats, gradient: Floats, by_frame: Floats, by_attributes: Floats
+    frames: Floats, particles: Floats, gradient: Floats, by_frames: Floats, by_attributes: Floats
 ) -> None:
-    """Carry a `gradient` with respect to composed `particles` back to the frame and the attributes."""
-    ndim = len(frame) // 2
+    """Carry a `gradient` in the composed `particles` to `by_attributes`, and add it to `by_frames`."""
+    shrink, share = np.empty(frames.shape[1] // 2), len(by_attributes) // len(frames)
+    for index in range(len(frames)):
+        rows = slice(index * share, (index + 1) * share)
+        _decompose_frame(
+            frames[index], particles[rows], gradient[rows], shrink, by_frames[index], by_attributes[rows]
+        )
+
+
+@step
+def _decompose_frame(
+    frame: Floats,
+    particles: Floats,
+    gradient: Floats,
+    shrink: Floats,
+    by_frame: Floats,
+    by_attributes: Floats,
+) -> None:
+    ndim, amount = len(shrink), _scales(frame, shrink)
     first_mass = ndim * (ndim + 3) // 2
-    shrink = np.empty(ndim)
-    for axis in range(ndim):
-        shrink[axis] = _inverse_exp(frame[ndim + axis])
-    amount = _inverse_exp(-frame[-1])
-    by_frame[:] = 0
     for row in range(len(by_attributes)):
         by_log_height = 0.0
         for column in range(HEIGHT, particles.shape[1]):

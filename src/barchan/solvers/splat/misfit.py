@@ -39,6 +39,7 @@ def misfit(
     frames: Floats,
     attributes: Floats,
     faces: Floats,
+    periods: Floats,
     blocks: Blocks,
     targets: Floats,
     volumes: Floats,
@@ -47,18 +48,19 @@ def misfit(
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Each snapshot's weighted squared error, and the gradient of half their sum.
 
-    Frames are (P, 2 d + 1), attributes (P, N, K), targets (P, B, C, 16), volumes (B, 1, 16) and weights (P,).
-    The gradient comes in three parts: by frames, by attributes, and by the strengths of the faces.
+    Frames are (P, F, 2 d + 1), attributes (P, N, K), targets (P, B, C, 16), volumes (B, 1, 16) and
+    weights (P,). The gradient has three parts: by frames, by attributes, and by the strengths of the faces.
     """
     errors = np.empty(len(frames))
-    by_frames, by_attributes = np.empty(frames.shape), np.empty(attributes.shape, dtype=np.float32)
+    by_frames, by_attributes = np.zeros(frames.shape), np.empty(attributes.shape, dtype=np.float32)
     by_strength = np.zeros(len(faces))
     for index in range(len(frames)):
-        particles, origins = add_images(compose(frames[index], attributes[index]), faces)
+        originals = compose(frames[index], attributes[index])
+        particles, origins = add_images(originals, faces, periods)
         field = aligned_zeros(targets.shape[1], targets.shape[2])
         render(particles, blocks.coordinates, blocks.boxes, blocks.regions, field)
         errors[index] = _weigh_residual(field, targets[index], volumes, weights[index], bounds[0], bounds[1])
         gradient = pull_back(particles, blocks.coordinates, blocks.boxes, blocks.regions, field)
         fold_images(particles, origins, attributes.shape[1], faces, gradient, by_strength)
-        decompose_gradient(frames[index], particles, gradient, by_frames[index], by_attributes[index])
+        decompose_gradient(frames[index], originals, gradient, by_frames[index], by_attributes[index])
     return errors, by_frames, by_attributes, by_strength

@@ -14,9 +14,9 @@ from barchan.solvers.splat.render import render
 @inline
 def _attributes(features: Floats, mean: Floats, loadings: Floats) -> Floats:
     attributes = mean.copy()
-    flat = attributes.reshape(-1)
+    by_frame = attributes.reshape(-1, loadings.shape[1])
     for row in range(len(loadings)):
-        feature = np.float32(features[row])
+        feature, flat = np.float32(features[row]), by_frame[row * len(by_frame) // len(loadings)]
         for column in range(len(flat)):
             flat[column] += feature * loadings[row, column]
     return attributes
@@ -44,6 +44,7 @@ def paint(
     mean: Floats,
     loadings: Floats,
     faces: Floats,
+    periods: Floats,
     coordinates: Floats,
     boxes: Floats,
     regions: Floats,
@@ -52,12 +53,16 @@ def paint(
     scale: float,
     count: int,
 ) -> Floats:
-    """Fields (M, count, C) from rows that hold a frame and then features. `slots` lists the packed nodes."""
+    """Fields (M, count, C) from rows that hold F frames and then their features.
+
+    `mean` is (F N, K) and `loadings` (F r, N K). `slots` lists the packed nodes.
+    """
     fields = np.zeros((len(regressed), count, len(level)))
-    split = len(faces) + 1
+    split = regressed.shape[1] - len(loadings)
     for query in range(len(regressed)):
-        particles = compose(regressed[query][:split], _attributes(regressed[query][split:], mean, loadings))
+        frames = regressed[query][:split].reshape(-1, len(faces) + 1)
+        particles = compose(frames, _attributes(regressed[query][split:], mean, loadings))
         packed = aligned_zeros(len(coordinates), len(level))
-        render(add_images(particles, faces)[0], coordinates, boxes, regions, packed)
+        render(add_images(particles, faces, periods)[0], coordinates, boxes, regions, packed)
         _unpack(packed, slots, level, scale, fields[query])
     return fields
