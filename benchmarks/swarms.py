@@ -64,12 +64,20 @@ def _swarm(rng, seed, count, runs, parameters=2, ndim=2, times=0, noise=0.0, bac
 
 def _feature(rng, domain, parameters, index, width=0.022, profiles=("blob",), **options):
     """A function from the parameters to one feature's field."""
-    path, profile = _path(rng, domain, parameters, options.get("wavy")), PROFILES[profiles[index % len(profiles)]]
+    path, profile = (
+        _path(rng, domain, parameters, options.get("wavy")),
+        PROFILES[profiles[index % len(profiles)]],
+    )
     variety = 0 if options.get("equal") else 1
     size, height = width * (1 + variety * rng.uniform(-0.2, 0.3)), 1 + variety * rng.uniform(-0.5, 0.5)
     swelling, growth = variety * rng.uniform(-0.25, 0.25, (2, parameters))
     sign, angle = (-1) ** index if options.get("signed") else 1, rng.uniform(0, np.pi)
-    fades = [lambda t: 1, lambda t: np.clip(2 * t - 0.5, 0, None) ** 2 / 1.5, lambda t: 1 - t, lambda t: np.exp(-4 * t)]
+    fades = [
+        lambda t: 1,
+        lambda t: np.clip(2 * t - 0.5, 0, None) ** 2 / 1.5,
+        lambda t: 1 - t,
+        lambda t: np.exp(-4 * t),
+    ]
     fade = fades[index % 4 if options.get("fading") else 0]
 
     def field(point):
@@ -90,9 +98,17 @@ def _path(rng, domain, parameters, wavy):
     phases = rng.uniform(0, 2 * np.pi, domain.ndim)
 
     def raw(point):
-        return linear @ point + point[-1] * (quadratic @ point) + bool(wavy) * 0.4 * np.sin(5 * point[-1] + point[0] + phases)
+        return (
+            linear @ point
+            + point[-1] * (quadratic @ point)
+            + bool(wavy) * 0.4 * np.sin(5 * point[-1] + point[0] + phases)
+        )
 
     places = np.array([*map(raw, rng.random((200, parameters)))])
     span = rng.uniform(0.4, 0.72, domain.ndim) * (2 if domain.period else 1)
     start = 0.14 + rng.random(domain.ndim) * (0.72 - span)
-    return partial(lambda low, scale, point: start + (raw(point) - low) * scale, places.min(axis=0), span / np.ptp(places, axis=0))
+    return partial(
+        lambda low, scale, point: start + (raw(point) - low) * scale,
+        places.min(axis=0),
+        span / np.ptp(places, axis=0),
+    )

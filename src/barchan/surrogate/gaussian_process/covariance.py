@@ -8,7 +8,7 @@ import numpy as np
 from barchan.runtime.arrays import Floats
 from barchan.runtime.jit import kernel, vector_kernel
 
-MATERN_3_2, MATERN_5_2, GAUSSIAN = 0, 1, 2
+MATERN_3_2, MATERN_5_2, GAUSSIAN, QUADRATIC = range(4)
 
 # A warped axis goes on straight below this argument of its logarithm, so that any query has a value.
 _KNEE = 0.125
@@ -27,7 +27,8 @@ class Hyperparameters(NamedTuple):
         A warp w maps its axis by the logarithm whose slope falls by a factor exp(w) from end to end.
     log_trend, log_noise : float
         The variances of the linear trend and of the noise, relative to the stationary term's.
-    family : MATERN_3_2, MATERN_5_2 or GAUSSIAN
+    family : MATERN_3_2, MATERN_5_2, GAUSSIAN or QUADRATIC
+        The last puts the square of a dot product in place of the stationary term.
     log_variance : float
         The stationary term's variance.
     """
@@ -80,15 +81,18 @@ def warp_inputs(points: Floats, packed: Floats) -> Floats:
 def covariances(queries: Floats, inputs: Floats, packed: Floats) -> Floats:
     """The (M, P) covariances, at unit variance and without noise, between two sets of warped points."""
     result = np.zeros((queries.shape[1], inputs.shape[1]))
-    trend = np.exp(packed[_LOG_TREND])
+    trend, quadratic = np.exp(packed[_LOG_TREND]), packed[_FAMILY] == QUADRATIC
     for query in range(len(result)):
         row = result[query]
         for axis in range(len(inputs)):
             precision, here = np.exp(-2 * packed[axis]), queries[axis, query]
             for index in range(len(row)):
-                row[index] += precision * (inputs[axis, index] - here) ** 2
+                there = inputs[axis, index]
+                row[index] += precision * (there * here if quadratic else (there - here) ** 2)
         for index in range(len(row)):
-            row[index] = correlation(row[index], packed[_FAMILY])[0] + trend
+            row[index] = trend + (
+                row[index] ** 2 if quadratic else correlation(row[index], packed[_FAMILY])[0]
+            )
         for axis in range(len(inputs)):
             slope = trend * queries[axis, query]
             for index in range(len(row)):
@@ -102,9 +106,11 @@ def covariance_formula(point: Floats, inputs: Floats, prior: Hyperparameters) ->
     knee, argument = _KNEE * np.minimum(1, np.exp(rates)), 1 + np.expm1(rates) * point
     logarithm = np.log(np.maximum(argument, knee)) + np.minimum(argument - knee, 0) / knee
     warped = np.where(prior.warps == 0, point, logarithm / rates) - 0.5
-    squared_distance = np.exp(-2 * prior.log_lengths) @ np.square(inputs - warped[:, None])
-    stationary, _ = inspect.unwrap(correlation)(squared_distance, prior.family)
-    return stationary + np.exp(prior.log_trend) * (1 + warped @ inputs)
+    precisions, trend = np.exp(-2 * prior.log_lengths), np.exp(prior.log_trend) * (1 + warped @ inputs)
+    if prior.family == QUADRATIC:
+        return trend + np.square((precisions * warped) @ inputs)
+    squared_distance = precisions @ np.square(inputs - warped[:, None])
+    return trend + inspect.unwrap(correlation)(squared_distance, prior.family)[0]
 
 
 @kernel

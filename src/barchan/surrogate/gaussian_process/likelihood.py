@@ -8,6 +8,7 @@ from barchan.surrogate.gaussian_process.covariance import (
     GAUSSIAN,
     MATERN_3_2,
     MATERN_5_2,
+    QUADRATIC,
     Hyperparameters,
     correlation,
 )
@@ -20,6 +21,10 @@ _MOST_POINTS = 160
 _HYPERPRIOR = (2.0, 1.0)
 # Log lengths at which the families look alike.
 _STRETCH = {GAUSSIAN: -0.7, MATERN_5_2: 0.0, MATERN_3_2: 0.5}
+# A quadratic must be right to 1% or better, since it cannot bend to what it leaves.
+_QUADRATIC_LOG_NOISES = np.arange(-27.0, -10.0, 2.0)
+# A log length at which an axis has no say.
+_ENDLESS = 5.0
 
 
 def fit_hyperparameters(
@@ -30,8 +35,7 @@ def fit_hyperparameters(
     The columns of the centred `values` (P, D) share them and count as one function. `start` is an
     earlier choice to refine.
     """
-    rows = np.sort(np.random.default_rng(0).permutation(len(points))[:_MOST_POINTS])
-    points, scatter = points[rows], values[rows].astype(np.float64) @ values[rows].T
+    points, scatter = _scatter(points, values)
     size = np.trace(scatter)
     fits: list[tuple[Hyperparameters, float]] = []
     start = start or Hyperparameters.isotropic(points.shape[1], 0.0)._replace(log_noise=-10.0)
@@ -49,6 +53,32 @@ def fit_hyperparameters(
     best, cost = min(fits, key=lambda fit: fit[1], default=(Hyperparameters.isotropic(points.shape[1]), 0.0))
     variance = np.trace(GaussianProcess(points, best).solve(scatter / values.shape[1])) / len(points)
     return best._replace(log_variance=np.log(max(variance, 1e-300))), cost
+
+
+def fit_quadratic(points: Floats, values: Floats) -> tuple[Hyperparameters, float]:
+    """As `fit_hyperparameters`, among the polynomials that are quadratic in one parameter or in all."""
+    (points, scatter), dimensions = _scatter(points, values), points.shape[1]
+    if len(points) < 4 or not scatter.any():
+        return Hyperparameters.isotropic(dimensions), np.inf
+    fits = []
+    for curved in np.vstack([np.eye(dimensions), np.ones(dimensions)]):
+        prior = Hyperparameters(_ENDLESS * (1 - curved), 0 * curved, 0.0, -np.inf, QUADRATIC)
+        variances, vectors = np.linalg.eigh(GaussianProcess(points, prior).gram())
+        noisy = np.maximum(variances, 0) + np.exp(_QUADRATIC_LOG_NOISES[:, None])
+        misfits = np.maximum(((scatter @ vectors * vectors).sum(axis=0) / noisy).sum(axis=1), 1e-300)
+        costs = (np.log(misfits / np.trace(scatter)) + np.log(noisy).mean(axis=1)) / 2
+        best = np.argmin(costs)
+        log_variance = np.log(misfits[best] / (len(points) * values.shape[1]))
+        fits.append(
+            (prior._replace(log_noise=_QUADRATIC_LOG_NOISES[best], log_variance=log_variance), costs[best])
+        )
+    return min(fits, key=lambda fit: fit[1])
+
+
+def _scatter(points: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """Enough of the points, and the products of their values."""
+    rows = np.sort(np.random.default_rng(0).permutation(len(points))[:_MOST_POINTS])
+    return points[rows], values[rows].astype(np.float64) @ values[rows].T
 
 
 def _minimise(guess: Hyperparameters, points: Floats, scatter: Floats) -> tuple[Hyperparameters, float]:

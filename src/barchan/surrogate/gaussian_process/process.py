@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from barchan.runtime.arrays import Floats
-from barchan.surrogate.gaussian_process.covariance import Hyperparameters, covariances, warp_inputs
+from barchan.surrogate.gaussian_process.covariance import QUADRATIC, Hyperparameters, covariances, warp_inputs
 
 # Relative to the largest covariance or eigenvalue, smaller ones are lost in rounding.
 _ROUNDING = 1e-13
@@ -54,8 +54,9 @@ class GaussianProcess:
 
     def variance(self, queries: Floats) -> Floats:
         """The posterior variance (M,) at `queries` (M, Q), without noise."""
-        spread = np.square(warp_inputs(queries, self._packed)).sum(axis=0)
-        prior = 1 + np.exp(self.hyperparameters.log_trend) * (1 + spread)
+        known, squares = self.hyperparameters, np.square(warp_inputs(queries, self._packed))
+        prior = np.square(np.exp(-2 * known.log_lengths) @ squares) if known.family == QUADRATIC else 1
+        prior = prior + np.exp(known.log_trend) * (1 + squares.sum(axis=0))
         return np.maximum(prior - np.square(self.explained(queries)).sum(axis=0), 0)
 
     def whitening(self) -> Floats:

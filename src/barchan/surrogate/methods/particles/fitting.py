@@ -6,122 +6,138 @@ from barchan.runtime.arrays import Floats
 from barchan.solvers.lbfgs import descend
 from barchan.solvers.splat.misfit import misfit
 from barchan.surrogate.gaussian_process import Hyperparameters, Regression, fit_hyperparameters
+from barchan.surrogate.methods.particles.features import Feature
 from barchan.surrogate.methods.particles.model import ParticleTrajectories
 from barchan.surrogate.methods.particles.normalised import NormalisedSnapshots
+from barchan.surrogate.methods.particles.priors import frame_priors
 from barchan.surrogate.methods.particles.settings import Settings
-from barchan.surrogate.methods.particles.whitened import MOST_INDUCING_POINTS, WhitenedProcess
+from barchan.surrogate.methods.particles.whitened import MOST_INDUCING_POINTS, WhitenedProcesses
 
 # Transport leaves noise in the start, which would blow up between the snapshots unless it were smoothed.
 _FIRST_RIDGE = 10.0
 _LATER_RIDGE = 1e-3
+# Where the domain fills its box, the particles' blur alone makes them this many times fainter than the data.
 _BLUR = 1.1
 
 
 def fit_trajectories(
-    snapshots: NormalisedSnapshots, start: Floats, settings: Settings
+    snapshots: NormalisedSnapshots, features: list[Feature], settings: Settings
 ) -> ParticleTrajectories:
-    """Descend from the attributes `start` (P, N, K) in rounds, each with a weaker prior than the last."""
-    if len(start) > MOST_INDUCING_POINTS:
-        order = np.random.default_rng(0).permutation(len(start))
-        snapshots, start = snapshots.take(order), start[order]
-    fit = _JointFit(snapshots, start, settings)
+    """Descend from the features' starts in rounds, each with a weaker prior than the last."""
+    fit = _JointFit(snapshots, features, settings)
     for index, smoothing in enumerate(settings.smoothing):
-        if index > 0 and settings.relearn:
+        if index in settings.relearn:
             fit.relearn_priors()
         fit.run_round(smoothing, _FIRST_RIDGE if index == 0 else _LATER_RIDGE)
     return fit.trajectories()
 
 
 class _JointFit:
-    """The frames (P, F), attributes (P, N, K) and mirrors as they stand, and the priors on them."""
+    """The frames (P, F, 2 d + 1), attributes (P, F, N, K) and mirrors as they stand, and their priors."""
 
-    def __init__(self, snapshots: NormalisedSnapshots, start: Floats, settings: Settings) -> None:
+    def __init__(self, snapshots: NormalisedSnapshots, features: list[Feature], settings: Settings) -> None:
+        frames, self.frame_priors, attributes, visible = zip(*features, strict=True)
+        self.frames, self.attributes, self.visible = (
+            np.stack(each, axis=1) for each in (frames, attributes, visible)
+        )
+        if len(self.frames) > MOST_INDUCING_POINTS:
+            order = np.random.default_rng(0).permutation(len(self.frames))
+            snapshots, self.visible = snapshots.take(order), self.visible[order]
+            self.frames, self.attributes = self.frames[order], self.attributes[order]
         self.snapshots, self.settings = snapshots, settings
         self.first_mass = snapshots.ndim * (snapshots.ndim + 3) // 2
-        self.frames, self.attributes = snapshots.frames, start.copy()
-        self.faces = np.column_stack([snapshots.box.ravel(), np.full(snapshots.box.size, settings.mirror)])
+        self.faces = np.column_stack([snapshots.box.ravel(), np.zeros(snapshots.box.size)])
         self.targets = np.array([snapshots.blocks.pack(field) for field in snapshots.departures])
         self.volumes = snapshots.blocks.pack(snapshots.volumes[:, None])
-        self.energies, self.emphasis = snapshots.energies(), np.ones(len(start))
+        self.energies, self.emphasis = snapshots.energies(), np.ones(len(self.frames))
         self.fill = self._fill()
         self.attributes[..., self.first_mass :] *= settings.overshoot * self.fill
+        self.faces[:, 1] = settings.mirror
         self.spreads = self._prior_spreads()
-        self.frame_priors = [
-            fit_hyperparameters(snapshots.params, (column - column.mean())[:, None])[0]
-            for column in self.frames.T
-        ]
-        self.prior = Hyperparameters.isotropic(
-            snapshots.params.shape[1], settings.log_length, settings.family
+        prior = Hyperparameters.isotropic(snapshots.params.shape[1], settings.log_length, settings.family)
+        self.priors = [prior] * len(features)
+
+    def _misfit(self, targets: Floats, bounds: tuple[float, float]) -> tuple[Floats, Floats, Floats, Floats]:
+        attributes = np.ascontiguousarray(self.attributes, dtype=np.float32)
+        return misfit(
+            self.frames,
+            attributes.reshape(len(attributes), -1, attributes.shape[3]),
+            self.faces,
+            self.snapshots.periods,
+            self.snapshots.blocks,
+            targets,
+            self.volumes,
+            self.emphasis / self.energies,
+            bounds,
         )
 
     def _fill(self) -> float:
         """The factor that the masses need, since a curved surface or a thin ring fills little of its box."""
-        drawn, *_ = misfit(
-            self.frames,
-            self.attributes.astype(np.float32),
-            self.faces * [1, 0],
-            self.snapshots.blocks,
-            0 * self.targets,
-            self.volumes,
-            1 / self.energies,
-            (-2.0, 2.0),
-        )
-        # Where the domain does fill its box, the particles' blur alone makes them fainter than the snapshots.
+        drawn = self._misfit(0 * self.targets, (-2.0, 2.0))[0]
         return min(_BLUR / np.sqrt(np.median(drawn) + 1e-12), 1.0)
 
     def _prior_spreads(self) -> Floats:
-        """(N, K) how far each attribute is expected to vary. Heavy particles are held more firmly."""
-        masses = np.linalg.norm(self.attributes[..., self.first_mass :], axis=2).mean(axis=0) + 1e-9
-        spreads = np.full(self.attributes.shape[1:], self.settings.shape_spread)
-        spreads[:, : self.snapshots.ndim] = 1.0
-        spreads[:, self.first_mass :] = self.settings.mass_spread * masses[:, None]
-        importance = np.sqrt(masses)
-        return spreads / np.sqrt(importance / importance.sum())[:, None]
-
-    def _curvatures(self) -> Floats:
-        """(N, K) roughly how the relative squared error of a snapshot curves with each attribute."""
-        ndim = self.snapshots.ndim
-        log_radii = np.clip(self.attributes[..., ndim : 2 * ndim], -6, 6)
-        log_sizes = 2 * self.frames[:, -1] - self.frames[:, ndim:-1].sum(axis=1) - np.log(self.energies)
-        by_mass = (
-            0.6**ndim * np.exp(np.median(log_sizes[:, None] - log_radii.sum(axis=2), axis=0)) / self.fill**2
+        """(F, N, K) how far each attribute is expected to vary. Heavy particles are held more firmly."""
+        masses = (
+            np.linalg.norm(self.attributes[..., self.first_mass :], axis=3, keepdims=True).mean(axis=0) + 1e-9
         )
-        energy = by_mass * np.square(self.attributes[..., self.first_mass :]).sum(axis=2).mean(axis=0)
+        spreads = np.full(self.attributes.shape[1:], self.settings.shape_spread)
+        spreads[..., : self.snapshots.ndim] = self.settings.place_spread
+        spreads[..., self.first_mass :] = self.settings.mass_spread * masses
+        importance = np.sqrt(masses)
+        return spreads / np.sqrt(importance / importance.sum(axis=1, keepdims=True))
+
+    def _curvatures(self) -> tuple[Floats, Floats]:
+        """Roughly how a snapshot's relative squared error curves with each frame entry and each attribute."""
+        ndim, log_spreads = self.snapshots.ndim, self.frames[..., self.snapshots.ndim : -1]
+        log_radii = np.clip(self.attributes[..., ndim : 2 * ndim], -6, 6)
+        log_sizes = 2 * self.frames[..., -1] - log_spreads.sum(axis=2) - np.log(self.energies[:, None])
+        by_mass = (
+            0.6**ndim * np.exp(np.median(log_sizes[..., None] - log_radii.sum(axis=3), axis=0)) / self.fill**2
+        )
+        energy = by_mass * np.square(self.attributes[..., self.first_mass :]).sum(axis=3).mean(axis=0)
         energy += 0.01 * energy.mean() + 1e-12
-        curvatures = np.outer(0.5 * energy, np.ones(self.attributes.shape[2]))
-        curvatures[:, :ndim] = 5 * energy[:, None] * np.exp(-2 * np.median(log_radii, axis=0))
-        curvatures[:, self.first_mass :] = by_mass[:, None]
-        return curvatures
+        attributes = np.repeat(0.5 * energy[..., None], self.attributes.shape[3], axis=2)
+        attributes[..., :ndim] = 5 * energy[..., None] * np.exp(-2 * np.median(log_radii, axis=0))
+        attributes[..., self.first_mass :] = by_mass[..., None]
+        frames = np.ones(self.frames.shape[1:])
+        frames[:, :ndim] = np.exp(-2 * np.median(log_spreads, axis=0))
+        return frames * energy.sum(axis=1, keepdims=True) / energy.sum(), attributes
 
     def relearn_priors(self) -> None:
         params = self.snapshots.params
-        self.frame_priors = [
-            fit_hyperparameters(params, (column - column.mean())[:, None], prior)[0]
-            for column, prior in zip(self.frames.T, self.frame_priors, strict=True)
+        self.frame_priors = tuple(
+            frame_priors(params[rows], frames[rows], priors)
+            for frames, rows, priors in zip(
+                self.frames.swapaxes(0, 1), self.visible.T, self.frame_priors, strict=True
+            )
+        )
+        varied = _by_feature((self.attributes - self.attributes.mean(axis=0)) / self.spreads)
+        self.priors = [
+            fit_hyperparameters(params, values, prior, (self.settings.family,))[0]
+            for values, prior in zip(varied, self.priors, strict=True)
         ]
-        varied = ((self.attributes - self.attributes.mean(axis=0)) / self.spreads).reshape(len(params), -1)
-        self.prior = fit_hyperparameters(params, varied, self.prior, (self.settings.family,))[0]
 
-    def _whiten(self, smoothing: float, ridge: float) -> list[WhitenedProcess]:
-        params, ndim = self.snapshots.params, self.snapshots.ndim
-        curvatures = np.append(np.exp(-2 * np.median(self.frames[:, ndim:-1], axis=0)), np.ones(ndim + 1))
-        variances = np.exp([prior.log_variance for prior in self.frame_priors]) + 1e-6
+    def _whiten(self, smoothing: float, ridge: float) -> tuple[WhitenedProcesses, WhitenedProcesses]:
+        params, priors = self.snapshots.params, [prior for each in self.frame_priors for prior in each]
+        by_frames, by_attributes = self._curvatures()
+        variances = np.exp([[prior.log_variance] for prior in priors]) + 1e-6
         stiffness = smoothing * self.settings.frame_stiffness / variances
-        frames = [
-            WhitenedProcess(params, prior, self.frames[:, [at]], curvatures[[at]], stiffness[[at]], ridge)
-            for at, prior in enumerate(self.frame_priors)
-        ]
-        values, penalties = self.attributes.reshape(len(params), -1), smoothing / self.spreads.ravel() ** 2
-        return [
-            *frames,
-            WhitenedProcess(params, self.prior, values, self._curvatures().ravel(), penalties, ridge),
-        ]
+        frames = WhitenedProcesses(
+            params, priors, _by_column(self.frames), by_frames.reshape(-1, 1), stiffness, ridge
+        )
+        curvatures, penalties = (
+            each.reshape(len(each), -1) for each in (by_attributes, smoothing / self.spreads**2)
+        )
+        return frames, WhitenedProcesses(
+            params, self.priors, _by_feature(self.attributes), curvatures, penalties, ridge
+        )
 
     def run_round(self, smoothing: float, ridge: float) -> None:
         """One round, after which snapshots are weighed so that the loss is near the mean unsquared error."""
-        self.processes = self._whiten(smoothing, ridge)
+        self.whitened = self._whiten(smoothing, ridge)
         self.mirror_step = (0.02 * len(self.frames)) ** -0.5
-        starts = [*(each.start for each in self.processes), self.faces[:, 1] / self.mirror_step]
+        starts = [*(each.start for each in self.whitened), self.faces[:, 1] / self.mirror_step]
         edges = np.cumsum([0, *map(len, starts)])
         self.slices = list(map(slice, edges[:-1], edges[1:]))
         self.variables = descend(
@@ -134,55 +150,54 @@ class _JointFit:
 
     def _objective(self, variables: Floats) -> tuple[float, Floats]:
         *parts, mirrors = (variables[part] for part in self.slices)
-        *columns, attributes = (each.values(part) for each, part in zip(self.processes, parts, strict=True))
-        self.frames, self.attributes = (
-            np.hstack(columns, dtype=np.float64),
-            attributes.reshape(self.attributes.shape),
-        )
+        frames, attributes = map(WhitenedProcesses.values, self.whitened, parts)
+        self.frames = np.ascontiguousarray(frames.T, dtype=np.float64).reshape(self.frames.shape)
+        self.attributes = attributes.swapaxes(0, 1).reshape(self.attributes.shape)
         self.faces[:, 1] = self.mirror_step * mirrors
-        snapshots, weights = self.snapshots, self.emphasis / self.energies
-        self.errors, by_frames, by_attributes, by_mirrors = misfit(
-            self.frames,
-            self.attributes,
-            self.faces,
-            snapshots.blocks,
-            self.targets,
-            self.volumes,
-            weights,
-            snapshots.bounds,
+        self.errors, by_frames, by_attributes, by_mirrors = self._misfit(self.targets, self.snapshots.bounds)
+        by_values = (
+            _by_column(by_frames.astype(np.float32)),
+            _by_feature(by_attributes.reshape(self.attributes.shape)),
         )
-        by_values = [*by_frames.astype(np.float32).T[:, :, None], by_attributes.reshape(len(weights), -1)]
         penalties, gradients = zip(
-            *map(WhitenedProcess.pull_back, self.processes, parts, by_values), strict=True
+            *map(WhitenedProcesses.pull_back, self.whitened, parts, by_values), strict=True
         )
         gradient = np.concatenate([*gradients, self.mirror_step * by_mirrors], dtype=np.float32)
         return self.errors.sum() / 2 + sum(penalties), gradient
 
     def trajectories(self) -> ParticleTrajectories:
         """The fitted functions."""
-        *frames, local = self.processes
-        *weights, loadings = (
-            each.weights(self.variables[part])
-            for each, part in zip(self.processes, self.slices, strict=False)
+        (frames, local), snapshots = self.whitened, self.snapshots
+        weights, loadings = (
+            each.weights(self.variables[part]) for each, part in zip(self.whitened, self.slices, strict=False)
         )
-        columns = [each.mixing @ weight for each, weight in zip(frames, weights, strict=True)]
+        processes, (features, rank, _) = frames.processes + local.processes, loadings.shape
         regression = Regression(
-            np.array([each.process.hyperparameters.packed() for each in self.processes]),
-            np.array([each.process.inputs for each in self.processes]),
-            np.append(np.arange(len(self.processes)), len(frames) + len(loadings)),
-            np.hstack([*columns, local.mixing]).T.copy(),
-            np.concatenate([*(each.mean for each in frames), np.zeros(len(loadings))]),
+            np.array([each.hyperparameters.packed() for each in processes]),
+            np.array([each.inputs for each in processes]),
+            np.cumsum([0] + [1] * len(weights) + [rank] * features),
+            np.ascontiguousarray(np.hstack([*(frames.mixing @ weights), *local.mixing]).T),
+            np.append(frames.mean, np.zeros(features * rank)),
         )
-        mean = local.mean.reshape(self.attributes.shape[1:]).astype(np.float32)
-        snapshots = self.snapshots
         return ParticleTrajectories(
             regression,
-            mean,
-            loadings,
+            local.mean.reshape(-1, self.attributes.shape[3]).astype(np.float32),
+            loadings.reshape(features * rank, -1),
             self.faces,
             snapshots.axes,
             snapshots.origin,
             snapshots.lengths,
             snapshots.level,
             snapshots.scale,
+            snapshots.periods,
         )
+
+
+def _by_column(frames: Floats) -> Floats:
+    """Frames (P, F, 2 d + 1) as groups of one function each."""
+    return frames.reshape(len(frames), -1, 1).swapaxes(0, 1)
+
+
+def _by_feature(attributes: Floats) -> Floats:
+    """Attributes (P, F, N, K) as F groups of N K functions."""
+    return attributes.reshape(*attributes.shape[:2], -1).swapaxes(0, 1)

@@ -10,18 +10,26 @@ from barchan.runtime.arrays import Floats
 from barchan.solvers.splat.compose import _LOG_LIMIT
 
 
-def particle_field(frame: Floats, attributes: Floats, faces: Floats, points: Floats) -> Floats:
-    """The field (n, C) at normalised `points` (n, d) of particles with these `attributes` (N, K)."""
+def particle_field(
+    frames: Floats, attributes: Floats, faces: Floats, periods: Floats, points: Floats
+) -> Floats:
+    """The field (n, C) at normalised `points` (n, d) of particles with `attributes` (F, N, K) in `frames`."""
     ndim = points.shape[1]
-    centres, matrices, heights, reach = _compose(frame, attributes, ndim)
+    parts = [_compose(frames[index], attributes[index], ndim) for index in range(len(frames))]
+    centres, matrices, heights, reach = (np.concatenate(each) for each in zip(*parts, strict=True))
+    if periods.any():
+        centres = centres - periods * np.floor((centres - faces[::2, 0]) / np.where(periods, periods, 1))
     rows, reaching = [], []
-    # Along each axis a particle stays as it is, or is mirrored in the lower or the upper face.
+    # Along each axis a particle stays as it is, or has an image in the lower or the upper face.
     for sides in product([None, 0, 1], repeat=ndim):
         signs, shifts, strength, inside = np.ones(ndim), np.zeros(ndim), 1.0, [reach[:, 0] > 0]
         for axis, side in enumerate(sides):
             if side is not None:
                 place, factor = faces[2 * axis + side]
-                signs[axis], shifts[axis], strength = -1, 2 * place, strength * factor
+                if periods[axis]:
+                    shifts[axis] = periods[axis] * (1 - 2 * side)
+                else:
+                    signs[axis], shifts[axis], strength = -1, 2 * place, strength * factor
                 inside.append((place - centres[:, axis]) * (2 * side - 1) < reach[:, axis])
         if strength:
             flipped = (matrices * signs).reshape(len(centres), -1)

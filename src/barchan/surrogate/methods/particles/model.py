@@ -1,6 +1,6 @@
 """The fitted particles: how they move with the parameters, and the field that they make."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -17,20 +17,20 @@ from barchan.surrogate.methods.particles.formula import particle_field
 _VARIANCE_IN_FRAME = 0.01
 
 
-@stored("particle_trajectories", "regression mean loadings faces axes origin lengths level scale")
+@stored("particle_trajectories", "regression mean loadings faces axes origin lengths level scale periods")
 @dataclass(frozen=True, eq=False)
 class ParticleTrajectories:
-    """N particles of K attributes as functions of the parameters, whatever nodes they are drawn on.
+    """F frames, each with N particles of K attributes, as functions of the parameters.
 
     Attributes
     ----------
     regression : Regression
-        Gives the frame, and then r features.
-    mean, loadings : arrays of shape (N, K) and (r, N K)
-        The attributes are `mean` plus the features times `loadings`.
+        Gives the F frames, and then r basis functions for each.
+    mean, loadings : arrays of shape (F N, K) and (F r, N K)
+        A frame's attributes are its rows of `mean` plus its basis functions times its rows of `loadings`.
     faces : array of shape (2 d, 2)
         The place and the strength of the mirror in each face of the domain's box.
-    axes, origin, lengths, level, scale
+    axes, origin, lengths, level, scale, periods
         The user's units, as in `NormalisedSnapshots`.
     """
 
@@ -43,6 +43,15 @@ class ParticleTrajectories:
     lengths: Floats
     level: Floats
     scale: float
+    periods: Floats = field(default_factory=lambda: np.zeros(0))
+
+    def __post_init__(self) -> None:
+        if not len(self.periods):
+            object.__setattr__(self, "periods", np.zeros(len(self.axes)))
+
+    @property
+    def n_frames(self) -> int:
+        return self.mean.size // self.loadings.shape[1]
 
 
 @stored("particles", "trajectories points reachable")
@@ -66,6 +75,7 @@ class Particles:
             trajectories.mean,
             trajectories.loadings,
             trajectories.faces,
+            trajectories.periods,
             *boxes,
             slots,
             trajectories.level,
@@ -78,25 +88,29 @@ class Particles:
 
     def formula(self, point: Floats) -> Floats:
         paths = self.trajectories
-        regressed, split = paths.regression.formula(point), len(paths.faces) + 1
-        attributes = paths.mean + (regressed[split:] @ paths.loadings).reshape(paths.mean.shape)
+        regressed, count = paths.regression.formula(point), paths.n_frames
+        split = count * (len(paths.faces) + 1)
+        bases, loadings = regressed[split:].reshape(count, -1), np.split(paths.loadings, count)
+        changes = np.stack([bases[index] @ loadings[index] for index in range(count)])
+        attributes = (paths.mean.reshape(count, -1) + changes).reshape(count, -1, paths.mean.shape[1])
         points = (self.points[:, paths.axes] - paths.origin) / paths.lengths
-        field = particle_field(regressed[:split], attributes, paths.faces, points).astype(np.float64)
+        frames = regressed[:split].reshape(count, -1)
+        drawn = particle_field(frames, attributes, paths.faces, paths.periods, points).astype(np.float64)
         if self.reachable is not None:
-            field = np.where(np.isin(np.arange(len(points)), self.reachable)[:, None], field, 0)
-        return paths.level + paths.scale * field
+            drawn = np.where(np.isin(np.arange(len(points)), self.reachable)[:, None], drawn, 0)
+        return paths.level + paths.scale * drawn
 
     def at(self, nodes: Integers) -> "Particles":
         reachable = None if self.reachable is None else np.flatnonzero(np.isin(nodes, self.reachable))
         return Particles(self.trajectories, self.points[nodes], reachable)
 
     def describe(self) -> str:
-        return f"{len(self.trajectories.mean)} moving particles" + (
-            "" if self.reachable is None else " within walls"
-        )
+        count, features = len(self.trajectories.mean), self.trajectories.n_frames
+        words = f"{count} moving particles" + (f" in {features} features" if features > 1 else "")
+        return words if self.reachable is None else f"{words} within walls"
 
     @property
     def hyperparameters(self) -> Floats:
         packed = self.trajectories.regression.hyperparameters.copy()
-        packed[-1, -1] = np.log(_VARIANCE_IN_FRAME)
+        packed[-self.trajectories.n_frames :, -1] = np.log(_VARIANCE_IN_FRAME)
         return packed

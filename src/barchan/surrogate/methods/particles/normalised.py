@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from barchan.geometry import Domain
+from barchan.geometry.period import period_lengths, shortest_offsets
 from barchan.runtime.arrays import Booleans, Floats, Integers, round_to_24_bits
 from barchan.solvers.splat.blocks import Blocks
 from barchan.surrogate.constraints import ON_BOUND, find_bounds
@@ -23,7 +24,7 @@ class NormalisedSnapshots:
 
     Attributes
     ----------
-    params, runs
+    params
         As in `Snapshots`.
     points, volumes : arrays of shape (n, d) and (n,)
     departures : array of shape (P, n, C)
@@ -33,6 +34,8 @@ class NormalisedSnapshots:
         A departure at or beyond one of these lies on a bound of the field.
     box : array of shape (d, 2)
         The ends of the whole domain.
+    periods : array of shape (d,)
+        Zero along an axis that is not periodic.
     axes, origin, lengths : arrays of shape (d,)
         The user's coordinates along `axes` are `origin + lengths * points`. The domain is flat along others.
     level, scale : array of shape (C,), and float
@@ -46,6 +49,7 @@ class NormalisedSnapshots:
     frames: Floats
     bounds: tuple[float, float]
     box: Floats
+    periods: Floats
     axes: Integers
     origin: Floats
     lengths: Floats
@@ -65,13 +69,15 @@ class NormalisedSnapshots:
         axes = np.flatnonzero(high - low > _FLAT * (high - low).max())
         if len(axes) == 0:
             return None
-        origin, extent = (low + high)[axes] / 2, (high - low)[axes]
+        period = period_lengths(whole.period, whole.ndim)[axes]
+        origin, extent = (low + high)[axes] / 2, np.where(period > 0, period, (high - low)[axes])
+        periods = np.sign(period)
         points = round_to_24_bits((snapshots.domain.points[:, axes] - origin) / extent)
         volumes = _volumes_in_box(snapshots.domain.volumes, whole.volumes.sum())
         aspect = np.exp(
-            _frames(snapshots.params, points, volumes, departures)[:, len(axes) : -1].mean(axis=0)
+            _frames(snapshots.params, points, volumes, departures, periods)[:, len(axes) : -1].mean(axis=0)
         )
-        points, volumes = points / aspect, volumes / aspect.prod()
+        points, periods, volumes = points / aspect, periods / aspect, volumes / aspect.prod()
         bounds = (find_bounds(snapshots)[0] - level[0]) / scale + [ON_BOUND, -ON_BOUND]
         plain = not varies and len(level) == 1
         return cls(
@@ -79,9 +85,10 @@ class NormalisedSnapshots:
             points,
             volumes,
             departures,
-            _frames(snapshots.params, points, volumes, departures),
+            _frames(snapshots.params, points, volumes, departures, periods),
             tuple(round_to_24_bits(np.clip(bounds, -2, 2))) if plain else (-2.0, 2.0),
             np.outer(1 / aspect, [-0.5, 0.5]),
+            periods,
             axes,
             origin,
             extent * aspect,
@@ -120,16 +127,24 @@ def _is_empty(departures: Floats) -> Booleans:
     return abs(departures).max(axis=(1, 2)) < _EMPTY
 
 
-def _frames(params: Floats, points: Floats, volumes: Floats, departures: Floats) -> Floats:
-    """An empty snapshot has no frame of its own, and gets the one that the others foretell."""
+def frame_of(points: Floats, volumes: Floats, masses: Floats, periods: Floats) -> Floats:
+    """The centre, log spread and log amount (2 d + 1,) of `masses` in cells of these `volumes`."""
+    shares, anchor = masses / masses.sum(), np.zeros(len(periods))
+    for axis in np.flatnonzero(periods):
+        turn = periods[axis] / (2 * np.pi)
+        anchor[axis] = turn * np.angle(shares @ np.exp(1j * points[:, axis] / turn))
+    offsets = shortest_offsets(points - anchor, periods) if periods.any() else points
+    centre, cell = shares @ offsets, shares @ volumes ** (2 / len(periods)) / 12
+    variance = np.maximum(shares @ offsets**2 - centre**2, 0) + cell
+    return np.concatenate([anchor + centre, np.log(variance) / 2, [np.log(masses.sum())]])
+
+
+def _frames(params: Floats, points: Floats, volumes: Floats, departures: Floats, periods: Floats) -> Floats:
+    """An empty snapshot has no frame of its own, and gets the one that the others predict."""
     empty = _is_empty(departures)
-    masses = np.array([salient(departure).sum(axis=1) * volumes for departure in departures[~empty]])
-    amounts = masses.sum(axis=1, keepdims=True)
-    centres = masses @ points / amounts
-    cells = masses @ volumes[:, None] ** (2 / points.shape[1]) / (12 * amounts)
-    variances = np.maximum(masses @ points**2 / amounts - centres**2, 0) + cells
     frames = np.empty((len(departures), 2 * points.shape[1] + 1))
-    frames[~empty] = known = np.hstack([centres, np.log(variances) / 2, np.log(amounts)])
+    for row in np.flatnonzero(~empty):
+        frames[row] = frame_of(points, volumes, salient(departures[row]).sum(axis=1) * volumes, periods)
     if empty.any():
-        frames[empty] = Regression.fit(params[~empty], list(known.T[:, :, None]))(params[empty])
+        frames[empty] = Regression.fit(params[~empty], list(frames[~empty].T[:, :, None]))(params[empty])
     return frames

@@ -11,14 +11,15 @@ class Settings(NamedTuple):
     Attributes
     ----------
     particles : int
+        In each frame.
     width : float
         A particle's first radius, in spacings.
     smoothing : tuple of floats
         The weight of the prior against the relative squared error, in each round.
     frame_stiffness : float
         How much more the prior weighs on the frame than on the particles.
-    mass_spread, shape_spread : float
-        How far a mass (relative to its mean) and a log radius or shear may vary, if a position varies by 1.
+    mass_spread, shape_spread, place_spread : float
+        How far a mass (relative to its mean), a log radius or shear, and a position may vary in the frame.
     steps : int
         L-BFGS steps a round.
     overshoot : float
@@ -27,8 +28,8 @@ class Settings(NamedTuple):
         The mirrors' first strength.
     family, log_length
         The kernel of the particles' prior, and its first length along every axis of the unit cube.
-    relearn : bool
-        Whether the priors are chosen anew, by marginal likelihood, after each round.
+    relearn : tuple of ints
+        The rounds before which the priors are chosen anew, by marginal likelihood.
     """
 
     particles: int
@@ -37,12 +38,13 @@ class Settings(NamedTuple):
     frame_stiffness: float
     mass_spread: float
     shape_spread: float = 0.5
+    place_spread: float = 1.0
     steps: int = 60
     overshoot: float = 1.0
     mirror: float = 1.0
     family: int = MATERN_5_2
     log_length: float = 1.2
-    relearn: bool = False
+    relearn: tuple[int, ...] = ()
 
 
 STIFF = Settings(
@@ -67,6 +69,7 @@ SUPPLE = Settings(
     steps=80,
     family=GAUSSIAN,
     log_length=0.25,
-    relearn=True,
+    relearn=(1, 2, 3, 4),
 )
+TRACKED = SUPPLE._replace(particles=14, mirror=0.0, relearn=(2, 4))
 SETTINGS = (STIFF, MIDDLING, SUPPLE)

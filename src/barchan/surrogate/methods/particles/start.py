@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from barchan.geometry import Measure
+from barchan.geometry.period import shortest_offsets
 from barchan.geometry.quantise import quantise
 from barchan.runtime.arrays import Floats
 from barchan.solvers.simplex import solve_balanced
@@ -79,9 +80,8 @@ def _cloud(snapshots: NormalisedSnapshots, index: int, masses: Floats, rng: np.r
     marks = np.floor(np.cumsum(masses[order]) * (_CLOUD_POINTS / masses.sum()) + rng.random())
     counts = np.diff(marks, prepend=0)
     centre, log_spread = snapshots.frames[index, :-1].reshape(2, -1)
-    return Measure(
-        (snapshots.points[order[counts > 0]] - centre) / np.exp(log_spread), counts[counts > 0] / counts.sum()
-    )
+    offsets = shortest_offsets(snapshots.points[order[counts > 0]] - centre, snapshots.periods)
+    return Measure(offsets / np.exp(log_spread), counts[counts > 0] / counts.sum())
 
 
 def _images(reference: Floats, weights: Floats, cloud: Measure) -> Floats:
