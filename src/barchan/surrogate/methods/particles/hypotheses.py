@@ -89,9 +89,8 @@ def search(
         # The last choice is always to miss.
         totals = np.column_stack([grown.min(axis=3).sum(axis=2), costs.min(axis=2).sum(axis=1) + _MISS])
         parents, choices = _prune(totals + _MISS * misses[:, None], picks[:, root], width)
-        picks, values, extra, costs, misses = (
-            each[parents] for each in (picks, values, extra, costs, misses)
-        )
+        picks, values, extra = picks[parents], values[parents], extra[parents]
+        costs, misses = costs[parents], misses[parents]
         hit = choices < len(indices)
         chosen = parents[hit], choices[hit]
         picks[hit, row], values[hit, row], costs[hit] = indices[chosen[1]], options[chosen], grown[chosen]

@@ -128,7 +128,7 @@ def _pack(pool: Hypotheses) -> Hypotheses:
             options=options,
         )
         useful = useful[result.x > 0.5]
-    return Hypotheses(*(each[useful] for each in pool))
+    return Hypotheses(pool.picks[useful], pool.descriptors[useful], pool.gains[useful])
 
 
 def _complete(
