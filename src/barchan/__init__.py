@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from barchan import datasets, io, plot, spaces, surrogate
     from barchan.embedding import LinearEmbedding, TangentMixture, TangentPCA, TransportClassifier
-    from barchan.geometry import Grid, Measure, Mesh
+    from barchan.geometry import Grid, Measure, Mesh, SignedMeasure, align
     from barchan.geometry.shaped_field import ShapedField
     from barchan.runtime.errors import ConvergenceError, ExtrapolationWarning, InputError, MissingExtraError
     from barchan.spaces import HellingerKantorovich, Wasserstein
@@ -28,11 +28,13 @@ __all__ = [
     "MissingExtraError",
     "PODSurrogate",
     "ShapedField",
+    "SignedMeasure",
     "Surrogate",
     "TangentMixture",
     "TangentPCA",
     "TransportClassifier",
     "Wasserstein",
+    "align",
     "datasets",
     "io",
     "load",
@@ -44,7 +46,7 @@ __all__ = [
 # Names are imported on first use, so that the command line starts without NumPy, Numba or scikit-learn.
 _HOMES = {
     "embedding": ("LinearEmbedding", "TangentMixture", "TangentPCA", "TransportClassifier"),
-    "geometry": ("Grid", "Measure", "Mesh"),
+    "geometry": ("Grid", "Measure", "Mesh", "SignedMeasure", "align"),
     "geometry.shaped_field": ("ShapedField",),
     "runtime.errors": ("ConvergenceError", "ExtrapolationWarning", "InputError", "MissingExtraError"),
     "spaces": ("HellingerKantorovich", "Wasserstein"),

@@ -2,12 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 
 import numpy as np
 
 from barchan.geometry import Domain, Measure
 from barchan.geometry.collection import Samples, as_measures
 from barchan.geometry.measure import merge
+from barchan.geometry.signed import Sample
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
 from barchan.runtime.parameters import Parametrised
@@ -66,16 +68,6 @@ class BaseSpace(Parametrised, ABC):
             raise InputError(f"The measures must have one dimension, but are in {mu.ndim}-D and {nu.ndim}-D.")
         solver = self.solver_for(mu, nu)
         return Transport(self._solve(mu, nu, solver), solver)
-
-    def distance(self, mu: Measure, nu: Measure) -> float:
-        """The distance between two measures: the square root of the cost of `transport`.
-
-        Examples
-        --------
-        >>> bc.Wasserstein().distance(bc.Measure([[0, 0]]), bc.Measure([[3, 4]]))
-        5.0
-        """
-        return self.transport(mu, nu).distance
 
     def log(self, mu: Measure, nu: Measure) -> Tangent:
         """The tangent at `mu` that points to `nu`.
@@ -145,9 +137,8 @@ class BaseSpace(Parametrised, ABC):
     ) -> list[Measure]:
         """A collection as a list of Measures, naming any that this space cannot take."""
         measures = as_measures(samples, domain, name)
-        for index, measure in enumerate(measures if self.balanced else ()):
-            if not measure.masses.any():
-                raise InputError(f"{name}[{index}] has no mass, so it cannot be scaled to 1. Remove it.")
+        if self.balanced:
+            refuse_empty(measures, name)
         return measures
 
     def _check_tangent(self, mu: Measure, tangent: Tangent) -> None:
@@ -158,3 +149,10 @@ class BaseSpace(Parametrised, ABC):
             )
         if self.balanced and (tangent.growth.any() or len(tangent.created)):
             raise InputError("Mass cannot grow or appear in Wasserstein space. Use HellingerKantorovich.")
+
+
+def refuse_empty(samples: Iterable[Sample], name: str) -> None:
+    """Refuse samples that cannot be scaled to unit mass."""
+    for index, sample in enumerate(samples):
+        if not sample.total:
+            raise InputError(f"{name}[{index}] has no mass, so it cannot be scaled to 1. Remove it.")

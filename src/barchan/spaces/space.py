@@ -7,17 +7,30 @@ from numpy.typing import ArrayLike
 
 from barchan.geometry import Measure
 from barchan.geometry.collection import Samples
+from barchan.geometry.signed import Sample, SignedMeasure
 from barchan.runtime.arrays import Floats, checked_count
 from barchan.runtime.errors import InputError
 from barchan.spaces.barycenter import free_support_barycenter
 from barchan.spaces.base import BaseSpace
 from barchan.spaces.checks import checked_weights
 from barchan.spaces.geodesic import Geodesic
-from barchan.spaces.pairwise import distance_matrix
+from barchan.spaces.signed import distances
 
 
 class Space(BaseSpace):
     """A transport geometry on measures: `Wasserstein` or `HellingerKantorovich`."""
+
+    def distance(self, mu: Sample, nu: Sample) -> float:
+        """The distance between two measures, as `transport` finds it, or between signed measures.
+
+        Examples
+        --------
+        >>> bc.Wasserstein().distance(bc.Measure([[0, 0]]), bc.Measure([[3, 4]]))
+        5.0
+        """
+        if isinstance(mu, SignedMeasure) or isinstance(nu, SignedMeasure):
+            return float(self.pairwise([mu], [nu], n_jobs=1)[0, 0])
+        return self.transport(mu, nu).distance
 
     def pairwise(
         self, measures: Samples, others: Samples | None = None, *, n_jobs: int | None = -1
@@ -27,6 +40,7 @@ class Space(BaseSpace):
         Parameters
         ----------
         measures : list of n Measures, or a stack of n images
+            Images and signals may have negative values: see `SignedMeasure`.
         others : list of m Measures, or a stack of m images, optional
             By default `measures` again, and then each pair is solved once.
         n_jobs : int, default -1
@@ -41,8 +55,7 @@ class Space(BaseSpace):
         >>> bc.Wasserstein().pairwise([bc.Measure([0]), bc.Measure([2])]).tolist()
         [[0.0, 2.0], [2.0, 0.0]]
         """
-        second = None if others is None else self.collect(others, name="others")
-        return distance_matrix(self, self.collect(measures), second, n_jobs)[0]
+        return distances(self, measures, others, n_jobs)[0]
 
     def geodesic(self, mu: Measure, nu: Measure) -> Geodesic:
         """The shortest path from `mu` to `nu`: solved once, then a Measure for any time from 0 to 1.
