@@ -1,0 +1,162 @@
+"""Training a perceptron on weighted samples."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from barchan.runtime.arrays import Floats
+from barchan.runtime.jit import finite_kernel
+from barchan.solvers.perceptron import soap
+from barchan.solvers.perceptron.layers import (
+    BLOCK,
+    GATES,
+    Workspace,
+    backward,
+    forward,
+    transpose_layers,
+    workspace,
+)
+from barchan.solvers.perceptron.matmul import COLUMNS, aligned_zeros
+
+# Depth pays more than width, and 48 units fill the tiles of `multiply`.
+_HIDDEN_LAYERS, _WIDTH = 7, 48
+# Smaller batches spend most of their time in the optimiser.
+BATCH = 6 * BLOCK
+# Twice this rate diverges on some studies. The last layer's is lower, as the gates amplify it.
+_LEARNING_RATE, _LAST_RATE = 0.014, 0.5
+_WEIGHT_DECAY = 0.006
+# A gradient is cut to this many times the running mean of the norms.
+_CLIP = 2.0
+# The bases change quickly at first. Later, refreshing them more often than this costs more than it gains.
+_STEPS_A_ROUND = 40
+# A round whose loss is this many times the least so far has diverged, and is undone.
+_DIVERGED = 20.0
+
+
+class Samples(NamedTuple):
+    """N samples in random order, all float32.
+
+    Attributes
+    ----------
+    inputs : array of shape (N, F)
+        Column 0 is 1.
+    targets : array of shape (N, C)
+        Of order one.
+    weights : array of shape (N,)
+        Of each sample's squared error.
+    bounds : array of shape (C, 2)
+        The outputs will be clipped to these, so beyond a bound that a target lies on there is no error.
+    """
+
+    inputs: Floats
+    targets: Floats
+    weights: Floats
+    bounds: Floats
+
+
+def initial_weights(inputs: int, components: int, rng: np.random.Generator) -> Floats:
+    """Random weights that keep the size of the activations from layer to layer, and small outputs."""
+    width = max(_WIDTH, -(-max(inputs, GATES * (1 + components)) // COLUMNS) * COLUMNS)
+    weights = aligned_zeros(_HIDDEN_LAYERS + 1, width, width)
+    weights[1:, 1:] = rng.normal(0, np.sqrt(2 / width), (_HIDDEN_LAYERS, width - 1, width))
+    weights[0, 1:inputs] = rng.normal(0, (inputs - 1) ** -0.5, (inputs - 1, width))
+    weights[-1] *= 0.3
+    return weights
+
+
+def train(
+    samples: Samples, steps: int, rng: np.random.Generator, advance: Callable[[int], None]
+) -> tuple[Floats, float]:
+    """A new network's weights after `steps` steps, and its last loss. `advance` is told of each round."""
+    weights = initial_weights(samples.inputs.shape[1], samples.targets.shape[1], rng)
+    state, norm = soap.start(*weights.shape[:2]), np.ones(1)
+    done, caution, loss = 0, 1.0, np.inf
+    least, checkpoint = np.inf, weights.copy()
+    while done < steps:
+        count = min(4 + done // 4, _STEPS_A_ROUND, steps - done)
+        rates = caution * _learning_rates(np.arange(done, done + count) / steps, len(weights))
+        before, starts = weights.copy(), rng.integers(len(samples.inputs) - BATCH + 1, size=count)
+        loss = _descend(weights, state, samples, starts, rates, done, norm)
+        if loss < _DIVERGED * least:
+            soap.refresh_bases(state, count)
+            if loss < 2 * least:
+                least, checkpoint = min(loss, least), before
+        else:
+            weights[:], state = checkpoint, soap.start(*weights.shape[:2])
+            caution, least, norm[0] = 0.8 * caution, 2 * least, 1.0
+        done += count
+        advance(count)
+    return weights, loss
+
+
+def _learning_rates(progress: Floats, layers: int) -> Floats:
+    """(steps, layers) a short warm-up, a plateau, and from half-way a linear fall."""
+    schedule = np.minimum(np.minimum(50 * progress, 1), 2 * (1 - progress)) + 0.002
+    return np.outer(_LEARNING_RATE * schedule, np.append(np.ones(layers - 1), _LAST_RATE))
+
+
+@finite_kernel
+def _descend(
+    weights: Floats,
+    state: soap.Soap,
+    samples: Samples,
+    starts: Floats,
+    rates: Floats,
+    done: int,
+    norm: Floats,
+) -> float:
+    """Take a step on the batch at each of `starts`, and return the mean loss."""
+    layers, width, components = len(weights), weights.shape[1], samples.targets.shape[1]
+    work, scratch = (
+        workspace(layers, width, samples.inputs.shape[1], components),
+        aligned_zeros(3, BLOCK, width),
+    )
+    transposed, gradient = aligned_zeros(layers, width, width), aligned_zeros(layers, width, width)
+    squares, by_outputs, loss = aligned_zeros(2, width, width), np.zeros_like(work.outputs), 0.0
+    for step in range(len(starts)):
+        transpose_layers(weights, transposed)
+        for start in range(starts[step], starts[step] + BATCH, BLOCK):
+            loss += _block_loss(weights, work, samples, start, by_outputs)
+            backward(transposed, work, by_outputs, scratch, gradient)
+        _clip(gradient, norm)
+        _scale(weights, 1 - _WEIGHT_DECAY * rates[step, 0])
+        soap.update(state, weights, gradient, squares, rates[step], done + step + 1)
+        _scale(gradient, 0.0)
+    return loss / (len(starts) * BATCH)
+
+
+@finite_kernel
+def _block_loss(weights: Floats, work: Workspace, samples: Samples, start: int, by_outputs: Floats) -> float:
+    """The summed loss of the block at `start`. Its gradient, as a share of a batch's, goes to `by_outputs`."""
+    inputs, outputs, (given, targets, shares, bounds) = work.inputs, work.outputs, samples
+    for sample in range(BLOCK):
+        for column in range(given.shape[1]):
+            inputs[sample, column] = given[start + sample, column]
+    forward(weights, work, BLOCK)
+    loss = 0.0
+    for component in range(len(bounds)):
+        low, high = bounds[component, 0], bounds[component, 1]
+        for sample in range(BLOCK):
+            ours, target = outputs[sample, component], targets[start + sample, component]
+            error = 0.0 if max(ours, target) <= low or min(ours, target) >= high else ours - target
+            loss += shares[start + sample] * error * error
+            by_outputs[sample, component] = 2 / BATCH * shares[start + sample] * error
+    return loss
+
+
+@finite_kernel
+def _clip(gradient: Floats, running_norm: Floats) -> None:
+    square, flat = np.float32(1e-30), gradient.reshape(-1)
+    for index in range(len(flat)):
+        square += flat[index] * flat[index]
+    clipped = min(np.sqrt(square), _CLIP * running_norm[0], 1.0)
+    running_norm[0] += 0.05 * (clipped - running_norm[0])
+    _scale(gradient, clipped / np.sqrt(square))
+
+
+@finite_kernel
+def _scale(array: Floats, factor: float) -> None:
+    flat, number = array.reshape(-1), np.float32(factor)
+    for index in range(len(flat)):
+        flat[index] *= number
