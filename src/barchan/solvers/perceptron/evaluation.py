@@ -23,7 +23,7 @@ def _load(inputs: Floats, features: Floats, shared: Floats, nodes: Integers) -> 
 def evaluate(
     members: Floats, work: Workspace, features: Floats, shared: Floats, nodes: Integers, out: Floats
 ) -> None:
-    """Write the mean output of the `members` (E, layers, width, width) to the rows `nodes` of `out` (n, C)."""
+    """Write the mean of the `members` (E, layers, width, width) to the rows `nodes` of `out` (n, C)."""
     outputs, share = work.outputs, np.float32(1 / len(members))
     for start in range(0, len(nodes), BLOCK):
         block = nodes[start : start + BLOCK]

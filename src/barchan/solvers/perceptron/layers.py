@@ -59,7 +59,7 @@ def _last_columns(components: int) -> int:
 
 @finite_kernel
 def _activate(sums: Floats, units: Floats, count: int) -> None:
-    """x times an algebraic sigmoid of x, which unlike an exponential one vectorises."""
+    """Each sum times an algebraic sigmoid of it, which unlike an exponential one vectorises."""
     source, target = sums.reshape(-1), units.reshape(-1)
     for index in range(count * sums.shape[1]):
         x = source[index]

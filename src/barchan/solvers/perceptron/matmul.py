@@ -8,15 +8,17 @@ from typing import Any
 import llvmlite.binding
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils, imputils
-from numba.extending import intrinsic
 
 from barchan.runtime.arrays import Floats
 from barchan.runtime.jit import inline, kernel, step
 
 # A product's rows and columns must be multiples of these.
 ROWS, COLUMNS = 8, 16
+
+# An intrinsic is called without its first argument, which type checkers cannot know.
+intrinsic: Any = extending.intrinsic
 
 _VECTOR = ir.VectorType(ir.FloatType(), COLUMNS)
 # A tile's sums must stay in registers: 24 of the 32 with AVX-512, and a quarter as many rows without.
@@ -90,7 +92,7 @@ def _strided(typing: Any, matrix: Any) -> Any:
 @inline
 def multiply(left: Floats, right: Floats, out: Floats, add: bool) -> None:
     """Write `left @ right` to `out`, or `add` it. The rows of `right` and `out` must be contiguous."""
-    _multiply(_strided(left), _strided(right), _strided(out), np.bool_(add))
+    _multiply(_strided(left), _strided(right), _strided(out), bool(add))
 
 
 @step

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from barchan.runtime.arrays import Floats
+from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import finite_kernel
 from barchan.solvers.perceptron import soap
 from barchan.solvers.perceptron.layers import (
@@ -78,7 +78,7 @@ def train(
         rates = caution * _learning_rates(np.arange(done, done + count) / steps, len(weights))
         before, starts = weights.copy(), rng.integers(len(samples.inputs) - BATCH + 1, size=count)
         loss = _descend(weights, state, samples, starts, rates, done, norm)
-        if loss < _DIVERGED * least:
+        if loss <= _DIVERGED * least and np.isfinite(weights).all():
             soap.refresh_bases(state, count)
             if loss < 2 * least:
                 least, checkpoint = min(loss, least), before
@@ -101,7 +101,7 @@ def _descend(
     weights: Floats,
     state: soap.Soap,
     samples: Samples,
-    starts: Floats,
+    starts: Integers,
     rates: Floats,
     done: int,
     norm: Floats,
@@ -128,7 +128,7 @@ def _descend(
 
 @finite_kernel
 def _block_loss(weights: Floats, work: Workspace, samples: Samples, start: int, by_outputs: Floats) -> float:
-    """The summed loss of the block at `start`. Its gradient, as a share of a batch's, goes to `by_outputs`."""
+    """The summed loss of the block at `start`. Its share of the batch's gradient goes to `by_outputs`."""
     inputs, outputs, (given, targets, shares, bounds) = work.inputs, work.outputs, samples
     for sample in range(BLOCK):
         for column in range(given.shape[1]):

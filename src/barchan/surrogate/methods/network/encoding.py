@@ -11,7 +11,7 @@ from barchan.geometry.period import period_lengths
 from barchan.runtime.arrays import Floats, Integers, round_to_24_bits
 from barchan.storage import stored
 
-# Inputs span these ranges about zero. The ratio makes the network sharp in space and smooth in the parameters.
+# Inputs span these ranges about zero. The ratio makes the field sharp in space, smooth in the parameters.
 _COORDINATE_SPAN, PARAMETER_SPAN = 6.0, 0.5
 # The domain keeps its proportions up to this factor, since its axes may have different units.
 _MOST_STRETCH = 2.5

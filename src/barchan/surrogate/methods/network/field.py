@@ -17,7 +17,7 @@ from barchan.surrogate.methods.network.encoding import PARAMETER_SPAN, Encoding,
 @stored("neural_field", "members encoding level scale bounds")
 @dataclass(frozen=True, eq=False)
 class NeuralField:
-    """A field at any point: `level` (C,) plus `scale` times the mean of E perceptrons, within `bounds` (C, 2).
+    """A field anywhere: `level` (C,) plus `scale` times the mean of E perceptrons, within `bounds` (C, 2).
 
     `members` (E, layers, width, width) are their weights, laid out as `solvers.perceptron.layers` says.
     """
@@ -45,7 +45,8 @@ class NeuralField:
         shared = (PARAMETER_SPAN * (point - 0.5)).astype(np.float32)
 
         def mean(block: Floats) -> Floats:
-            return sum(self._member(weights, block, shared) for weights in self.members) / len(self.members)
+            first, *others = (self._member(weights, block, shared) for weights in self.members)
+            return sum(others, first) / len(self.members)
 
         return self.level + self.scale * np.clip(in_blocks(mean, features, 256), *self.bounds.T)
 

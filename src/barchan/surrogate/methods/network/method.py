@@ -24,10 +24,8 @@ def candidates(snapshots: Snapshots, random_state: int | None, n_jobs: int | Non
     """One network."""
 
     def fit(given: Snapshots, effort: Effort) -> NetworkModel:
-        domains = [given.domain] * len(given)
-        return fit_neural_field(given.params, domains, given.values, effort, random_state).on(
-            given.domain.points
-        )
+        domains, values = [given.domain] * len(given), list(given.values)
+        return fit_neural_field(given.params, domains, values, effort, random_state).on(given.domain.points)
 
     nodes = snapshots.values.shape[1]
     return [Candidate("network", fit, 1e-5 + 5e-8 * nodes, 3e-4 * _steps(len(snapshots) * nodes, False))]
@@ -40,7 +38,7 @@ def fit_neural_field(
     effort: Effort,
     random_state: int | None,
 ) -> NeuralField:
-    """Train on P snapshots at `params` (P, Q) of the unit cube, each with its own domain and values (n, C)."""
+    """Train on P snapshots at `params` (P, Q) of the unit cube, each with its domain and values (n, C)."""
     size = sum(map(len, values))
     steps, rng = _steps(size, effort.final), np.random.default_rng(random_state)
     count = max(min(steps * BATCH // 3, 8 * size, _MOST_SAMPLES), 4 * BATCH)

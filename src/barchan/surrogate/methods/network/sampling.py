@@ -20,7 +20,7 @@ _LEAST_VARIANCE = 0.02
 
 
 class Scaling(NamedTuple):
-    """A field is `level` (C,) plus `scale` times the network's output, which is clipped to `bounds` (C, 2)."""
+    """A field is `level` (C,) plus `scale` times the network's output, clipped to `bounds` (C, 2)."""
 
     level: Floats
     scale: float
@@ -66,8 +66,8 @@ def draw_samples(
         weights,
     )
     shuffled = (column.reshape(weights.size, *column.shape[2:])[order] for column in columns)
-    samples = Samples(*(round_to_24_bits(each).astype(np.float32) for each in shuffled), scaling.bounds)
-    return samples, encoding, scaling
+    inputs, targets, weights = (round_to_24_bits(each).astype(np.float32) for each in shuffled)
+    return Samples(inputs, targets, weights, scaling.bounds), encoding, scaling
 
 
 def _draw_nodes(
