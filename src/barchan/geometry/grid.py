@@ -122,6 +122,8 @@ class Grid:
     @cached_property
     def volumes(self) -> Floats:
         """(n,) length, area or volume of each node's cell."""
+        if getattr(self.layout, "volumes", None) is not None:
+            return self.layout.volumes
         widths = [np.abs(axis[2:] - axis[:-2]) / 2 for axis in self.padded_axes]
         return reduce(np.multiply.outer, widths).ravel()
 

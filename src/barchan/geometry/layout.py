@@ -1,5 +1,6 @@
 """How a domain's source file was laid out, as plain arrays, so that results are written and drawn alike."""
 
+import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -38,7 +39,7 @@ class Facets:
 @stored(
     "mesh_layout",
     "vertices cell_types offsets connectivity polyhedra lattice on_cells nodes frame facets "
-    "patches blocks part",
+    "patches blocks part names",
 )
 @dataclass(eq=False, repr=False)
 class MeshLayout:
@@ -69,6 +70,8 @@ class MeshLayout:
         The cells of each of the file's named blocks.
     part : str or None
         The patch or block of the file that this mesh is, if it is not the whole.
+    names : three str
+        What the columns of `vertices` are called.
     """
 
     vertices: Floats
@@ -84,6 +87,7 @@ class MeshLayout:
     patches: dict[str, Integers] = field(default_factory=dict)
     blocks: dict[str, Integers] = field(default_factory=dict)
     part: str | None = None
+    names: tuple[str, ...] = ("x", "y", "z")
 
     @property
     def has_cells(self) -> bool:
@@ -92,10 +96,10 @@ class MeshLayout:
 
     @property
     def axis_names(self) -> tuple[str, ...]:
-        """The domain's coordinates: some of x, y and z, or u and v on a tilted plane."""
+        """The domain's coordinates: some of `names`, or u and v on a tilted plane."""
         if np.count_nonzero(self.frame) > self.frame.shape[1]:
             return ("u", "v")[: self.frame.shape[1]]
-        return tuple("xyz"[axis] for axis in self.frame.argmax(axis=0))
+        return tuple(self.names[axis] for axis in self.frame.argmax(axis=0))
 
 
 @stored("grid_layout", "axis_names planes on_cells")
@@ -118,7 +122,7 @@ class GridLayout:
     on_cells: bool
 
 
-@stored("array_layout", "axis_names sizes suffix")
+@stored("array_layout", "axis_names sizes suffix volumes")
 @dataclass(eq=False, repr=False)
 class ArrayLayout:
     """An array with coordinates, as in a NetCDF or MATLAB file.
@@ -131,13 +135,28 @@ class ArrayLayout:
         The length of each of the array's dimensions, by name and in order.
     suffix : str
         The file's extension.
+    volumes : array or None
+        The true volumes of a grid's nodes, if its coordinates are cylindrical.
     """
 
     axis_names: tuple[str, ...]
     sizes: dict[str, int]
     suffix: str
+    volumes: Floats | None = None
 
 
 def axis_names(domain: "Domain") -> tuple[str, ...]:
     """What the domain's coordinates are called, in the order of the columns of its points."""
     return getattr(domain.layout, "axis_names", ("x", "y", "z")[: domain.ndim])
+
+
+def is_longitude(name: str) -> bool:
+    """Whether a coordinate is called lon, longitude, XLONG, nav_lon or the like."""
+    return bool(re.fullmatch(r"(?i)(\w*_|[xr])?lon(g|gitude)?([_ (\[].*)?", name))
+
+
+def axis_direction(name: str) -> int:
+    """0 for a coordinate that runs to the right or east, 1 for up or north, and 2 for any other."""
+    if is_longitude(name) or re.fullmatch(r"(?i)x([_ (\[].*)?", name):
+        return 0
+    return 1 if re.fullmatch(r"(?i)(y|(\w*_|[xr])?lat(itude)?)([_ (\[].*)?", name) else 2

@@ -50,7 +50,10 @@ def _decode_with_pillow(path: Path) -> Picture:
 
 
 def _decode_series(series: Any, file: Any) -> Picture:
-    pixels, page, colours = series.asarray(), series.keyframe, series.keyframe.photometric.name
+    page, colours = series.keyframe, series.keyframe.photometric.name
+    if page.compression.name not in ("NONE", "ADOBE_DEFLATE", "DEFLATE"):
+        require("imagecodecs", "images")
+    pixels = series.asarray()
     if colours not in ("MINISBLACK", "MINISWHITE", "RGB", "PALETTE") and page.compression.name != "JPEG":
         raise InputError(f"Its colours are {colours}. Save it as grey or RGB.")
     interval = (file.imagej_metadata or {}).get("finterval", 1)

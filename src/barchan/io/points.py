@@ -1,35 +1,55 @@
 """Tables of positions: sensors, probes and the points of an exported field."""
 
 import re
+from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
 
 from barchan.geometry import Domain, MeshLayout
-from barchan.geometry.layout import axis_names
+from barchan.geometry.layout import axis_names, is_longitude
+from barchan.io.names import split_unit
 from barchan.io.tables import find_column, numbers, table_error
 from barchan.runtime.arrays import Floats
 
 # As ParaView writes them, and as Fluent, CFD-Post and people do.
 _NUMBERED = re.compile(r"(?:points|coordinates|cellcenters?)[:_ ]?([012])", re.IGNORECASE)
-_LETTERED = re.compile(r"([xyz])(?:[-_ ]coordinate)?\s*(?:[\[(].*[\])])?", re.IGNORECASE)
+_SUFFIX = re.compile(r"[-_ ]coordinate$")
+# The first system whose leading coordinates a table has is the one that it uses.
+_SYSTEMS = (
+    ("xy", "z"),
+    (("lon", "lat"), "z"),
+    (("longitude", "latitude"), "z"),
+    ("rz", ["theta"]),
+    (("r", "theta"), ""),
+)
 
 
-def coordinate_columns(table: pd.DataFrame) -> dict[str, str]:
-    """The columns that hold x, y and z, of those that the table has."""
+def coordinate_columns(table: pd.DataFrame, fields: Collection[str] = ()) -> dict[str, str]:
+    """The column of each coordinate that the table has, such as x, lon or r. `fields` are none."""
     numbered = {"xyz"[int(match[1])]: match[0] for match in filter(None, map(_NUMBERED.fullmatch, table))}
     # In sorted order y comes last and wins over Y, which may be a mass fraction.
-    lettered = {match[1].lower(): match[0] for match in filter(None, map(_LETTERED.fullmatch, sorted(table)))}
-    return numbered or lettered
+    named = {
+        _SUFFIX.sub("", split_unit(name)[0].lower()): name for name in sorted(table) if name not in fields
+    }
+    systems = [[*leading, *rest] for leading, rest in _SYSTEMS if {*leading} <= {*named}]
+    # Beside x alone, r is a radius if x repeats, and otherwise more likely a density.
+    if not systems and {"x", "r"} <= {*named} and not table[named["x"]].is_unique and "z" not in named:
+        systems = [["x", "r"]]
+    axes = "xyz" if not systems or {"x", "z"} <= {*named} else systems[0]
+    return numbered or {axis: named[axis] for axis in axes if axis in named}
 
 
-def component_columns(names: list[str]) -> dict[str, list[str]]:
-    """The columns of each field: U:0, U:1 and U:2 make up U."""
+def component_columns(names: list[str], scalars: Collection[str] = ()) -> dict[str, list[str]]:
+    """The columns of each field: U:0, U:1 and U:2 make up U. Columns among `scalars` stay fields too."""
     groups = {name: [name] for name in names}
     for name in names:
         if re.fullmatch(r".+[:_]0", name):
             parts = sorted(other for other in names if other[:-1] == name[:-1] and other[-1].isdigit())
             if len(parts) > 1 and name[:-2] not in groups:
-                groups = {key: columns for key, columns in groups.items() if key not in parts}
+                groups = {
+                    key: columns for key, columns in groups.items() if key not in parts or key in scalars
+                }
                 groups[name[:-2]] = parts
     return groups
 
@@ -40,12 +60,15 @@ def table_points(table: pd.DataFrame, domain: Domain) -> tuple[Floats, list[str]
     tilted = names[0] == "u" and isinstance(domain.layout, MeshLayout)
     names = ("x", "y", "z") if tilted else names
     spatial = coordinate_columns(table)
-    columns = [spatial.get(name) or find_column(table, name) for name in names]
+    columns = [spatial.get(name) or find_column(table, name, split_unit(name)[0]) for name in names]
     if None in columns:
         known = ", ".join(map(repr, table.columns))
         raise table_error(table, f"It needs the columns {', '.join(names)} for positions, but has {known}.")
     found = list(filter(None, columns))
     points = numbers(table, found)
+    for axis in filter(lambda axis: is_longitude(names[axis]), range(len(names))):
+        middle = (domain.points[:, axis].min() + domain.points[:, axis].max()) / 2
+        points[:, axis] -= 360 * np.rint((points[:, axis] - middle) / 360)
     used = list(dict.fromkeys([*found, *spatial.values()]))
     return (points @ domain.layout.frame if tilted else points), used
 

@@ -21,6 +21,8 @@ from barchan.runtime.extras import require
 NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)([eE][-+\u2212]?\d+)?")
 _DECIMAL = re.compile(r"-?\d+(\.\d*|\.?\d*[eE][-+]?\d+)")
 _UNIT = re.compile(r"\[.*\]|\(\D*\)|-?")
+# T (K), and COMSOL's T (K) @ t=0.5, k=2
+_SPACED_NAME = re.compile(r"\S+( [(\[]\S*[)\]])? @ (\d+: )?\S+=[^\s,]+(, \S+=[^\s,]+)*|\S+ [(\[]\S*[)\]]")
 _HEAD_ROWS = 200
 
 Row = list[str]
@@ -87,14 +89,17 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
 
 
 def _without_comments(lines: Iterable[str]) -> Iterator[str]:
-    """Blank the comments but for one right above numbers, a header in which "T (K)" is one name."""
+    """Blank the comments but for a header right above numbers, whose names may hold spaces."""
     for line, below in pairwise(chain(lines, [""])):
-        if not line.startswith(("#", "%")):
-            yield line
-        elif NUMBER.match(below.lstrip()):
-            yield re.sub(r"(\S+ [(\[]\S*[)\]])", r'"\1"', line.lstrip("#% "))
+        is_comment = line.startswith(("#", "%"))
+        if (
+            (is_comment or not NUMBER.match(line.lstrip()))
+            and NUMBER.match(below.lstrip())
+            and '"' not in line
+        ):
+            yield _SPACED_NAME.sub(r'"\g<0>"', line.lstrip("#% "))
         else:
-            yield "\n"
+            yield "\n" if is_comment and not NUMBER.match(below.lstrip()) else line
 
 
 def _separator(lines: list[str], path: Path) -> str:

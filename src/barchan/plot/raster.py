@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from barchan.geometry import Domain, Grid, Mesh
 from barchan.geometry.extent import spanned_axes
-from barchan.geometry.layout import Facets, MeshLayout, axis_names
+from barchan.geometry.layout import Facets, MeshLayout, axis_direction, axis_names
 from barchan.plot import clouds
 from barchan.plot.triangles import cover, paint
 from barchan.plot.views import View, Window
@@ -110,7 +110,7 @@ class Scene:
             axis, position = view.cut(self.points)
             origin[axis], shown = position, [other for other in shown if other != axis]
         # Array files often store (y, x) or (latitude, longitude).
-        shown = sorted(shown, key=lambda axis: not self.axis_names[axis].lower().startswith(("x", "lon")))
+        shown = sorted(shown, key=lambda axis: axis_direction(self.axis_names[axis]) > 0)
         shown = shown[::-1] if view.image else shown
         labels = ("column", "row") if view.image else tuple(self.axis_names[axis] for axis in shown)
         window = Window.around(self._bounding_points[:, shown], _PIXELS[self.kind], view.image)

@@ -77,6 +77,8 @@ def reading_errors(file: str | PathLike[str]) -> Iterator[None]:
             yield
         except (BarchanError, MemoryError):
             raise
+        except FileNotFoundError as error:
+            raise InputError(f"It refers to a file that is missing ({error}). Restore that.") from error
         except PermissionError as error:
             raise InputError(f"It cannot be opened: {error.strerror}.") from error
         except Exception as error:  # Each library has exceptions of its own for a damaged file.

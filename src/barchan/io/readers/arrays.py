@@ -12,11 +12,22 @@ import numpy as np
 from barchan.geometry import Grid
 from barchan.io.images import decode
 from barchan.io.readers.axes import find_axes
-from barchan.io.readers.cells import node_values
+from barchan.io.readers.cells import node_fields
+from barchan.io.readers.cf import decoded, valid_values
 from barchan.io.readers.labelled import read_netcdf
 from barchan.io.readers.snapshots import TIME, Request, Snapshot, field_values
 from barchan.runtime.errors import InputError
 from barchan.runtime.extras import require
+
+_CF_ENCODING = (
+    "_FillValue",
+    "missing_value",
+    "valid_range",
+    "valid_min",
+    "valid_max",
+    "scale_factor",
+    "add_offset",
+)
 
 
 def read_npy(path: Path, request: Request) -> Iterator[Snapshot]:
@@ -63,7 +74,19 @@ def read_hdf5(path: Path, request: Request) -> Iterator[Snapshot]:
         if "_NCProperties" in file.attrs:
             yield from read_netcdf(path, request)
         else:
-            yield from named_snapshots(_datasets(file), request, ".h5")
+            yield from named_snapshots(_datasets(file), request, ".h5", _unpacked)
+
+
+def _unpacked(dataset: Any) -> np.ndarray:
+    """An HDF5 dataset's values, with the attributes for packing and missing values that NetCDF defines."""
+    values, attributes = np.asarray(dataset), dataset.attrs
+    if values.dtype.kind not in "iuf" or not {*attributes} & {*_CF_ENCODING}:
+        return values
+    xarray = require("xarray", "files")
+    encoding = {name: np.squeeze(attributes[name])[()] for name in _CF_ENCODING if name in attributes}
+    raw = xarray.Dataset({"values": xarray.DataArray(values, attrs=encoding)})
+    array = decoded(raw)["values"]
+    return valid_values(array, array.encoding)
 
 
 def _datasets(file: Any) -> dict[str, Any]:
@@ -116,8 +139,8 @@ def named_snapshots(
     axes = find_axes(others, load, suffix)
     candidates = [name for name in arrays if name not in axes.used and arrays[name].size > 1]
     chosen = request.choose_fields(candidates)
-    blocks = {name: np.squeeze(load(arrays[own])) for name, own in chosen.items()}
-    domain, blocks = axes.arrange(blocks, request.domain)
+    blocks = {name: load(arrays[own]).squeeze() for name, own in chosen.items()}
+    domain, blocks = axes.arrange(blocks, request)
     if domain is None and len(candidates) > len(chosen):
         axes.assumptions.append("No array is called x, y, z or points, so the indices serve as coordinates.")
     for assumption in axes.assumptions if request.domain is None else ():
@@ -127,5 +150,5 @@ def named_snapshots(
             name: field_values(block[min(step, len(block) - 1)], name) for name, block in blocks.items()
         }
         if domain is not None:
-            fields = {name: node_values(values, domain) for name, values in fields.items()}
-        yield Snapshot({TIME: axes.times[step]} if axes.times else {}, domain, fields)
+            fields = node_fields(fields, domain, request)
+        yield Snapshot({TIME: axes.times[step]} if axes.times else {}, domain, fields, axes.units)

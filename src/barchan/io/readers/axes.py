@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from barchan.geometry import ArrayLayout, Domain, Grid, Mesh
+from barchan.geometry import Domain
+from barchan.io.names import is_time, split_unit
+from barchan.io.readers.coordinates import flat_lattice, grid_domain, lattice_domain
 from barchan.io.readers.scattered import scattered_domain
-from barchan.io.readers.snapshots import AXIS_NAMES, MOST_COMPONENTS, TIME, is_time
+from barchan.io.readers.snapshots import AXIS_NAMES, MOST_COMPONENTS, TIME, Request
 from barchan.runtime.arrays import Floats, finite_array
 from barchan.runtime.errors import InputError
 
@@ -32,19 +34,18 @@ class Axes:
     volumes: Floats | None
     times: list[float]
     used: set[str]
+    units: dict[str, str]
     suffix: str
     assumptions: list[str] = field(default_factory=list)
 
-    def arrange(
-        self, blocks: dict[str, Floats], known: Domain | None
-    ) -> tuple[Domain | None, dict[str, Floats]]:
+    def arrange(self, blocks: dict[str, Floats], request: Request) -> tuple[Domain | None, dict[str, Floats]]:
         """The domain, and each block as (time, *space[, components])."""
         shape = max((block.shape for block in blocks.values()), key=len, default=None)
-        arrays = list(self.coordinates.values())
+        arrays, names = list(self.coordinates.values()), list("xyz")
         if self.points is None and len(arrays) > 1 and _are_scattered(arrays, shape):
-            self.points = np.column_stack(arrays)
+            self.points, names = np.column_stack(arrays), list(self.coordinates)
         if self.points is not None:
-            domain = scattered_domain(self.points.reshape(len(self.points), -1), self.volumes, known)
+            domain = scattered_domain(self.points.reshape(len(self.points), -1), self.volumes, request, names)
             return domain, self._ordered(blocks, {"node": len(self.points)})
         if not arrays:
             return None, self._ordered(blocks, {})
@@ -70,8 +71,8 @@ class Axes:
                 f"The axes are equally long, so the indices are taken to run along {', '.join(sizes)}. "
                 "If they do not, save the coordinates as full arrays, as meshgrid makes them."
             )
-        layout = ArrayLayout(tuple(sizes), sizes, self.suffix)
-        return Grid(*(self.coordinates[name] for name in sizes), layout=layout), self._ordered(blocks, sizes)
+        grid = grid_domain({name: self.coordinates[name] for name in sizes}, self.suffix)
+        return grid, self._ordered(blocks, sizes)
 
     def _ordered(self, blocks: dict[str, Floats], sizes: dict[str, int]) -> dict[str, Floats]:
         ordered = {}
@@ -111,7 +112,7 @@ def find_axes(arrays: dict[str, Any], load: Callable[[Any], Any], suffix: str) -
     """Pick out the arrays whose names say that they are coordinates, volumes or times."""
     names: dict[str, str] = {}
     for name in sorted(arrays, reverse=True):  # x comes before X, which may be its meshgrid.
-        role = TIME if is_time(name) else _ROLES.get(name.lower())
+        role = TIME if is_time(name) else _ROLES.get(split_unit(name)[0].lower())
         if role and (role == TIME or arrays[name].size > 1):
             names.setdefault(role, name)
     found = {role: np.squeeze(load(arrays[name])) for role, name in names.items()}
@@ -129,7 +130,8 @@ def find_axes(arrays: dict[str, Any], load: Callable[[Any], Any], suffix: str) -
     if points is not None and points.ndim == 2 and len(points) <= 3 < points.shape[1]:
         points = points.T
     times = finite_array(found.get(TIME, []), "time").ravel().tolist()
-    return Axes(coordinates, points, found.get("volumes"), times, used, suffix)
+    units = {role: unit for role, name in names.items() if name in used and (unit := split_unit(name)[1])}
+    return Axes(coordinates, points, found.get("volumes"), times, used, units, suffix)
 
 
 def _are_scattered(arrays: list[Floats], shape: tuple[int, ...] | None) -> bool:
@@ -138,33 +140,3 @@ def _are_scattered(arrays: list[Floats], shape: tuple[int, ...] | None) -> bool:
     if shape is not None:
         return shape.count(len(arrays[0])) == 1
     return not all(abs(np.sign(np.diff(array)).sum()) == len(array) - 1 for array in arrays)
-
-
-def lattice_domain(coordinates: dict[str, Floats], sizes: dict[str, int], suffix: str) -> Domain:
-    """The domain of coordinates given at every node: a grid for a meshgrid, else a curvilinear mesh."""
-    shape = tuple(sizes.values())
-    if len(coordinates) != len(shape) or any(array.shape != shape for array in coordinates.values()):
-        raise InputError(f"Give {len(shape)} coordinate arrays, each of shape {shape}, or one list an axis.")
-    lines = {}
-    for name, array in coordinates.items():
-        varying = [axis for axis in range(len(shape)) if np.ptp(array, axis=axis).any()]
-        if len(varying) == 1:
-            lines[varying[0]] = name, np.moveaxis(array, varying[0], 0).reshape(shape[varying[0]], -1)[:, 0]
-    if len(lines) == len(shape):
-        names, axes = zip(*(lines[axis] for axis in range(len(shape))), strict=True)
-        return Grid(*axes, layout=ArrayLayout(names, dict(zip(names, shape, strict=True)), suffix))
-    points = finite_array(np.stack(list(coordinates.values()), axis=-1), "the coordinates")
-    jacobian = np.stack([np.gradient(points, axis=axis) for axis in range(len(shape))], axis=-1)
-    volumes = np.abs(np.linalg.det(jacobian)).ravel()
-    # Where the lattice collapses, as at a pole, nodes still need some weight.
-    volumes = np.maximum(volumes, 1e-9 * volumes.mean())
-    return Mesh(
-        points.reshape(-1, len(shape)), volumes, layout=ArrayLayout(tuple(coordinates), sizes, suffix)
-    )
-
-
-def flat_lattice(block: Floats, domain: Domain, leading: int = 0) -> Floats:
-    """An array laid out as in its file, after `leading` other axes, in the shape of `domain`."""
-    return block.reshape(
-        *block.shape[:leading], *domain.shape, *block.shape[leading + len(domain.layout.sizes) :]
-    )

@@ -1,11 +1,15 @@
 """Domains for points without cells: how many dimensions they span, and the volume that each stands for."""
 
+from collections.abc import Sequence
 from math import factorial
 
 import numpy as np
 
 from barchan.geometry import Domain, Mesh, MeshLayout
 from barchan.geometry.extent import rounding, spanned_axes
+from barchan.geometry.layout import is_longitude
+from barchan.io.readers.coordinates import volume_element, without_seam
+from barchan.io.readers.snapshots import Request
 from barchan.runtime.arrays import Floats, Integers, finite_array
 from barchan.runtime.errors import InputError
 
@@ -28,11 +32,17 @@ def spanned_frame(points: Floats, tolerance: Floats, tilted: bool = True) -> Flo
     return principal if 0 < principal.shape[1] < frame.shape[1] else frame
 
 
-def scattered_domain(points: Floats, volumes: Floats | None, known: Domain | None) -> Domain:
+def scattered_domain(
+    points: Floats, volumes: Floats | None, request: Request, names: Sequence[str] = "xyz"
+) -> Domain:
     """The domain of (n, d) points. Without `volumes`, those that repeat, also in layers, share a node."""
+    known = request.domain
     if points.ndim != 2 or points.shape[1] > 3:
         raise InputError(f"Its points must have shape (n, d) with d up to 3, not {points.shape}.")
     vertices = np.pad(finite_array(points, "points"), [(0, 0), (0, 3 - points.shape[1])])
+    names = (*names, "", "")[:3]
+    for axis in filter(lambda axis: is_longitude(names[axis]), range(3)):
+        vertices[:, axis] = without_seam(vertices[:, axis])
     seen = known and known.layout
     if (
         known
@@ -47,11 +57,13 @@ def scattered_domain(points: Floats, volumes: Floats | None, known: Domain | Non
     )
     coordinates = vertices @ frame
     if volumes is None:
-        frame = _without_layers(vertices, frame)
+        flat = _without_layers(vertices, frame)
+        frame = flat if request.allows(flat.shape[1]) else frame
         _, first, groups = np.unique(vertices @ frame, axis=0, return_index=True, return_inverse=True)
         nodes = np.argsort(np.argsort(first))[groups.ravel()]  # Numbered in the file's order.
         coordinates = vertices[np.sort(first)] @ frame
-        volumes = estimated_volumes(coordinates)
+        weights = volume_element(dict(zip(names, vertices[np.sort(first)].T, strict=True)))
+        volumes = estimated_volumes(coordinates, weights)
     count = np.arange(len(vertices) + 1, dtype=np.int32)
     layout = MeshLayout(
         vertices=vertices,
@@ -64,6 +76,7 @@ def scattered_domain(points: Floats, volumes: Floats | None, known: Domain | Non
         nodes=None if len(coordinates) == len(vertices) else nodes,
         frame=frame,
         facets=None,
+        names=names if "r" in names else ("x", "y", "z"),
     )
     return Mesh(coordinates, volumes, layout=layout)
 
@@ -78,8 +91,11 @@ def _without_layers(vertices: Floats, frame: Floats) -> Floats:
     return frame
 
 
-def estimated_volumes(points: Floats) -> Floats:
-    """Share each Delaunay simplex among its corners, leaving out those that bridge a gap in the points."""
+def estimated_volumes(points: Floats, weights: Floats | float = 1.0) -> Floats:
+    """Share each Delaunay simplex among its corners, leaving out those that bridge a gap in the points.
+
+    `weights` is the volume element at each point.
+    """
     from scipy.spatial import Delaunay, KDTree
 
     count, ndim = points.shape
@@ -88,6 +104,8 @@ def estimated_volumes(points: Floats) -> Floats:
     neighbours = min(_NEIGHBOURS, count - 1)
     reach = KDTree(points).query(points, [neighbours + 1], workers=-1)[0][:, 0]
     by_distance = _UNIT_BALL[ndim] * reach**ndim / neighbours
+    weights = np.broadcast_to(weights, count)
+    by_distance *= np.maximum(weights, 1e-3 * weights.mean())  # A point on the axis needs a volume too.
     if ndim == 1:
         order = np.argsort(points[:, 0])
         simplices: Integers = np.column_stack([order[:-1], order[1:]])
@@ -97,5 +115,7 @@ def estimated_volumes(points: Floats) -> Floats:
         return by_distance
     sizes = np.abs(np.linalg.det(points[simplices[:, 1:]] - points[simplices[:, :1]])) / factorial(ndim)
     sizes[sizes > reach[simplices].max(axis=1) ** ndim / factorial(ndim)] = 0
-    volumes = np.bincount(simplices.ravel(), np.repeat(sizes / (ndim + 1), ndim + 1), count)
+    # The integral over a simplex of each corner's hat function times the weight, which is linear.
+    shares = (weights[simplices] + weights[simplices].sum(axis=1, keepdims=True)) / ((ndim + 1) * (ndim + 2))
+    volumes = np.bincount(simplices.ravel(), (sizes[:, None] * shares).ravel(), count)
     return np.where(volumes > 1e-6 * by_distance, volumes, by_distance)

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,8 +11,10 @@ import pandas as pd
 
 from barchan.geometry import Domain
 from barchan.io.points import coordinate_columns
-from barchan.io.readers.formats import is_tecplot, read_snapshots, reading
+from barchan.io.readers.cells import ThicknessError
+from barchan.io.readers.formats import read_snapshots, reading
 from barchan.io.readers.labelled import read_xarray
+from barchan.io.readers.series import is_tecplot
 from barchan.io.readers.snapshots import Request
 from barchan.io.studies.columns import FILE_COLUMNS, study_files, study_parameters
 from barchan.io.studies.resample import Target
@@ -96,23 +98,12 @@ def read_study(
     """
     names = [fields] if isinstance(fields, str) else None if fields is None else list(dict.fromkeys(fields))
     on_cells = False if point_data else getattr(domain and domain.layout, "on_cells", None)
-    reader = Reader(
-        Request(names or None, None, on_cells, domain), None if domain is None else Target(domain)
-    )
-    files: list[Path] = []
-    if hasattr(source, "dims"):
-        rows = [Row({}, "snapshot", reader.conformed(read_xarray(source, reader.request, space)))]
-    elif (table := _study_table(source, names)) is not None:
-        own = [Path(source)] if isinstance(source, str | os.PathLike) else []
-        folder = own[0].parent if own else Path()
-        files = study_files(table, folder)
-        # The files themselves may supply a parameter that the table lacks.
-        listed = parameters and [name for name in parameters if find_column(table, name)]
-        rows = reader.rows(study_parameters(table, listed, ignore), files, n_jobs, folder)
-        files = [*own, *dict.fromkeys(files)]
-    else:
-        files = [_existing(str(source))]
-        rows = reader.rows(pd.DataFrame(index=[0]), files, n_jobs, None)
+    request = Request(names or None, None, on_cells, domain)
+    try:
+        reader, rows, files = _read_rows(source, request, parameters, ignore, space, n_jobs)
+    except ThicknessError:
+        request = replace(request, keep_thickness=True)
+        reader, rows, files = _read_rows(source, request, parameters, ignore, space, n_jobs)
     assert reader.target is not None
     origin = str(source) if isinstance(source, str | os.PathLike) else f"The {type(source).__name__}"
     params, labels = stacked_parameters(rows, parameters, ignore, defaults or {}, origin)
@@ -121,6 +112,31 @@ def read_study(
     for notice in reader.target.notices(len(labels), whose):
         warnings.warn(notice, stacklevel=2)
     return Study(reader.target.domain, params, stacks, labels, files)
+
+
+def _read_rows(
+    source: object,
+    request: Request,
+    parameters: Sequence[str] | None,
+    ignore: Sequence[str],
+    space: Sequence[str] | None,
+    n_jobs: int | None,
+) -> tuple[Reader, list[Row], list[Path]]:
+    """The reader, which has settled on a domain, the rows that it read, and all the study's files."""
+    reader = Reader(request, None if request.domain is None else Target(request.domain))
+    if hasattr(source, "dims"):
+        return reader, [Row({}, "snapshot", reader.conformed(read_xarray(source, request, space)))], []
+    table = _study_table(source, request.fields)
+    if table is None:
+        files = [_existing(str(source))]
+        return reader, reader.rows(pd.DataFrame(index=[0]), files, n_jobs, None), files
+    own = [Path(source)] if isinstance(source, str | os.PathLike) else []
+    folder = own[0].parent if own else Path()
+    files = study_files(table, folder)
+    # The files themselves may supply a parameter that the table lacks.
+    listed = parameters and [name for name in parameters if find_column(table, name)]
+    rows = reader.rows(study_parameters(table, listed, ignore), files, n_jobs, folder)
+    return reader, rows, [*own, *dict.fromkeys(files)]
 
 
 def read_domain(path: str | os.PathLike[str], point_data: bool = False) -> Domain:
@@ -149,7 +165,8 @@ def _study_table(source: object, fields: Sequence[str] | None) -> pd.DataFrame |
     if Path(source).suffix.lower() not in (*TABLE_SUFFIXES, ".xls", ".ods") or is_tecplot(Path(source)):
         return None
     table = read_table(source)
-    holds_fields = fields and all(find_column(table, name, f"{name}:0", f"{name}_0") for name in fields)
+    named = [any(column.lower().startswith(name.lower()) for column in table) for name in fields or ()]
+    holds_fields = all(named) if fields else all(kind.kind in "iuf" for kind in table.dtypes)
     at_points = holds_fields and coordinate_columns(table) and not find_column(table, *FILE_COLUMNS)
     return None if at_points else table
 

@@ -51,7 +51,8 @@ class Reader:
                 self.target = Target(domain, hole_in(values, domain))
             domain = self.target.domain
             on_cells = getattr(domain.layout, "on_cells", self.request.on_cells)
-            self.request = Request(self.request.fields or list(snapshot.fields), None, on_cells, domain)
+            names = self.request.fields or list(snapshot.fields)
+            self.request = replace(self.request, fields=names, on_cells=on_cells, domain=domain)
             kept.append(Snapshot(snapshot.params, None, self.target.fields_of(snapshot)))
         return kept
 

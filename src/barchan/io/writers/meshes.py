@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from barchan.geometry import ArrayLayout, Domain, Grid, GridLayout, MeshLayout
-from barchan.geometry.layout import axis_names
+from barchan.geometry.layout import axis_direction, axis_names
 from barchan.io.readers.cells import is_even
 from barchan.io.writers.labelled import swept_parameter
 from barchan.runtime.arrays import Floats, Integers
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     import pyvista
 
 VTK_SUFFIXES = (".vtu", ".vtk", ".vtp", ".vts", ".vtr", ".vti")
-_DIRECTIONS = {"x": 0, "lon": 0, "longitude": 0, "y": 1, "lat": 1, "latitude": 1}
 
 
 def to_pyvista(domain: Domain, fields: Mapping[str, Floats] | None = None) -> "pyvista.DataSet":
@@ -90,9 +89,7 @@ def _directions(grid: Grid) -> list[int]:
     names = axis_names(grid)
     if isinstance(grid.layout, GridLayout):
         return ["xyz".index(name) for name in names]
-    return np.argsort(
-        np.argsort([_DIRECTIONS.get(name.lower(), 2) for name in names], kind="stable")
-    ).tolist()
+    return np.argsort(np.argsort(list(map(axis_direction, names)), kind="stable")).tolist()
 
 
 def _attach(dataset: Any, domain: Domain, fields: Mapping[str, Floats]) -> None:
