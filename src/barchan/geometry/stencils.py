@@ -71,15 +71,15 @@ def stencils(domain: Domain, points: Floats) -> tuple[Integers, Floats]:
         gaps = np.linalg.norm(cloud.offsets(domain.points[near], near[:, :1]), axis=2)
         short = np.where(gaps > 0, gaps, np.inf).min(axis=1)
         reach = np.maximum(gaps.max(axis=1), domain.volumes[near[:, 0]] / short ** (domain.ndim - 1))
-        _refuse(points, np.linalg.norm(cloud.offsets(points, near[:, 0]), axis=1) > reach)
+        refuse_outside(points, np.linalg.norm(cloud.offsets(points, near[:, 0]), axis=1) > reach)
         return near, weights
     ends = np.sort([edges[[0, -1]] for edges in domain.edges])
     lengths = period_lengths(domain.period, domain.ndim)
-    _refuse(points, (points != np.clip(points, *ends.T))[:, lengths == 0].any(axis=1))
+    refuse_outside(points, (points != np.clip(points, *ends.T))[:, lengths == 0].any(axis=1))
     return reduce(_product, map(_between, domain.axes, points.T, lengths))[:2]
 
 
-def _refuse(points: Floats, outside: Booleans) -> None:
+def refuse_outside(points: Floats, outside: Booleans) -> None:
     for index in np.flatnonzero(outside)[:1]:
         raise InputError(
             f"Point {index}, at {points[index].tolist()}, lies outside the domain. Check its units."

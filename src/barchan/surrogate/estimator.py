@@ -14,7 +14,10 @@ from barchan.surrogate.validation import Fold, Validation
 _CHOICES = {"auto": tuple(METHODS), "joint": ("pod", "particles"), "network": ("network",)}
 
 
-@stored("surrogate", "domain method random_state n_jobs fields_ parameter_space_ training_params_")
+@stored(
+    "surrogate",
+    "domain method random_state n_jobs fields_ parameter_space_ training_params_ shape_ level_sets_",
+)
 class Surrogate(FieldModel):
     """A field as particles that move, stretch and fade with the parameters. It needs no tuning.
 

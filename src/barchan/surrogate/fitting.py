@@ -70,13 +70,26 @@ def prepare(
     return space, table[rows], map(field, stacks)
 
 
+def _baseline(validation: Validation) -> Trial:
+    baseline = select([METHODS["pod"]], validation)
+    assert baseline is not None
+    return baseline
+
+
+def fit_plain(
+    snapshots: Snapshots, choose: Chooser, random_state: int | None, n_jobs: int | None
+) -> tuple[OnlineModel, list[Fold], Snapshots]:
+    """A model with no summary or error bars, its folds, and the sample that they are on."""
+    validation = Validation(snapshots, random_state, n_jobs)
+    return *choose(validation, _baseline(validation)), validation.sample
+
+
 def fit_field(
     field: TrainingField, choose: Chooser, random_state: int | None, n_jobs: int | None
 ) -> FittedField:
     """Validate POD, let `choose` fit the model, and calibrate its error bars on its folds."""
     validation, values = Validation(field.snapshots, random_state, n_jobs), field.snapshots.values
-    baseline = select([METHODS["pod"]], validation)
-    assert baseline is not None
+    baseline = _baseline(validation)
     model, folds = choose(validation, baseline)
     errors = validation.relative_l2(folds), validation.relative_l2(baseline.folds)
     summary = Summary(

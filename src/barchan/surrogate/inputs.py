@@ -19,7 +19,7 @@ _MOST_DECADES = 100
 Fields: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
 
 
-def field_stack(fields: ArrayLike, name: str | None, domain: Domain, count: int) -> Floats:
+def field_stack(fields: ArrayLike, name: str | None, domain: Domain, count: int | None = None) -> Floats:
     """The user's fields as an array of shape (count, *domain.shape[, components])."""
     label = name or "fields"
     if isinstance(fields, np.ma.MaskedArray):
@@ -40,7 +40,7 @@ def field_stack(fields: ArrayLike, name: str | None, domain: Domain, count: int)
             f"{label} has shape {stack.shape}, but on this domain it must be (snapshots, "
             f"{', '.join(map(str, domain.shape))}), with one more axis for the components of a vector."
         )
-    if len(stack) != count:
+    if count not in (None, len(stack)):
         raise InputError(f"There are {count} rows of parameters but {len(stack)} snapshots in {label}.")
     largest = max(np.fmax.reduce(stack, axis=None, initial=0), -np.fmin.reduce(stack, axis=None, initial=0))
     if 0 < largest < np.inf and abs(np.log10(largest)) > _MOST_DECADES:
@@ -60,8 +60,8 @@ def live_nodes(values: Floats, name: str | None) -> Integers | None:
             found = "NaN" if np.isnan(field[node]).any() else "infinite"
             raise InputError(
                 f"Snapshot {index} of {name or 'the fields'} is {found} "
-                f"at node {node} ({bad.sum()} nodes in all). Only a hole may be NaN, and then in every "
-                "snapshot. Repair that run or leave it out."
+                f"at node {node} ({bad.sum()} nodes in all). A hole is NaN in every snapshot, and a shape "
+                "that changes differs in many. Repair that run or leave it out."
             )
     return np.flatnonzero(~hole) if hole.any() else None
 

@@ -2,8 +2,9 @@
 
 import copy
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from barchan import storage
 from barchan.geometry import Domain
+from barchan.geometry.shaped_field import meshes_of
 from barchan.runtime.arrays import Floats
 from barchan.runtime.display import Displayed, card, percent
 from barchan.runtime.errors import InputError
@@ -20,12 +22,15 @@ from barchan.surrogate import scoring
 from barchan.surrogate.analysis.calibration import Calibration, calibrate
 from barchan.surrogate.analysis.design import next_runs
 from barchan.surrogate.fitted import FittedField, live_domain
-from barchan.surrogate.fitting import fit_field, prepare
+from barchan.surrogate.fitting import fit_field, fit_plain, prepare
 from barchan.surrogate.inputs import Fields
-from barchan.surrogate.parameters import Params
+from barchan.surrogate.parameters import Params, parameter_table
 from barchan.surrogate.prediction import FieldPredictor
 from barchan.surrogate.protocol import OnlineModel
 from barchan.surrogate.selection import Trial
+from barchan.surrogate.shapes.conforming import conform
+from barchan.surrogate.shapes.fitting import fit_level_sets, fit_moving_mesh, with_shape_error
+from barchan.surrogate.shapes.scoring import on_model_nodes, own_mesh_cases
 from barchan.surrogate.snapshots import named_fields
 from barchan.surrogate.validation import Fold, Validation
 
@@ -46,6 +51,8 @@ class FieldModel(FieldPredictor, Displayed, Parametrised):
     field_names_ : list of str, or None if the model was fitted to a bare array
     summaries_ : list of Summary
         For each field, the method chosen and its error on held-out runs beside POD's.
+    shape_ : MovingMesh or None
+        How the mesh moves, if it does. Its `error` is that of the boundary on held-out runs, in cells.
     """
 
     def _choose(self, validation: Validation, baseline: Trial) -> tuple[OnlineModel, list[Fold]]:
@@ -60,14 +67,21 @@ class FieldModel(FieldPredictor, Displayed, Parametrised):
         params : array of shape (P, Q), or DataFrame
             One row a snapshot, in your units.
         fields : array of shape (P, *domain.shape[, components]), or a dict of those by name
-            Nodes that are NaN in every snapshot are a hole. With a dict, every result is a dict too.
+            Nodes that are NaN in every snapshot are a hole, and NaN that moves is a solid that does.
+            A `ShapedField` gives each snapshot its own mesh. With a dict, every result is a dict too.
         """
-        space, table, training = prepare(self.domain, params, fields)
+        study = conform(self.domain, fields, self.n_jobs)
+        space, table, training = prepare(study.domain, params, study.fields)
+        unit = space.to_unit(parameter_table(params)[1])
         seed = getattr(self, "random_state", 0)
         # The work is spread over threads already, and one BLAS thread keeps results the same for any n_jobs.
         with threadpool_limits(1):
-            self.fields_ = [fit_field(each, self._choose, seed, self.n_jobs) for each in training]
-        self.parameter_space_, self.training_params_ = space, table
+            self.shape_, costs = fit_moving_mesh(study, unit)
+            fitter = partial(fit_plain, choose=self._choose, random_state=seed, n_jobs=self.n_jobs)
+            self.level_sets_ = fit_level_sets(study, unit, fitter)
+            fitted = [fit_field(each, self._choose, seed, self.n_jobs) for each in training]
+        self.fields_ = [with_shape_error(field, costs) for field in fitted]
+        self.domain, self.parameter_space_, self.training_params_ = study.domain, space, table
         self._last_probes = b"", []
         return self
 
@@ -104,7 +118,7 @@ class FieldModel(FieldPredictor, Displayed, Parametrised):
         if field not in names and (field is not None or len(names) > 1):
             raise InputError(f"field must name the one that was measured, of {names}, not {field!r}.")
         index = names.index(field) if field else 0
-        return calibrate(space, self._probes(points)[index], readings, noise, fixed or {})
+        return calibrate(space, self._probes(points, extended=True)[index], readings, noise, fixed or {})
 
     def errors(self, params: Params, fields: Fields, metric: str = "l2") -> Any:
         """The error (M,) on each of M snapshots that the model was not fitted to, as a fraction.
@@ -117,39 +131,68 @@ class FieldModel(FieldPredictor, Displayed, Parametrised):
             The volume-weighted relative L2 error, or the W2 distance from the truth over the
             largest W2 distance between training snapshots.
         """
-        return self._by_name(
-            [
-                scoring.errors(field, unit, true, live_domain(self.domain, field.nodes), metric, self.n_jobs)
-                for field, unit, true in self._cases(params, fields)
-            ]
+        if metric not in ("l2", "wasserstein"):
+            raise InputError(f"metric must be 'l2' or 'wasserstein', not {metric!r}.")
+        if metric == "wasserstein":
+            return self._by_name([self._wasserstein_errors(*each) for each in self._given(params, fields)])
+        return self._by_name([scoring.errors(self._cases(*each)) for each in self._given(params, fields)])
+
+    def _wasserstein_errors(self, field: FittedField, unit: Floats, values: ArrayLike) -> Floats:
+        from barchan.surrogate.wasserstein_error import wasserstein_errors
+
+        if self._has_own_shapes(field, values):
+            values = on_model_nodes(field, self._domain_at, self.domain, unit, values)
+        true, domain = (
+            scoring.true_values(field, values, self.domain, len(unit)),
+            live_domain(self.domain, field.nodes),
         )
+        return wasserstein_errors(field.model(unit), true, field.training_values, domain, self.n_jobs)
 
     def coverage(self, params: Params, fields: Fields, level: float = 0.9) -> Any:
         """The share of true values that lie in the band of nominal `level`, where the feature is.
 
         The feature is where a snapshot departs from its background by over a tenth of the most that it does.
         """
-        return self._by_name([scoring.coverage(*case, level) for case in self._cases(params, fields)])
+        return self._by_name(
+            [scoring.coverage(self._cases(*each), level) for each in self._given(params, fields)]
+        )
 
     def score(self, params: Params, fields: Fields) -> float:
         """One less the mean relative L2 error, so that higher is better, as scikit-learn expects."""
         return 1 - float(np.mean(list(named_fields(self.errors(params, fields)).values())))
 
-    def _cases(self, params: Params, fields: Fields) -> Iterator[tuple[FittedField, Floats, Floats]]:
+    def _has_own_shapes(self, field: FittedField, values: ArrayLike) -> bool:
+        return bool(meshes_of(values)) or field.summary.name in self.level_sets_
+
+    def _cases(self, field: FittedField, unit: Floats, values: ArrayLike) -> Iterable[scoring.Case]:
+        """Plain arrays on a moving mesh are taken to lie on the predicted one."""
+        if self._has_own_shapes(field, values):
+            return own_mesh_cases(
+                lambda points: self._shaped_probe(field, self._locator(points), True),
+                self.domain,
+                unit,
+                values,
+            )
+        true = scoring.true_values(field, values, self.domain, len(unit))
+        return [scoring.Case.on_domain(field, unit, true, live_domain(self.domain, field.nodes))]
+
+    def _given(self, params: Params, fields: Fields) -> Iterator[tuple[FittedField, Floats, ArrayLike]]:
         unit, _ = self._query(params)
         given = named_fields(fields)
         for field in self.fields_:
             name = field.summary.name
             if name not in given and (len(given) > 1 or len(self.fields_) > 1):
                 raise InputError(f"fields has no {name!r}. Give a dict with each of {self.field_names_}.")
-            values = given.get(name, next(iter(given.values())))
-            yield field, unit, scoring.true_values(field, values, self.domain, len(unit))
+            yield field, unit, given.get(name, next(iter(given.values())))
 
     def baseline(self) -> "FieldModel":
         """A `PODSurrogate` fitted to the same snapshots, to compare with."""
         params = dict(zip(self.parameter_names_, self.training_params_.T, strict=True))
         fields = self._present([field.training_values for field in self.fields_], slice(None))
-        return PODSurrogate(self.domain, n_jobs=self.n_jobs).fit(params, fields)
+        still = copy.copy(self.domain) if self.shape_ else self.domain  # A copy has no meshes by snapshot.
+        pod = PODSurrogate(still, n_jobs=self.n_jobs).fit(params, fields)
+        pod.shape_, pod.level_sets_ = self.shape_, self.level_sets_
+        return pod
 
     def save(self, path: str | os.PathLike[str], snapshots: bool = True) -> None:
         """Write the model and its domain to one file that `barchan.load` opens.
@@ -189,7 +232,7 @@ class FieldModel(FieldPredictor, Displayed, Parametrised):
         return card(type(self).__name__, facts, [fields, ranges])
 
 
-@storage.stored("pod_surrogate", "domain n_jobs fields_ parameter_space_ training_params_")
+@storage.stored("pod_surrogate", "domain n_jobs fields_ parameter_space_ training_params_ shape_ level_sets_")
 class PODSurrogate(FieldModel):
     """Proper orthogonal decomposition with Gaussian-process regression of the coefficients.
 

@@ -1,17 +1,22 @@
 """The online stage: from the user's parameters to fields in the user's names, shapes and units."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from barchan.geometry import Domain
+from barchan.geometry import Domain, Grid, Mesh
+from barchan.geometry.shapes.topology import WALL_TOLERANCE
 from barchan.runtime.arrays import Floats
+from barchan.runtime.errors import InputError
 from barchan.runtime.parallel import fill_rows
 from barchan.surrogate.fitted import FittedField, Summary
 from barchan.surrogate.parameters import ParameterSpace, Params
 from barchan.surrogate.probe import Probe, coordinates, slopes
+from barchan.surrogate.shapes.level_set import LevelSet
+from barchan.surrogate.shapes.moving import MovingMesh
+from barchan.surrogate.shapes.probe import Locator, ShapedProbe
 
 
 class FieldPredictor:
@@ -21,7 +26,22 @@ class FieldPredictor:
     n_jobs: int | None
     fields_: list[FittedField]
     parameter_space_: ParameterSpace
-    _last_probes: tuple[bytes, Sequence[Probe]] = b"", ()
+    shape_: MovingMesh | None = None
+    level_sets_: Mapping[str | None, LevelSet] = {}
+    _last_probes: tuple[object, Sequence[Probe | ShapedProbe]] = b"", ()
+
+    def domain_at(self, params: Params) -> Domain:
+        """The mesh that `predict` gives its values on, for one row of parameters.
+
+        It has the nodes and cells of `domain`, moved if the shape follows the parameters.
+        """
+        unit, _ = self._query(params)
+        if len(unit) != 1:
+            raise InputError(f"domain_at takes one row of parameters, not {len(unit)}.")
+        return self._domain_at(unit[0])
+
+    def _domain_at(self, point: Floats) -> Domain:
+        return self.shape_.mesh_at(point) if self.shape_ else self.domain
 
     def predict(self, params: Params, return_std: bool = False) -> Any:
         """The field at new parameters. Warns with `ExtrapolationWarning` outside the training range.
@@ -35,49 +55,83 @@ class FieldPredictor:
         Returns
         -------
         array of shape ([M,] *domain.shape[, components]), or a pair of them with `return_std`
+            The values are at the nodes of `domain_at(params)`, and NaN in a solid.
         """
         unit, pick = self._query(params)
         means = [self._in_batches(field, field.model, unit) for field in self.fields_]
         if not return_std:
-            return self._present(means, pick)
+            return self._present(self._masked(unit, means), pick)
         stds = [
-            self._in_batches(field, field.std, unit, mean)
+            self._with_shape_variance(field, self._in_batches(field, field.std, unit, mean))
             for field, mean in zip(self.fields_, means, strict=True)
         ]
-        return self._present(means, pick), self._present(stds, pick)
+        return self._present(self._masked(unit, means), pick), self._present(self._masked(unit, stds), pick)
+
+    def _masked(self, unit: Floats, values: list[Floats]) -> list[Floats]:
+        """The fields' values (M, n, C), with NaN written into the solids."""
+        if self.level_sets_:
+            solids = {level_set: level_set(unit) < 0 for level_set in set(self.level_sets_.values())}
+            for field, item in zip(self.fields_, values, strict=True):
+                if level_set := self.level_sets_.get(field.summary.name):
+                    item[solids[level_set]] = np.nan
+        return values
+
+    def _with_shape_variance(self, field: FittedField, stds: Floats) -> Floats:
+        variance = self._shape_variance(field)
+        return stds if variance is None else np.sqrt(stds**2 + variance)
+
+    def _shape_variance(self, field: FittedField) -> Floats | None:
+        variance = self.shape_.variances.get(field.summary.name) if self.shape_ else None
+        return variance if variance is None or field.nodes is None else variance[field.nodes]
 
     def _in_batches(self, field: FittedField, function: Callable[..., Floats], *rows: Floats) -> Floats:
         if len(rows[0]) == 1:
             return function(*rows)
         return fill_rows(function, rows, field.flat_shape, self.n_jobs)
 
-    def predict_at(self, params: Params, points: ArrayLike, return_std: bool = False) -> Any:
+    def predict_at(self, params: Params, points: ArrayLike | Domain, return_std: bool = False) -> Any:
         """The field ([M,] k[, components]) at `points` (k, d), computed from the nodes around them alone.
 
         The rest is as for `predict`. The first call with new points prepares them; later calls are quick.
+        A point that a changing shape leaves outside is NaN. `points` may also be a mesh or a grid.
         """
         unit, pick = self._query(params)
         probes = self._probes(points)
-        means = self._present_at([probe(unit) for probe in probes], pick)
+        layout = points.shape if isinstance(points, Grid) else probes[0].shape[:1]
+        means = self._present_at([probe(unit) for probe in probes], pick, layout)
         if not return_std:
             return means
-        return means, self._present_at([probe.std(unit, required=True) for probe in probes], pick)
+        return means, self._present_at([probe.std(unit, required=True) for probe in probes], pick, layout)
 
-    def _present_at(self, values: list[Floats], pick: int | slice) -> Any:
+    def _present_at(self, values: list[Floats], pick: int | slice, layout: tuple[int, ...]) -> Any:
         return self._by_name(
             [
-                value.reshape(*value.shape[:2], *field.shape[len(self.domain.shape) :])[pick]
+                value.reshape(len(value), *layout, *field.shape[len(self.domain.shape) :])[pick]
                 for field, value in zip(self.fields_, values, strict=True)
             ]
         )
 
-    def _probes(self, points: ArrayLike) -> Sequence[Probe]:
-        places = coordinates(points, self.domain)
+    def _probes(self, points: Any, extended: bool = False) -> Sequence[Probe | ShapedProbe]:
+        """A probe for each field. If `extended`, it continues the field into solids, where it is else NaN."""
+        places = coordinates(points.points if isinstance(points, Grid | Mesh) else points, self.domain)
+        # The nodes of a mesh that is meant to have the predicted shape may lie a whole cell outside it.
+        tolerance = 1.0 if isinstance(points, Mesh) else WALL_TOLERANCE
         key, probes = self._last_probes
-        if key != places.tobytes():
-            probes = [Probe(field, self.domain, places) for field in self.fields_]
-            self._last_probes = places.tobytes(), probes
+        if key != (wanted := (places.tobytes(), tolerance, extended)):
+            if self.shape_ or self.level_sets_:
+                locator = self._locator(places, tolerance)
+                probes = [self._shaped_probe(field, locator, extended) for field in self.fields_]
+            else:
+                probes = [Probe(field, self.domain, places) for field in self.fields_]
+            self._last_probes = wanted, probes
         return probes
+
+    def _locator(self, points: Floats, tolerance: float = np.inf) -> Locator:
+        return Locator(self.domain, self.shape_, points, tolerance)
+
+    def _shaped_probe(self, field: FittedField, locator: Locator, extended: bool) -> ShapedProbe:
+        level_set = self.level_sets_.get(field.summary.name)
+        return ShapedProbe(field, locator, level_set, self._shape_variance(field), extended)
 
     def jacobian(self, params: Params) -> Any:
         """The field's derivatives with respect to the parameters, in your units.
@@ -85,7 +139,8 @@ class FieldPredictor:
         Returns
         -------
         array of shape ([M,] *domain.shape[, components], Q)
-            Zero for a parameter that never varied in training.
+            Zero for a parameter that never varied in training. If the mesh moves, they are derivatives at
+            fixed places, which are the nodes of `domain_at(params)`.
         """
         unit, pick = self._query(params)
         space, results = self._space, []
@@ -93,10 +148,18 @@ class FieldPredictor:
         for field in self.fields_:
             result = np.zeros((len(unit), *field.shape, len(space.names)))
             for row, point, scale in zip(result, unit, scales, strict=True):
-                by_axis = field.unflatten(slopes(field.model, point))
+                by_axis = field.unflatten(self._slopes(field, point))
                 row[..., space.varying] = np.moveaxis(by_axis, 0, -1) * scale
             results.append(result[pick])
         return self._by_name(results)
+
+    def _slopes(self, field: FittedField, point: Floats) -> Floats:
+        result = slopes(field.model, point)
+        if self.shape_:
+            result = result - self.shape_.convection(point, field.model(point[None])[0], field.nodes)
+        if level_set := self.level_sets_.get(field.summary.name):
+            result[:, level_set(point[None])[0] < 0] = np.nan
+        return result
 
     def _query(self, params: Params) -> tuple[Floats, int | slice]:
         """The query in the unit cube, and the index that drops the leading axis again for a single row."""

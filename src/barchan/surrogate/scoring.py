@@ -1,5 +1,9 @@
 """Comparing a fitted field with snapshots that it has not seen."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
@@ -10,6 +14,21 @@ from barchan.runtime.errors import InputError
 from barchan.surrogate.fitted import FittedField
 from barchan.surrogate.inputs import field_stack, live_nodes
 from barchan.surrogate.snapshots import feature_nodes, relative_errors
+
+
+class Case(NamedTuple):
+    """Predicted and true snapshots (M, n, C) on nodes of these `volumes` (n,). `std` computes error bars."""
+
+    mean: Floats
+    std: Callable[[], Floats]
+    true: Floats
+    volumes: Floats
+
+    @classmethod
+    def on_domain(cls, field: FittedField, params: Floats, true: Floats, domain: Domain) -> "Case":
+        """For `true_values` on the `domain` without its holes."""
+        mean = field.model(params)
+        return cls(mean, partial(field.std, params, mean), true, domain.volumes)
 
 
 def true_values(field: FittedField, given: ArrayLike, domain: Domain, count: int) -> Floats:
@@ -24,23 +43,17 @@ def true_values(field: FittedField, given: ArrayLike, domain: Domain, count: int
     return true
 
 
-def errors(
-    field: FittedField, params: Floats, true: Floats, domain: Domain, metric: str, n_jobs: int | None
-) -> Floats:
-    """The error (M,) of each prediction, on the `domain` without its holes."""
-    if metric == "l2":
-        return relative_errors(field.model(params), true, domain.volumes)
-    if metric != "wasserstein":
-        raise InputError(f"metric must be 'l2' or 'wasserstein', not {metric!r}.")
-    from barchan.surrogate.wasserstein_error import wasserstein_errors
-
-    return wasserstein_errors(field.model(params), true, field.training_values, domain, n_jobs)
+def errors(cases: Iterable[Case]) -> Floats:
+    """The relative L2 error of each snapshot."""
+    return np.concatenate([relative_errors(case.mean, case.true, case.volumes) for case in cases])
 
 
-def coverage(field: FittedField, params: Floats, true: Floats, level: float) -> float:
+def coverage(cases: Iterable[Case], level: float) -> float:
     """The share of true values in the band of nominal `level`, where the feature is."""
     if not 0 < level < 1:
         raise InputError(f"level must lie between 0 and 1, such as 0.9, not {level}.")
-    mean = field.model(params)
-    covered = abs(mean - true) <= ndtri((1 + level) / 2) * field.std(params, mean)
-    return float(covered[np.array([feature_nodes(snapshot) for snapshot in true])].mean())
+    covered = []
+    for case in cases:
+        inside = abs(case.mean - case.true) <= ndtri((1 + level) / 2) * case.std()
+        covered.append(inside[np.array([feature_nodes(snapshot) for snapshot in case.true])])
+    return float(np.concatenate(covered).mean())

@@ -15,6 +15,8 @@ _RUN = 16
 _TINY = 1e-300
 # The least cosine between normals that face the same way: a right angle must fail it clearly.
 _FACING = 0.2
+# The least cosine between a facet's normal and the mean at its corner, where a wall merely curves.
+_SMOOTH = 0.95
 # Facets that are nearer than this share of their width touch.
 _TOUCHING = 1e-3
 # Facets that share the nearest edge or corner are equally near, up to rounding.
@@ -95,7 +97,7 @@ class Boundary:
             return spanned * np.sign(_dots(spanned, away))[:, None]
         lengths = np.where(counts > 1, np.sqrt(_dots(edges, edges))[:, None], 1)
         away -= edges * _dots(edges, away)[:, None] / np.maximum(lengths**2, _TINY)
-        away *= lengths / np.maximum(np.sqrt(_dots(away, away)), _TINY)[:, None]
+        away = lengths * _unit(away)
         return np.where(counts > dimension, spanned, away)[:, : self.vertices.shape[1]]
 
     @cached_property
@@ -106,7 +108,24 @@ class Boundary:
     @cached_property
     def normals(self) -> Floats:
         """(f, d) unit normals, away from the cell. Those of a surface follow the order of its corners."""
-        return self._area_vectors / np.maximum(self.areas, _TINY)[:, None]
+        return _unit(self._area_vectors)
+
+    @cached_property
+    def corner_normals(self) -> Floats:
+        """(f, 3, d) at each corner, the mean of the normals of the facets that meet there."""
+        sums, counted = np.zeros_like(self.vertices), np.arange(3) < self.n_corners[:, None]
+        np.add.at(sums, self.facets, self.normals[:, None] * counted[..., None])
+        return _unit(sums[self.facets])
+
+    def smooth_normals(self, facets: Integers, points: Floats) -> Floats:
+        """(k, d) the normals of the curved wall at `points` on these `facets`. Sharp edges stay sharp."""
+        own, corners = self.normals[facets, None], self.corner_normals[facets]
+        corners = np.where((own * corners).sum(axis=2, keepdims=True) > _SMOOTH, corners, own)
+        gaps = np.linalg.norm(self.vertices[self.facets[facets]] - points[:, None], axis=2)
+        weights = (np.arange(3) < self.n_corners[facets, None]) / (
+            gaps + 1e-9 * self.widths[facets, None] + 1e-100
+        )
+        return _unit(np.einsum("kc,kcd->kd", weights, corners))
 
     @cached_property
     def widths(self) -> Floats:
@@ -140,6 +159,10 @@ class Boundary:
 
 def _dots(a: Floats, b: Floats) -> Floats:
     return np.einsum("kd,kd->k", a, b)
+
+
+def _unit(vectors: Floats) -> Floats:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), _TINY)
 
 
 def _own_simplices(cells: Cells) -> tuple[Integers, Integers]:

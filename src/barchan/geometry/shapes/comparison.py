@@ -27,11 +27,9 @@ def _lies_on(first: Boundary, second: Boundary, rounding: float, remeshed: bool)
 
 def _sagittas(boundary: Boundary) -> Floats:
     """(f,) a bound on how far the true wall may lie from each facet, from how the normals turn there."""
-    sums = np.zeros_like(boundary.vertices)
-    np.add.at(sums, boundary.facets, boundary.normals[:, None])
-    means = (sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-300))[boundary.facets]
+    turns = np.linalg.norm(boundary.corner_normals - boundary.normals[:, None], axis=2)
     # Along a circle the sagitta is about a quarter of the width times this turn, at the farthest corner.
-    return 0.5 * boundary.widths * np.linalg.norm(means - boundary.normals[:, None], axis=2).max(axis=1)
+    return 0.5 * boundary.widths * turns.max(axis=1)
 
 
 def same_cloud(first: Floats, second: Floats) -> bool:

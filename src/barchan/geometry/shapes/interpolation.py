@@ -20,6 +20,8 @@ _MOST_CANDIDATES = 256
 _MOST_MOVES = 8
 # The prior variance of the linear part. It is large enough for linear fields to come out to 6 digits.
 _LINEAR_VARIANCE = 1e7
+# That of the quadratic part, which keeps the curvature at a wall, where a natural spline has none.
+_QUADRATIC_VARIANCE = 10.0
 _LEAST_PIVOT = 1e-7
 # Up to this many points, comparing each with every node is quicker than building a tree.
 _FEW_POINTS = 32
@@ -53,7 +55,7 @@ class Stencils(NamedTuple):
         return cls(*_stencils(*arrays, *graph, nearest, dimension, flatness))
 
     def __call__(self, values: Floats) -> Floats:
-        """The field `values` (n, C) at the points, (k, C)."""
+        """The field `values` (n, C) at the points, (k, C). It is NaN where the nearest node is."""
         return _interpolate(np.ascontiguousarray(values, float), self.nodes, self.weights)
 
 
@@ -69,7 +71,8 @@ def _interpolate(values: Floats, nodes: Integers, weights: Floats) -> Floats:
         for column in range(values.shape[1]):
             first, value, low, high = values[nodes[point, 0], column], 0.0, np.inf, -np.inf
             for slot in range(size):
-                around[slot] = values[nodes[point, slot], column]
+                other = values[nodes[point, slot], column]
+                around[slot] = first if np.isnan(other) else other
                 value += weights[point, slot] * (around[slot] - first)
                 low, high = min(low, around[slot]), max(high, around[slot])
             value += first
@@ -222,7 +225,9 @@ def _spline_weights(local: Floats, slots: Integers, point: int, gram: Floats, we
             b = slots[column]
             square = _squared_distance(local, a, b)
             linear = 1 + local[0, a] * local[0, b] + local[1, a] * local[1, b] + local[2, a] * local[2, b]
-            gram[column, row] = square * np.sqrt(square) + _LINEAR_VARIANCE * linear
+            gram[column, row] = square * np.sqrt(square) + linear * (
+                _LINEAR_VARIANCE + _QUADRATIC_VARIANCE * linear
+            )
     for column in range(size):
         pivot = gram[column, column]
         # A node that repeats another gets no weight.

@@ -17,6 +17,8 @@ from barchan.runtime.arrays import Floats, Integers
 _CONTROLS = 500
 _STEPS = 12
 _PROJECTIONS = 3
+# The size of displacement, in units of the domain's, beside which the facets' ripple is weighed.
+_DISPLACEMENT = 0.1
 # The cosine between normals below which they are on different sides of an edge.
 _SHARP = 0.5
 
@@ -49,7 +51,7 @@ class Matcher:
         # The two sides of a trailing edge are one region, but need a condition each.
         turned = np.einsum("kd,kd->k", normals, normals[first[corners]]) < _SHARP
         keys = np.column_stack([corners, np.repeat(reference.labels, 3), turned])
-        keys, sites = np.unique(keys, axis=0, return_index=True)
+        keys, sites, site_of = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         self._vertex, self._region = keys[:, 0], keys[:, 1]
         self._points = boundary.vertices[self.vertices]
         self.itself = Match(reference, self._points[self._vertex], normals[sites])
@@ -57,6 +59,11 @@ class Matcher:
         spread = np.hstack([self.itself.places / length, 0.1 * self.itself.normals])
         self.controls = np.unique(self._vertex[spread_out(spread, _CONTROLS)])
         self._steering = np.flatnonzero(np.isin(self._vertex, self.controls))
+        # Facets miss a curved wall by their sagitta. Matched exactly, that ripple would steer the sliding.
+        sagittas = np.zeros(len(sites))
+        turns = np.linalg.norm(normals - normals[sites[site_of.ravel()]], axis=1)
+        np.maximum.at(sagittas, site_of.ravel(), np.repeat(boundary.widths, 3) * turns / 8)
+        self._noise = np.diag(JITTER + np.square(sagittas[self._steering] / (_DISPLACEMENT * length)))
         self._similarity = similarity(self._points, self.itself.places[self._steering], length)
 
     def match(self, regions: Regions, near: Match) -> tuple[Floats, Match]:
@@ -71,7 +78,7 @@ class Matcher:
         for step in range(_STEPS):
             targets, normals = self._nearest(regions, moved, near.normals, steering)
             heights = np.einsum("sd,sd->s", targets - start, normals)
-            system = gram * (normals @ normals.T) + JITTER * np.eye(len(gram))
+            system = gram * (normals @ normals.T) + self._noise
             weights = np.linalg.solve(system, heights)[:, None] * normals
             # Whole steps would overshoot along a curved boundary.
             moved = moved + (1 if step == 0 else 0.5) * (start + gram @ weights - moved)
@@ -90,7 +97,8 @@ class Matcher:
             own, part = np.flatnonzero(labels == label), regions.parts[label]
             facets, offsets = part.nearest(places[own], normals[own])
             targets[own] -= offsets
-            normals[own[facets >= 0]] = part.normals[facets[facets >= 0]]
+            own, facets = own[facets >= 0], facets[facets >= 0]
+            normals[own] = part.smooth_normals(facets, targets[own])
         return targets, normals
 
     def _least_moves(self, offsets: Floats, normals: Floats) -> Floats:

@@ -17,9 +17,11 @@ from barchan.runtime.parallel import parallel_map
 _SHARP_EDGES = (5, 30, 60, 180)
 _MOST_REGIONS = 300
 # A large motion is made in several steps, each of which is too small to fold the mesh.
-STEP_COUNTS = (1, 4, 16)
+_STEP_COUNTS = (1, 4, 16)
 # Slivers of a cell may turn over without harm: those under this share of its mean simplex.
 _SLIVER = 0.05
+# Smoothing spreads by a few cells in this many sweeps. A fold that outlasts them is in the shape itself.
+_MOST_SWEEPS = 100
 
 
 def morphed_onto(reference: Boundary, targets: Sequence[Boundary], n_jobs: int | None) -> Floats | None:
@@ -33,7 +35,7 @@ def morphed_onto(reference: Boundary, targets: Sequence[Boundary], n_jobs: int |
             _covers(reference, matcher.vertices, *pair) for pair in zip(outlines, targets, strict=True)
         ):
             continue
-        for steps in STEP_COUNTS:
+        for steps in _STEP_COUNTS:
             moved = morph(reference.vertices, matcher.vertices, matcher.controls, outlines, steps, n_jobs)
             if not any(is_inverted(cells, vertices, checked) for vertices in moved):
                 return moved
@@ -132,3 +134,23 @@ def _covers(reference: Boundary, edge: Integers, outline: Floats, target: Bounda
     moved = reference.moved(vertices)
     facets, offsets = moved.nearest(target.centres)
     return bool((np.linalg.norm(offsets, axis=1) <= np.maximum(moved.widths[facets], target.widths)).all())
+
+
+def untangled(boundary: Boundary, vertices: Floats, checked: Booleans) -> Floats | None:
+    """The `vertices`, with their displacement smoothed round any inverted cells; None if that fails.
+
+    The boundary stays where it is.
+    """
+    cells, loose = boundary.cells, np.zeros(len(vertices), bool)
+    for _ in range(_MOST_SWEEPS):
+        inverted = checked & (cells.simplex_sizes(vertices) <= 0)
+        if not inverted.any():
+            return vertices
+        # The patch that is smoothed grows by a ring of cells at each sweep.
+        loose[cells.sides[inverted]] = True
+        loose = cells.corners.T @ (cells.corners @ loose) > 0
+        loose[boundary.facets] = False
+        sums = cells.corners.T @ (cells.corners @ (vertices - cells.vertices))
+        vertices = vertices.copy()
+        vertices[loose] = cells.vertices[loose] + sums[loose] / cells.corners.sum(axis=0)[loose, None]
+    return None

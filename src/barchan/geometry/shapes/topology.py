@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 # A point this far outside, in widths of the nearest facet, is on the wall, as a pressure tap is.
-_WALL_TOLERANCE = 0.1
+WALL_TOLERANCE = 0.1
 # Points without cells that spread less than this across a stencil lie on a surface.
 _CLOUD_FLATNESS = 0.15
 # Neighbours among points without cells stay within this factor of their distance when they merely move.
@@ -61,6 +61,10 @@ class Topology:
         shares = self.cells.from_cells
         return {name: np.unique(shares[:, cells].nonzero()[0]) for name, cells in self.layout.blocks.items()}
 
+    def vertices_of(self, mesh: Domain) -> Floats:
+        """The vertices (v, d) of another mesh with the same connections."""
+        return mesh.layout.vertices.astype(np.float64) @ self.layout.frame if self.cells else mesh.points
+
     def points_at(self, vertices: Floats) -> Floats:
         """The nodes (n, d) when the vertices are at `vertices` (v, d)."""
         return self.points + self.cells.to_nodes @ (vertices - self.vertices) if self.cells else vertices
@@ -80,11 +84,14 @@ class Topology:
             offsets = vertices[self.neighbours.indices].reshape(len(vertices), -1, vertices.shape[1])
             offsets = offsets - offsets.mean(axis=1, keepdims=True)
             spreads = np.sqrt(abs(np.linalg.eigvalsh(offsets.mT @ offsets)))[:, ::-1]
-            sizes = spreads[:, : self._cloud_dimension].prod(axis=1)
+            sizes = spreads[:, : self.dimension].prod(axis=1)
         return np.maximum(sizes, 1e-30 * sizes.max())
 
     @cached_property
-    def _cloud_dimension(self) -> int:
+    def dimension(self) -> int:
+        """2 for a surface, also in 3-D."""
+        if self.cells:
+            return self.cells.dimension
         offsets = self.points[self.neighbours.indices].reshape(len(self.points), -1, self.points.shape[1])
         offsets = offsets[:: -(-len(offsets) // 1000)]
         spreads = np.median(np.linalg.svd(offsets - offsets.mean(axis=1, keepdims=True))[1], axis=0)
@@ -133,8 +140,10 @@ class Topology:
             return Stencils.find(nodes, self.neighbours, points, self.cells.dimension)
         return Stencils.find(nodes, self.neighbours, points, nodes.shape[1], _CLOUD_FLATNESS)
 
-    def outside(self, vertices: Floats, points: Floats, stencils: Stencils) -> Booleans:
-        """Which of `points` (k, d), which have these stencils, lie outside the shape."""
+    def outside(self, vertices: Floats, points: Floats, stencils: Stencils, tolerance: float) -> Booleans:
+        """Which of `points` (k, d), which have these stencils, lie over `tolerance` facet widths outside."""
+        if tolerance == np.inf:
+            return np.zeros(len(points), bool)
         if not self.cells:
             around = vertices[stencils.nodes[:, : 2 * points.shape[1] + 1]]
             reach = np.linalg.norm(around - around[:, :1], axis=2).max(axis=1)
@@ -143,7 +152,7 @@ class Topology:
         if doubtful.any():
             boundary = self.boundary.moved(vertices)
             distances, facets = boundary.signed_distances(points[doubtful])
-            tolerance = _WALL_TOLERANCE if self.cells.fills_space else 1
+            tolerance = tolerance if self.cells.fills_space else 1
             doubtful[doubtful] = distances > tolerance * boundary.widths[facets]
         return doubtful
 

@@ -10,6 +10,7 @@ from barchan.runtime.arrays import Booleans, Floats, finite_array, sobol_points
 from barchan.runtime.errors import InputError
 from barchan.surrogate.parameters import ParameterSpace
 from barchan.surrogate.probe import Probe, slopes
+from barchan.surrogate.shapes.probe import ShapedProbe
 
 _SAMPLES = 512
 _STARTS = 4
@@ -47,7 +48,11 @@ class Calibration:
 
 
 def calibrate(
-    space: ParameterSpace, probe: Probe, given: ArrayLike, noise: float | None, fixed: Mapping[str, float]
+    space: ParameterSpace,
+    probe: Probe | ShapedProbe,
+    given: ArrayLike,
+    noise: float | None,
+    fixed: Mapping[str, float],
 ) -> Calibration:
     """Find the parameters at which `probe` shows the `given` readings."""
     readings = finite_array(given, "readings")
