@@ -14,6 +14,7 @@ from barchan.io.images import decode
 from barchan.io.readers.axes import find_axes
 from barchan.io.readers.cells import node_fields
 from barchan.io.readers.cf import decoded, valid_values
+from barchan.io.readers.coordinates import grid_domain
 from barchan.io.readers.labelled import read_netcdf
 from barchan.io.readers.snapshots import TIME, Request, Snapshot, field_values
 from barchan.runtime.errors import InputError
@@ -48,12 +49,21 @@ def read_npz(path: Path, request: Request) -> Iterator[Snapshot]:
 
 def read_picture(path: Path, request: Request) -> Iterator[Snapshot]:
     """An image's stored values. Its channels are components, and a time-lapse is a series."""
-    pixels, axes, _, times, _ = decode(path)[0]
-    pixels = pixels.transpose(np.argsort([(axis in "CS") - (axis == "T") for axis in axes], kind="stable"))
-    for snapshot in unnamed_snapshots(pixels, request, times):
-        (values,) = snapshot.fields.values()
-        shape = values.shape[:-1] if {*axes} & {*"CS"} else values.shape
-        yield snapshot if request.domain else replace(snapshot, domain=Grid.of_pixels(shape))
+    picture, *others = decode(path)
+    if any(other.pixels.shape == picture.pixels.shape for other in others):
+        raise InputError(
+            f"It holds {1 + len(others)} separate images. Save each in a file, or all as one stack."
+        )
+    axes, units = picture.axes, {TIME: picture.time_unit} if picture.time_unit else {}
+    order = np.argsort([(axis in "CS") - (axis == "T") for axis in axes], kind="stable")
+    shape = tuple(
+        size for size, axis in zip(picture.pixels.shape, axes, strict=True) if axis not in "TCS" and size > 1
+    )
+    domain = None if request.domain else Grid.of_pixels(shape)
+    if picture.positions and len(shape) == 2:
+        domain = grid_domain(picture.positions, ".nc")
+    for snapshot in unnamed_snapshots(picture.pixels.transpose(order), request, picture.times):
+        yield replace(snapshot, domain=domain, units=units)
 
 
 def read_matlab(path: Path, request: Request) -> Iterator[Snapshot]:

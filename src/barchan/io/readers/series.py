@@ -61,7 +61,7 @@ def _open(path: Path, suffix: str | None = None) -> Any:
     return reader
 
 
-def _pipeline_times(algorithm: Any) -> list[float]:
+def _pipeline_times(algorithm: Any) -> list[Any]:
     """The times that a VTK reader announces. PyVista passes them on for some formats only."""
     from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline
 
