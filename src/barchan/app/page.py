@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from barchan.app import particles
 from barchan.app.messages import Query, as_bytes, as_json, read
 from barchan.app.subjects import ModesSubject, Subject
+from barchan.io.names import with_error_bars
 from barchan.plot.fields import PALETTES, colour_scale, is_signed, magnitudes, value_range
 from barchan.plot.raster import scene_of
 from barchan.plot.views import View
@@ -138,7 +139,7 @@ class Page:
                 (cloud,) = values.values()
                 io.write_table(path, pd.DataFrame(cloud, columns=particles.column_names(cloud.shape[1] - 1)))
             else:
-                io.write_field(path, domain, values | {f"{name}_std": std for name, std in stds.items()})
+                io.write_field(path, domain, with_error_bars(values, stds))
             return as_bytes([np.fromfile(path, np.uint8)], {"X-Facts": {"suffix": suffix}})
 
     def _one_row(self, query: Query) -> Floats:

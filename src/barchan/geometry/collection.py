@@ -10,7 +10,7 @@ from barchan.geometry.domain import Domain
 from barchan.geometry.grid import Grid
 from barchan.geometry.measure import Measure, checked_masses, merge, on_nodes
 from barchan.geometry.signed import Sample, SignedMeasure
-from barchan.runtime.arrays import Floats, finite_array
+from barchan.runtime.arrays import Floats, finite_array, unmasked
 from barchan.runtime.errors import InputError
 
 Samples: TypeAlias = Sequence[Sample] | ArrayLike
@@ -21,6 +21,7 @@ def as_samples(samples: Any, name: str) -> Any:
     """A list of Measures of one dimension, or else an array (or a table, left as it is) of fields."""
     if isinstance(samples, Sample):
         raise InputError(f"{name} must be a collection. Put a single Measure in a list.")
+    samples = unmasked(samples, 0)
     if getattr(samples, "ndim", 1) > 1:
         return samples
     if not isinstance(samples, Iterable):

@@ -1,5 +1,6 @@
 """Study, point, sensor and label tables, as people save them."""
 
+import io
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -81,7 +82,9 @@ def write_table(path: str | os.PathLike[str], table: pd.DataFrame) -> None:
             table.to_parquet(file, index=False)
         elif suffix == ".xlsx":
             require("openpyxl", "files")
-            escape_formulas(table).to_excel(file, index=False, engine="openpyxl")
+            workbook = io.BytesIO()  # A workbook that a full disk interrupts goes on raising errors.
+            escape_formulas(table).to_excel(workbook, index=False, engine="openpyxl")
+            file.write(workbook.getvalue())
         else:
             escape_formulas(table).to_csv(file, index=False, sep="," if suffix == ".csv" else "\t")
 

@@ -12,12 +12,19 @@ Integers: TypeAlias = NDArray[np.integer[Any]]
 Booleans: TypeAlias = NDArray[np.bool_]
 
 
+def unmasked(values: Any, fill: float) -> Any:
+    """A masked array, or a list of them, with `fill` in its masked places. Anything else is left as it is."""
+    if isinstance(values, list | tuple) and values and isinstance(values[0], np.ma.MaskedArray):
+        return [unmasked(each, fill) for each in values]
+    return np.where(values.mask, fill, values.data) if isinstance(values, np.ma.MaskedArray) else values
+
+
 def real_array(values: ArrayLike, name: str) -> Floats:
-    """A C-ordered float64 copy of `values`; `name` is what an error calls them."""
+    """A C-ordered float64 copy of `values`, NaN where masked; `name` is what an error calls them."""
     try:
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
-        return np.array(values, dtype=np.float64, order="C")
+        return np.array(unmasked(values, np.nan), dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of real numbers: {error}") from error
 

@@ -119,9 +119,9 @@ def _queries(model: "FieldModel", tables: list[Path], words: list[str], output: 
 
 
 def _named(result: Any, std: bool) -> dict[str, Any]:
-    if not std:
-        return by_field(result)
-    return by_field(result[0]) | {f"{name}_std": values for name, values in by_field(result[1]).items()}
+    from barchan.io.names import with_error_bars
+
+    return with_error_bars(*map(by_field, result)) if std else by_field(result)
 
 
 def _frames(model: "FieldModel", queries: "DataFrame", std: bool) -> Iterator[dict[str, Any]]:

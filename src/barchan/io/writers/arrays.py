@@ -10,7 +10,7 @@ import pandas as pd
 
 from barchan.geometry import ArrayLayout, Domain, Grid
 from barchan.geometry.layout import axis_names
-from barchan.io.writers.labelled import rename_clashes
+from barchan.io.writers.labelled import rename_clashes, renamed
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
 from barchan.runtime.extras import require
@@ -52,6 +52,7 @@ def _with_coordinates(domain: Domain, fields: Fields, params: pd.DataFrame | Non
         }
     else:
         arrays = {"points": domain.points, "volumes": domain.volumes}
+    fields = renamed(fields, arrays)
     if params is not None:
         params = rename_clashes(params, [*arrays, *fields])
         arrays |= {name: params[name].to_numpy() for name in params}
@@ -70,10 +71,16 @@ def write_named(path: Path, domain: Domain, fields: Fields, params: pd.DataFrame
     elif suffix == ".mat":
         from scipy.io import savemat
 
-        legal = {
-            re.sub(r"^(?![A-Za-z])", "v", re.sub(r"\W", "_", name, flags=re.ASCII)): name for name in arrays
-        }
-        savemat(path, {name: arrays[own] for name, own in legal.items()}, appendmat=False)
+        savemat(path, renamed(arrays, spell=_matlab_name), appendmat=False)
     else:
-        with require("h5py", "files").File(path, "w") as file:
-            file.update(arrays)
+        # Given a path, HDF5 crashes on a full disk.
+        with path.open("w+b") as stream, require("h5py", "files").File(stream, "w") as file:
+            groups = {
+                name.rsplit("/", depth)[0] for name in arrays for depth in range(1, name.count("/") + 1)
+            }
+            file.update(renamed(arrays, groups))
+
+
+def _matlab_name(name: str) -> str:
+    """MATLAB takes 63 letters, digits and underscores, of which this leaves a few for a suffix."""
+    return re.sub(r"^(?![A-Za-z])", "v", re.sub(r"\W", "_", name, flags=re.ASCII))[:59]

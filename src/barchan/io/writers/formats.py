@@ -1,20 +1,23 @@
 """Writing fields in the format that the file's name asks for."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from barchan.geometry import ArrayLayout, Domain
+from barchan.io.names import distinct_names
 from barchan.io.points import node_table
 from barchan.io.tables import write_table
 from barchan.io.writers.arrays import Fields, write_array, write_named
-from barchan.io.writers.labelled import rename_clashes, to_xarray
+from barchan.io.writers.labelled import rename_clashes, renamed, to_xarray
 from barchan.io.writers.meshes import VTK_SUFFIXES, vtk_suffix, write_collection, write_vtk
-from barchan.runtime.arrays import Floats
+from barchan.runtime.arrays import Floats, unmasked
 from barchan.runtime.atomic import atomic_path
 from barchan.runtime.errors import InputError
 from barchan.runtime.extras import require
@@ -67,6 +70,7 @@ def write_series(
     ----------
     path : str or path
         As for `write_field`. Any VTK extension gives a .pvd file, with steps of that kind in a folder.
+        A .pvd file that is there already is replaced only if it is named, or came from the same `path`.
     domain : Grid or Mesh
     frames : iterable of dicts of arrays of shape (*domain.shape[, components])
         A .pvd series takes them one at a time, so a generator keeps memory small.
@@ -88,9 +92,7 @@ def write_series(
     suffix = path.suffix.lower()
     if suffix in (*VTK_SUFFIXES, ".pvd"):
         step_suffix = vtk_suffix(domain) if suffix in (".pvd", ".vtk") else suffix
-        path = path if suffix == ".pvd" else path.with_suffix(".pvd")
-        write_collection(path, domain, frames, params, step_suffix)
-        return path
+        return write_collection(path, domain, frames, params, step_suffix)
     stacks: dict[str, Floats] = {}
     for row, fields in zip(range(len(params)), frames, strict=True):
         for name, values in fields.items():
@@ -104,15 +106,14 @@ def write_series(
 
 def value_table(places: pd.DataFrame, fields: Fields, params: pd.DataFrame | None = None) -> pd.DataFrame:
     """A row for each row of `params` and each place, with a column for each field's components."""
-    table = (
-        places if params is None else rename_clashes(params, [*places, *fields]).merge(places, how="cross")
-    )
-    table = table.reset_index(drop=True)
+    columns: dict[str, Floats] = {}
     for name, values in fields.items():
-        columns = values.reshape(len(table), -1)
-        for index, column in enumerate(columns.T):
-            table[f"{name}:{index}" if columns.shape[1] > 1 else name] = column
-    return table
+        parts = values.reshape(len(places) * (1 if params is None else len(params)), -1).T
+        own = {f"{name}:{index}" if len(parts) > 1 else name: part for index, part in enumerate(parts)}
+        columns |= renamed(own, [*places, *columns])
+    if params is not None:
+        places = rename_clashes(params, [*places, *columns]).merge(places, how="cross")
+    return pd.concat([places.reset_index(drop=True), pd.DataFrame(columns)], axis=1)
 
 
 def _checked_path(path: str | os.PathLike[str]) -> Path:
@@ -139,7 +140,7 @@ def _checked_fields(fields: Fields, domain: Domain) -> Fields:
     for name, values in fields.items():
         if np.shape(values)[: len(domain.shape)] != domain.shape or np.ndim(values) > len(domain.shape) + 1:
             raise InputError(f"{name} has shape {np.shape(values)}, but the domain has shape {domain.shape}.")
-    return {name: np.asarray(values) for name, values in fields.items()}
+    return {name: np.asarray(unmasked(values, np.nan)) for name, values in fields.items()}
 
 
 def _write_plain(path: Path, domain: Domain, fields: Fields, params: pd.DataFrame | None) -> None:
@@ -149,10 +150,17 @@ def _write_plain(path: Path, domain: Domain, fields: Fields, params: pd.DataFram
         return
     with atomic_path(path) as draft:
         if suffix == ".nc":
-            require("netCDF4", "files")
-            dataset = to_xarray(domain, fields, params)
-            dataset.rename({name: str(name).replace("/", "_") for name in dataset.variables}).to_netcdf(draft)
+            _write_netcdf(draft, to_xarray(domain, fields, params))
         elif suffix in (".npy", ".tif", ".tiff"):
             write_array(draft, domain, fields)
         else:
             write_named(draft, domain, fields, params)
+
+
+def _write_netcdf(path: Path, dataset: Any) -> None:
+    require("netCDF4", "files")
+    names = distinct_names(dataset.variables, spell=lambda name: re.sub(r"^\W|/|\s$", "_", name))
+    try:
+        dataset.rename(names).to_netcdf(path)
+    except RuntimeError as error:  # As the library reports any failure to write.
+        raise OSError(f"{error}, as when a quota is used up") from error

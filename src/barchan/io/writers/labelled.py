@@ -1,6 +1,7 @@
 """Fields as xarray datasets, which are also what NetCDF files are written from."""
 
-from collections.abc import Collection, Mapping
+import warnings
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from barchan.geometry import Domain, Grid
 from barchan.geometry.layout import axis_names
+from barchan.io.names import distinct_names
 from barchan.io.points import node_table
 from barchan.runtime.arrays import Floats
 from barchan.runtime.extras import require
@@ -41,6 +43,7 @@ def to_xarray(
         sizes = getattr(domain.layout, "sizes", {"node": domain.shape[0]})
         nodes = node_table(domain).assign(volume=domain.volumes)
         coords = {name: (list(sizes), nodes[name].to_numpy().reshape(*sizes.values())) for name in nodes}
+    fields = renamed(fields, [*sizes, *coords])
     if params is not None:
         params = rename_clashes(params, [*sizes, *coords, *fields])
         sweep = swept_parameter(params)
@@ -56,7 +59,18 @@ def to_xarray(
 
 def rename_clashes(params: pd.DataFrame, taken: Collection[str]) -> pd.DataFrame:
     """The parameters, renamed where one has the name of a coordinate or a field, as a source's x may."""
-    return params.rename(columns={name: f"{name}_parameter" for name in params if name in taken})
+    names = distinct_names(params, taken, lambda name: f"{name}_parameter" if name in taken else name)
+    return params.rename(columns=names)
+
+
+def renamed(
+    arrays: Mapping[str, Floats], taken: Collection[str] = (), spell: Callable[[str], str] = str
+) -> dict[str, Floats]:
+    """The arrays under `distinct_names`, with a notice of any that a clash made different."""
+    names = distinct_names(arrays, taken, spell)
+    if changes := [f"{name!r} as {new!r}" for name, new in names.items() if new != spell(name)]:
+        warnings.warn(f"To keep names apart, writing {', '.join(changes)}.", stacklevel=2)
+    return {names[name]: values for name, values in arrays.items()}
 
 
 def swept_parameter(params: pd.DataFrame) -> str | None:

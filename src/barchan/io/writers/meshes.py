@@ -1,9 +1,11 @@
 """Putting fields back on their mesh, as files that ParaView opens."""
 
 from collections.abc import Iterable, Mapping
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
+from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,7 @@ from barchan.geometry.layout import axis_direction, axis_names
 from barchan.io.readers.cells import is_even
 from barchan.io.writers.labelled import swept_parameter
 from barchan.runtime.arrays import Floats, Integers
-from barchan.runtime.atomic import atomic_path
+from barchan.runtime.atomic import atomic_path, replace_file
 from barchan.runtime.errors import InputError
 from barchan.runtime.extras import require
 
@@ -143,8 +145,23 @@ def _save(dataset: Any, path: Path, domain: Domain) -> None:
         dataset = _image(dataset)
     elif suffix not in (".vtk", vtk_suffix(domain)) and not (suffix == ".vtr" and isinstance(domain, Grid)):
         raise InputError(f"A {suffix} file cannot hold this mesh. End the name in {vtk_suffix(domain)}.")
-    dataset.save(path.with_suffix(suffix))
-    path.with_suffix(suffix).replace(path)
+    path.write_bytes(vtk_bytes(dataset, legacy=suffix == ".vtk"))
+
+
+def vtk_bytes(dataset: Any, legacy: bool = False) -> bytes:
+    """A dataset's file, made in memory, because VTK's own writing aborts the process on a full disk."""
+    from vtkmodules.vtkIOLegacy import vtkDataSetWriter
+    from vtkmodules.vtkIOXML import vtkXMLDataObjectWriter
+
+    writer: Any = (
+        vtkDataSetWriter() if legacy else vtkXMLDataObjectWriter.NewWriter(dataset.GetDataObjectType())
+    )
+    writer.SetFileTypeToBinary() if legacy else writer.SetDataModeToBinary()
+    writer.SetInputData(dataset)
+    writer.WriteToOutputStringOn()
+    writer.Write()
+    content = writer.GetOutputStdString() if legacy else writer.GetOutputString()
+    return content if isinstance(content, bytes) else content.encode()
 
 
 def _surface(grid: Any) -> Any:
@@ -171,24 +188,41 @@ def _image(grid: Any) -> Any:
 
 def write_collection(
     path: Path, domain: Domain, frames: Iterable[Mapping[str, Floats]], params: pd.DataFrame, suffix: str
-) -> None:
+) -> Path:
     """Write a .pvd series, with one file a step in a folder beside it. None appears until all are written."""
-    root = ElementTree.Element("VTKFile", type="Collection", version="0.1")
+    index_file, folder = _series_paths(path)
+    root = ElementTree.Element("VTKFile", type="Collection", version="0.1", written_as=path.name)
     steps = ElementTree.SubElement(root, "Collection")
     dataset, sweep = _geometry(domain), swept_parameter(params)
     times = params[sweep] if sweep else range(len(params))
-    with atomic_path(path) as draft:
+    with atomic_path(index_file) as draft:
         names = []
         for index, (fields, time) in enumerate(zip(frames, times, strict=True)):
             names.append(f"{path.stem}_{index:04d}{suffix}")
             _attach(dataset, domain, fields)
             dataset.field_data.update({str(name): [value] for name, value in params.iloc[index].items()})
             _save(dataset, draft.with_name(names[-1]), domain)
-            file = f"{path.stem}_steps/{names[-1]}"
+            file = f"{folder.name}/{names[-1]}"
             ElementTree.SubElement(steps, "DataSet", timestep=repr(float(time)), part="0", file=file)
         ElementTree.indent(root)
         ElementTree.ElementTree(root).write(draft, encoding="utf-8", xml_declaration=True)
-        folder = path.with_name(f"{path.stem}_steps")
         folder.mkdir(exist_ok=True)
         for name in names:
-            draft.with_name(name).replace(folder / name)
+            replace_file(draft.with_name(name), folder / name)
+    return index_file
+
+
+def _series_paths(path: Path) -> tuple[Path, Path]:
+    """The .pvd file, and a folder for its steps in which no other series loses any."""
+    index_file = path if path.suffix.lower() == ".pvd" else path.with_suffix(".pvd")
+    earlier = index_file.read_text("utf-8", errors="replace") if index_file.is_file() else ""
+    if index_file != path and index_file.exists() and f"written_as={quoteattr(path.name)}" not in earlier:
+        reason = (
+            f"The series would replace it, though you named {path.name}. Name it, or choose another name."
+        )
+        raise InputError(reason, file=index_file)
+    names = (f"{path.stem}_steps{f'_{number}' * (number > 1)}" for number in count(1))
+    folders = map(index_file.resolve().with_name, names)
+    return index_file, next(
+        each for each in folders if not each.exists() or f'"{escape(each.name)}/' in earlier
+    )
