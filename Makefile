@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST ?= .venv-lowest
 
-.PHONY: demo test check docs benchmark setup
+.PHONY: demo test check docs benchmark lowest setup
 
 demo: setup  ## Solve a study, fit it, and draw the result in barchan-demo.png
 	$(BIN)/barchan demo
@@ -20,6 +21,15 @@ docs: setup  ## Build the manual in site/
 
 benchmark: setup  ## Time every public feature beside its peers
 	$(BIN)/python benchmarks/wide.py
+
+lowest:  ## Run the tests, or those in TESTS, with the oldest versions that pyproject.toml allows
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet --disable-pip-version-check uv
+	$(LOWEST)/bin/uv pip install --quiet -p $(LOWEST) --resolution lowest-direct -r pyproject.toml --extra all
+	$(LOWEST)/bin/uv pip freeze --quiet -p $(LOWEST) > $(LOWEST)/oldest.txt
+	$(LOWEST)/bin/uv pip install --quiet -p $(LOWEST) -c $(LOWEST)/oldest.txt -e ".[test]"
+	$(LOWEST)/bin/barchan --help > /dev/null
+	$(LOWEST)/bin/pytest -q $(TESTS)
 
 setup: .venv/installed
 

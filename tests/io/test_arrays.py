@@ -1,5 +1,4 @@
 import h5py
-import imageio.v3 as imageio
 import netCDF4
 import numpy as np
 import pandas as pd
@@ -7,6 +6,7 @@ import pytest
 import pyvista as pv
 import tifffile
 import xarray as xr
+from PIL import Image
 from scipy.io import savemat
 
 import barchan as bc
@@ -185,7 +185,7 @@ def test_links_and_empty_datasets_in_hdf5_are_passed_over(tmp_path):
 
 
 def test_four_channels_are_components(tmp_path):
-    imageio.imwrite(tmp_path / "a.png", np.ones((6, 5, 4), np.uint8))
+    Image.fromarray(np.ones((6, 5, 4), np.uint8)).save(tmp_path / "a.png")
     assert bc.io.read_study(tmp_path / "a.png").domain.shape == (6, 5)
 
 
