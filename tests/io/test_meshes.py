@@ -181,17 +181,8 @@ def test_other_meshes_of_the_same_region_are_resampled_with_a_notice(tmp_path, o
     np.testing.assert_allclose(second, first, atol=tolerance)
 
 
-@pytest.mark.parametrize(
-    "other", [plate().scale(1000), plate(9).translate([0.6, 0, 0]), plate(9).scale(0.5), plate(z=[0, 1, 2.0])]
-)
-def test_meshes_of_another_region_are_refused(tmp_path, other):
+@pytest.mark.parametrize("other", [plate().scale(1000), plate(z=[0, 1, 2.0])])
+def test_meshes_in_other_units_or_dimensions_are_refused(tmp_path, other):
     table = listed(tmp_path, saved(plate(), tmp_path / "a.vtu"), saved(other, tmp_path / "b.vtu"))
     with pytest.raises(bc.InputError, match=r"b.vtu: It is on a different mesh"):
         bc.io.read_study(table)
-
-
-def test_a_deformed_mesh_keeps_its_values_cell_by_cell(tmp_path):
-    bent = plate().scale([1, 1.1, 1])
-    table = listed(tmp_path, saved(plate(), tmp_path / "a.vtu"), saved(bent, tmp_path / "b.vtu"))
-    with pytest.warns(UserWarning, match="node by node"):
-        np.testing.assert_array_equal(bc.io.read_study(table).fields["T"][1], bent["T"])

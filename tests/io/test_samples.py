@@ -28,7 +28,6 @@ SAMPLES = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:.*deformed")
 @pytest.mark.parametrize("name", SAMPLES)
 def test_sample_has_its_known_values_and_survives_a_round_trip(shared_data, tmp_path, name):
     index = json.loads((shared_data / "formats" / "index.json").read_text())

@@ -308,3 +308,20 @@ def test_an_openfoam_time_without_the_field_is_left_out_with_a_notice(tmp_path):
         assert_has_steps(bc.io.read_study(tmp_path, "T"), TIMES)
     with pytest.raises(bc.InputError, match="no field 'U'"):
         bc.io.read_study(tmp_path, "U")
+
+
+def test_exodus_displacements_move_each_steps_mesh(tmp_path):
+    exodus(tmp_path / "a.e", TIMES)
+    study = bc.io.read_study(tmp_path / "a.e", "T")
+    areas = [mesh.volumes.sum() / study.domain.volumes.sum() for mesh in study.domains]
+    assert areas == pytest.approx(np.add(1, TIMES))
+
+
+def test_an_openfoam_mesh_moves_with_its_named_wall(tmp_path):
+    write_case(tmp_path, ".", TIMES)
+    for time in TIMES:
+        points = " ".join(f"({x} {y * (1 + time)} {z})" for z in (0, 1) for y in (0, 1) for x in (0, 1, 3))
+        write_foam(tmp_path / f"{time:g}" / "polyMesh" / "points", "vectorField", f"12 ({points})\n", None)
+    wall = bc.io.read_study(tmp_path, "T", part="walls")
+    assert_has_steps(wall, TIMES)
+    assert [mesh.volumes.sum() for mesh in wall.domains] == pytest.approx([14 + 8 * time for time in TIMES])

@@ -111,6 +111,13 @@ class Mesh:
         vars(mesh).update(topology=topology, vertices=places, period=self.period)
         return mesh
 
+    def in_frame(self, frame: Floats) -> "Mesh":
+        """A mesh that was read with its cells, on other axes (3, d) that span at least its own."""
+        if np.array_equal(frame, self.layout.frame):
+            return self
+        points, volumes, layout = self.topology.in_frame(frame)
+        return Mesh(points, volumes, layout=layout)
+
     @cached_property
     def patches(self) -> Mapping[str, Patch]:
         """The parts of the boundary, by name; none unless the mesh was read with its cells.

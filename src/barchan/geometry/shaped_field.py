@@ -29,7 +29,7 @@ class ShapedField(np.ndarray):
     True
     """
 
-    meshes: list[Mesh] | None
+    _meshes: list[Mesh] | None
 
     def __new__(cls, values: Sequence[ArrayLike] | np.ndarray, meshes: Sequence[Mesh]) -> "ShapedField":
         """Check that each snapshot fits its mesh."""
@@ -45,14 +45,19 @@ class ShapedField(np.ndarray):
             field = np.fromiter(arrays, object, len(arrays)).view(cls)
         else:
             field = np.asarray(values).view(cls)
-        field.meshes = list(meshes)
+        field._meshes = list(meshes)
         return field
 
     def __array_finalize__(self, source: Any) -> None:
-        # What has the same snapshots and nodes has the same meshes.
-        rank = 1 if self.dtype == object else 2
-        kept = isinstance(source, ShapedField) and self.shape[:rank] == source.shape[:rank]
-        self.meshes = source.meshes if kept else None
+        self._meshes = getattr(source, "meshes", None)
+
+    @property
+    def meshes(self) -> list[Mesh] | None:
+        """The mesh of each snapshot; None once the first two axes are no longer snapshots and nodes."""
+        meshes = self._meshes
+        if not meshes or self.shape[:1] != (len(meshes),):
+            return None
+        return meshes if self.dtype == object or self.shape[1:2] == meshes[0].shape else None
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         result = super().__array_wrap__(array, context, return_scalar)
@@ -66,11 +71,10 @@ class ShapedField(np.ndarray):
         if not self.meshes or first is None or not whole or np.ndim(first) > 1:
             return values
         rows = np.arange(len(self))[first]
-        rank = 1 if self.dtype == object else 2
-        if rows.ndim != 1 or values.shape[:rank] != (len(rows), *self.shape[1:rank]):
+        if rows.ndim != 1:
             return values
         field = values.view(ShapedField)
-        field.meshes = [self.meshes[row] for row in rows]
+        field._meshes = [self.meshes[row] for row in rows]
         return field
 
     def __reduce__(self) -> Any:

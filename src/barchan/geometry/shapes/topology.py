@@ -105,7 +105,7 @@ class Topology:
         shifts: Floats = vertices - self.vertices
         if not self.cells:
             shifts = self._cloud_shifts(shifts)
-        facets = layout.facets and replace(layout.facets, corners=layout.facets.corners + shifts[self.drawn])
+        facets = layout.facets and replace(layout.facets, corners=layout.facets.corners + shifts[self._drawn])
         return replace(layout, vertices=layout.vertices + shifts @ layout.frame.T, facets=facets)
 
     def _cloud_shifts(self, shifts: Floats) -> Floats:
@@ -116,11 +116,19 @@ class Topology:
         return shifts if self.layout.nodes is None else shifts[self.layout.nodes]
 
     @cached_property
-    def drawn(self) -> Integers:
+    def _drawn(self) -> Integers:
         """The vertex at each corner of the triangles that are drawn."""
         from scipy.spatial import KDTree
 
         return KDTree(self.layout.vertices @ self.layout.frame).query(self.layout.facets.corners)[1]
+
+    def in_frame(self, frame: Floats) -> tuple[Floats, Floats, MeshLayout]:
+        """The points, volumes and layout that a mesh with cells has on the wider axes `frame` (3, d)."""
+        layout = self.layout
+        facets = layout.facets and replace(layout.facets, corners=layout.vertices[self._drawn] @ frame)
+        cells = Cells(replace(layout, frame=frame, facets=facets))
+        volumes = cells.node_sizes(abs(cells.simplex_sizes(cells.vertices))) / factorial(cells.dimension)
+        return cells.to_nodes @ cells.vertices, volumes, cells.layout
 
     @cached_property
     def neighbours(self) -> "csr_array":
@@ -188,15 +196,3 @@ def same_connections(first: Domain, second: Domain) -> bool:
     )
     scale = np.linalg.norm(np.ptp(second.points, axis=0)) / np.linalg.norm(np.ptp(first.points, axis=0))
     return bool(np.quantile(stretches, 0.99) < _MOST_STRETCH * scale)
-
-
-def lifted(mesh: Domain) -> tuple[Floats, Floats, MeshLayout]:
-    """The points, volumes and layout that a mesh with cells has in all three dimensions."""
-    layout = mesh.layout
-    if mesh.ndim == 3:
-        return mesh.points, mesh.volumes, layout
-    drawn = Topology(mesh.points, mesh.volumes, layout).drawn if layout.facets else None
-    facets = layout.facets and replace(layout.facets, corners=layout.vertices[drawn].astype(float))
-    cells = Cells(replace(layout, frame=np.eye(3), facets=facets))
-    volumes = cells.node_sizes(abs(cells.simplex_sizes(cells.vertices))) / factorial(cells.dimension)
-    return cells.to_nodes @ cells.vertices, volumes, cells.layout

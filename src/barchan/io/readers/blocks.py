@@ -24,19 +24,19 @@ def main_mesh(data: Any, request: Request) -> tuple[Any, dict[str, str], bool]:
     parts = _leaves(data)
     if not parts:
         raise InputError("It holds no mesh.")
-    parts = [part for part in parts if _field_names(part)] or parts
+    parts = [part for part in parts if field_names(part)] or parts
     if not request.fields:
         parts = _of_highest_dimension(parts, parts)
-    chosen = request.choose_fields(dict.fromkeys(name for part in parts for name in _field_names(part)))
+    chosen = request.choose_fields(dict.fromkeys(name for part in parts for name in field_names(part)))
     names = list(dict.fromkeys(chosen.values()))
-    parts = _merged([part for part in parts if {*names} & {*_field_names(part)}] or parts, names)
+    parts = _merged([part for part in parts if {*names} & {*field_names(part)}] or parts, names)
     parts = _of_highest_dimension(
-        parts, [part for part in parts if {*names} <= {*_field_names(part)}] or parts
+        parts, [part for part in parts if {*names} <= {*field_names(part)}] or parts
     )
     on_cells = request.on_cells
     if on_cells is None:
         on_cells = not names or any(name in part.cell_data for part in parts for name in names)
-    on_cells = on_cells and _dimension(parts[0]) > 0
+    on_cells = on_cells and dimension_of(parts[0]) > 0
     parts = [_with_fields(_without_ghosts(part, names), names, on_cells) for part in parts]
     if len(parts) == 1:
         return parts[0], chosen, on_cells
@@ -57,19 +57,19 @@ def _leaves(data: Any) -> list[Any]:
     return [] if data is None else [leaf for block in data for leaf in _leaves(block)]
 
 
-def _field_names(dataset: Any) -> list[str]:
+def field_names(dataset: Any) -> list[str]:
     return [*dataset.cell_data.keys(), *dataset.point_data.keys()]
 
 
-def _dimension(dataset: Any) -> int:
+def dimension_of(dataset: Any) -> int:
     return dataset.max_cell_dimensionality if dataset.n_cells else 0
 
 
 def _of_highest_dimension(parts: list[Any], among: list[Any]) -> list[Any]:
     if len(parts) == 1:
         return parts
-    dimension = max(map(_dimension, among))
-    return [part for part in parts if _dimension(part) == dimension]
+    dimension = max(map(dimension_of, among))
+    return [part for part in parts if dimension_of(part) == dimension]
 
 
 def same_cells(first: Any, second: Any) -> bool:
@@ -119,7 +119,7 @@ def _without_ghosts(dataset: Any, names: list[str]) -> Any:
 def _with_fields(dataset: Any, names: list[str], on_cells: bool) -> Any:
     """The dataset with those of the named fields that it has all on its cells, or all on its points."""
     here = dataset.cell_data if on_cells else dataset.point_data
-    if elsewhere := {*names} & {*_field_names(dataset)} - {*here.keys()}:
+    if elsewhere := {*names} & {*field_names(dataset)} - {*here.keys()}:
         moved = dataset.point_data_to_cell_data() if on_cells else dataset.cell_data_to_point_data()
         here.update({name: (moved.cell_data if on_cells else moved.point_data)[name] for name in elsewhere})
     return dataset

@@ -13,6 +13,7 @@ import numpy as np
 from barchan.geometry import Domain
 from barchan.io.readers.blocks import main_mesh
 from barchan.io.readers.cells import dataset_domain, node_fields
+from barchan.io.readers.parts import cut_part, stored_part, with_names
 from barchan.io.readers.series import EXODUS_SUFFIXES, Step, displacement_name, find_steps
 from barchan.io.readers.snapshots import (
     STEPS_LEFT_OUT,
@@ -35,10 +36,11 @@ def read_mesh(path: Path, request: Request) -> Iterator[Snapshot]:
         wanted = request.choose_steps([step.time for step in steps if step.time is not None])
         for index in wanted:
             try:
-                snapshot = _snapshot(steps[index], request, path.suffix.lower() in EXODUS_SUFFIXES)
+                snapshot = _part(_read(steps[index]), request, path.suffix.lower() in EXODUS_SUFFIXES)
             except MissingFieldError as error:
                 lacking.append(error)
             else:
+                snapshot.params = {} if (time := steps[index].time) is None else {TIME: time}
                 request = replace(request, domain=snapshot.domain)
                 yield snapshot
     if lacking and (request.times is not None or len(lacking) == len(wanted)):
@@ -47,14 +49,23 @@ def read_mesh(path: Path, request: Request) -> Iterator[Snapshot]:
         warnings.warn(STEPS_LEFT_OUT, stacklevel=2)
 
 
-def _snapshot(step: Step, request: Request, has_displacements: bool) -> Snapshot:
-    dataset, chosen, on_cells = main_mesh(_read(step), request)
-    domain = dataset_domain(dataset, on_cells, request)
+def _part(data: Any, request: Request, has_displacements: bool) -> Snapshot:
+    """The whole, or the wanted part: as the file stores it, or with the values of the cells behind it."""
+    part = stored_part(data, request) if request.part else data
+    if request.part and part is None:
+        whole = _snapshot(data, replace(request, domain=None, part=None), False)
+        part = cut_part(whole.domain, whole.fields, request.part)
+    return _snapshot(part, request, has_displacements)
+
+
+def _snapshot(blocks: Any, request: Request, has_displacements: bool) -> Snapshot:
+    dataset, chosen, on_cells = main_mesh(blocks, request)
+    domain = with_names(dataset_domain(dataset, on_cells, request), blocks, request)
     data = dataset.cell_data if on_cells else dataset.point_data
     fields = node_fields(
         {name: field_values(data[own], own) for name, own in chosen.items()}, domain, request
     )
-    snapshot = Snapshot({} if step.time is None else {TIME: step.time}, domain, fields)
+    snapshot = Snapshot({}, domain, fields)
     if has_displacements and (name := displacement_name(dataset.point_data.keys())):
         shift = np.array(dataset[name])
         snapshot.displaced = partial(

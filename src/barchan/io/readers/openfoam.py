@@ -69,7 +69,9 @@ def _open(case: Path, decomposed: bool, request: Request) -> Any:
     reader.skip_zero_time = False
     reader.cell_to_point_creation = request.on_cells is False
     reader.disable_all_patch_arrays()
-    reader.enable_patch_array("internalMesh")
+    for name in reader.patch_array_names:
+        if name == "internalMesh" or name.startswith("patch/"):
+            reader.enable_patch_array(name)
     return reader
 
 

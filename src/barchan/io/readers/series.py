@@ -58,6 +58,7 @@ def _open(path: Path, suffix: str | None = None) -> Any:
         raise InputError(f"It is in no format that barchan reads ({error}). Export it as .vtu.") from error
     if isinstance(reader, pyvista.ExodusIIReader):
         reader.disable_displacements()
+        reader.enable_all_side_set_arrays()
     return reader
 
 

@@ -38,7 +38,7 @@ class Request:
     """Which fields and times to read; None leaves the choice to the file.
 
     `domain` is one that the file probably shares, which spares deriving it again. With `keep_thickness`, a
-    mesh that is one cell thick keeps all its dimensions.
+    mesh that is one cell thick keeps all its dimensions. `part` names a patch or block to read alone.
     """
 
     fields: Sequence[str] | None = None
@@ -46,6 +46,7 @@ class Request:
     on_cells: bool | None = None
     domain: Domain | None = None
     keep_thickness: bool = False
+    part: str | None = None
 
     def allows(self, ndim: int) -> bool:
         """Whether a thin mesh may be flattened to this many dimensions."""

@@ -19,6 +19,7 @@ from barchan.io.readers.snapshots import Request
 from barchan.io.studies.columns import FILE_COLUMNS, study_files, study_parameters
 from barchan.io.studies.resample import Target
 from barchan.io.studies.rows import Reader, Row
+from barchan.io.studies.shapes import settle_shapes
 from barchan.io.studies.stacking import stacked_fields, stacked_parameters
 from barchan.io.tables import TABLE_SUFFIXES, find_column, read_table
 from barchan.runtime.arrays import Floats
@@ -35,8 +36,10 @@ class Study:
     Attributes
     ----------
     domain : Grid or Mesh
+        If the shape changes, the mesh of the most central run.
     params : DataFrame of P rows
     fields : dict of arrays of shape (P, *domain.shape[, components])
+        If the shape changes, each is a `ShapedField`, whose snapshots lie on their own meshes.
     labels : list of str
         Where each snapshot came from.
     files : list of Path
@@ -48,6 +51,11 @@ class Study:
     fields: dict[str, Floats]
     labels: list[str]
     files: list[Path]
+
+    @property
+    def domains(self) -> list[Domain]:
+        """The domain that each snapshot's values lie on."""
+        return list(getattr(self.domain, "snapshot_meshes", ()) or [self.domain] * len(self.params))
 
     def __repr__(self) -> str:
         names = ", ".join(self.params.columns) or "no parameter"
@@ -63,6 +71,7 @@ def read_study(
     ignore: Sequence[str] = (),
     defaults: Mapping[str, float] | None = None,
     domain: Domain | None = None,
+    part: str | None = None,
     point_data: bool = False,
     space: Sequence[str] | None = None,
     n_jobs: int | None = -1,
@@ -82,8 +91,11 @@ def read_study(
     defaults : dict, optional
         Values for those of `parameters` that neither the table nor the files state.
     domain : Grid or Mesh, optional
-        Where to put the fields, by default on the first file's mesh. Other meshes are resampled onto it,
-        with a warning, and arrays without coordinates must have its shape.
+        Where to put the fields, by default on the first file's mesh. Other meshes of the same shape are
+        resampled onto it, with a warning, and arrays without coordinates must have its shape. Meshes of
+        other shapes keep their values, and `domain` is the mesh that a model morphs onto them.
+    part : str, optional
+        A boundary patch or a block to read alone, such as "wall".
     point_data : bool
         Use a mesh's points. By default a field that is also on the cells is read there.
     space : list of str, optional
@@ -98,7 +110,8 @@ def read_study(
     """
     names = [fields] if isinstance(fields, str) else None if fields is None else list(dict.fromkeys(fields))
     on_cells = False if point_data else getattr(domain and domain.layout, "on_cells", None)
-    request = Request(names or None, None, on_cells, domain)
+    part = part or getattr(domain and domain.layout, "part", None)
+    request = Request(names or None, None, on_cells, domain, part=part)
     try:
         reader, rows, files = _read_rows(source, request, parameters, ignore, space, n_jobs)
     except ThicknessError:
@@ -107,11 +120,15 @@ def read_study(
     assert reader.target is not None
     origin = str(source) if isinstance(source, str | os.PathLike) else f"The {type(source).__name__}"
     params, labels = stacked_parameters(rows, parameters, ignore, defaults or {}, origin)
-    stacks = stacked_fields([snapshot for row in rows for snapshot in row.snapshots], labels)
+    snapshots = [snapshot for row in rows for snapshot in row.snapshots]
+    common = settle_shapes(snapshots, labels, reader.target, chosen=domain is not None)
+    stacks = stacked_fields(snapshots, labels, getattr(common, "snapshot_meshes", ()))
+    if part and getattr(common.layout, "part", None) is None:
+        raise InputError(f"{origin} has no part {part!r}, since its files hold no cells of a mesh.")
     whose = "the first file's mesh" if domain is None else "the model's mesh"
     for notice in reader.target.notices(len(labels), whose):
         warnings.warn(notice, stacklevel=2)
-    return Study(reader.target.domain, params, stacks, labels, files)
+    return Study(common, params, stacks, labels, files)
 
 
 def _read_rows(
@@ -139,8 +156,10 @@ def _read_rows(
     return reader, rows, [*own, *dict.fromkeys(files)]
 
 
-def read_domain(path: str | os.PathLike[str], point_data: bool = False) -> Domain:
+def read_domain(path: str | os.PathLike[str], point_data: bool = False, part: str | None = None) -> Domain:
     """The cells, or the points, of a mesh file; or the grid or points that an array file's coordinates give.
+
+    `part` names a boundary patch or a block to read alone.
 
     Examples
     --------
@@ -148,7 +167,7 @@ def read_domain(path: str | os.PathLike[str], point_data: bool = False) -> Domai
     """
     file = _existing(path)
     with reading([file]), in_file(file):
-        domain = next(read_snapshots(file, Request([], on_cells=not point_data))).domain
+        domain = next(read_snapshots(file, Request([], on_cells=not point_data, part=part))).domain
         if domain is None:
             raise InputError("It holds no coordinates. Save them as x, y and z, or as points and volumes.")
     return domain

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from barchan.geometry import Domain, Grid, MeshLayout
+from barchan.geometry import Domain, Grid
 from barchan.geometry.extent import rounding
 from barchan.geometry.layout import axis_names
 from barchan.geometry.stencils import Cloud
@@ -25,7 +25,6 @@ class Target:
     domain: Domain
     hole: Booleans | None = None
     resampled: list[float] = field(default_factory=list)
-    moved: list[bool] = field(default_factory=list)
 
     def fields_of(self, snapshot: Snapshot) -> dict[str, Floats]:
         """The snapshot's fields on this domain. Notes how it got them there, for `notices`."""
@@ -38,14 +37,11 @@ class Target:
             name: values.reshape(-1, *values.shape[len(source.shape) :])
             for name, values in snapshot.fields.items()
         }
-        if not _same_nodes(source, domain):
+        if not same_nodes(source, domain):
             flat = self._transferred(source, flat)
         return {name: values.reshape(*domain.shape, *values.shape[1:]) for name, values in flat.items()}
 
     def _transferred(self, source: Domain, fields: dict[str, Floats]) -> dict[str, Floats]:
-        if _is_deformed(source, self.domain):
-            self.moved.append(True)
-            return fields
         order = _axis_order(source, self.domain)
         points = source.points[:, order]
         solid = np.ones(len(points), dtype=bool)
@@ -74,24 +70,14 @@ class Target:
 
     def notices(self, count: int, whose: str) -> list[str]:
         """What was done to bring `count` snapshots onto the mesh described by `whose`."""
-        notices = []
-        if self.resampled:
-            gap = max(self.resampled)
-            notices.append(
-                f"{len(self.resampled)} of {count} snapshots are on different meshes, and were resampled "
-                f"onto {whose}, {_describe(self.domain)}."
-                + (
-                    f" Up to {gap:.1%} of the region is not shared, and takes the nearest values."
-                    if gap
-                    else ""
-                )
-            )
-        if self.moved:
-            notices.append(
-                f"{len(self.moved)} of {count} snapshots are on a moved or deformed copy of {whose}. "
-                "Their values were carried over node by node, and the movement is not modelled."
-            )
-        return notices
+        if not self.resampled:
+            return []
+        gap = max(self.resampled)
+        return [
+            f"{len(self.resampled)} of {count} snapshots are on different meshes, and were resampled "
+            f"onto {whose}, {_describe(self.domain)}."
+            + (f" Up to {gap:.1%} of the region is not shared, and takes the nearest values." if gap else "")
+        ]
 
 
 def hole_in(values: Floats, domain: Domain) -> Booleans:
@@ -130,7 +116,8 @@ def _describe(domain: Domain) -> str:
     return f"{len(domain.volumes):,} nodes ({', '.join(spans)})"
 
 
-def _same_nodes(source: Domain, domain: Domain) -> bool:
+def same_nodes(source: Domain, domain: Domain) -> bool:
+    """Whether two domains have their nodes at the same places, up to rounding."""
     if domain.layout is not None and axis_names(source) != axis_names(domain):
         return False
     if isinstance(source, Grid) and isinstance(domain, Grid):
@@ -139,27 +126,6 @@ def _same_nodes(source: Domain, domain: Domain) -> bool:
         pairs = [(source.points, domain.points)]
     return source.ndim == domain.ndim and all(
         a.shape == b.shape and (abs(a - b) <= 4 * rounding(b)).all() for a, b in pairs
-    )
-
-
-def _is_deformed(source: Domain, domain: Domain) -> bool:
-    """The same cells in a slightly different shape, as a moving wall or surface leaves them."""
-    first, second = source.layout, domain.layout
-    if not (isinstance(first, MeshLayout) and isinstance(second, MeshLayout)) or source.shape != domain.shape:
-        return False
-    if not first.has_cells or first.on_cells != second.on_cells:
-        return False
-    boxes = [
-        np.array([layout.vertices.min(axis=0), layout.vertices.max(axis=0)]) for layout in (first, second)
-    ]
-    shift = np.abs(boxes[0] - boxes[1]).max() / np.ptp(boxes[1], axis=0).max()
-    is_surface = second.facets is not None and domain.ndim == 3
-    # A mesh that is merely graded otherwise fills the same region, and is resampled.
-    regraded = shift < 1e-6 and np.isclose(source.volumes.sum(), domain.volumes.sum(), rtol=1e-5, atol=0)
-    return (
-        np.array_equal(first.connectivity, second.connectivity)
-        and shift < 0.25
-        and (is_surface or not regraded)
     )
 
 

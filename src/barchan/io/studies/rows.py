@@ -11,6 +11,7 @@ import pandas as pd
 from barchan.io.readers.formats import can_read_in_threads, read_snapshots, reading
 from barchan.io.readers.snapshots import Request, Snapshot, is_time
 from barchan.io.studies.resample import Target, hole_in, pixel_domain
+from barchan.io.studies.shapes import kept_snapshot
 from barchan.runtime.errors import InputError, in_file
 from barchan.runtime.parallel import parallel_map
 
@@ -36,7 +37,7 @@ class Reader:
     units: dict[str, str] = field(default_factory=dict)
 
     def conformed(self, snapshots: Iterable[Snapshot]) -> list[Snapshot]:
-        """The snapshots, on the target's domain."""
+        """The snapshots, on the target's domain, or on their own if that may have another shape."""
         kept = []
         for snapshot in snapshots:
             for name, unit in snapshot.units.items():
@@ -53,7 +54,7 @@ class Reader:
             on_cells = getattr(domain.layout, "on_cells", self.request.on_cells)
             names = self.request.fields or list(snapshot.fields)
             self.request = replace(self.request, fields=names, on_cells=on_cells, domain=domain)
-            kept.append(Snapshot(snapshot.params, None, self.target.fields_of(snapshot)))
+            kept.append(kept_snapshot(snapshot, self.target))
         return kept
 
     def rows(

@@ -1,10 +1,14 @@
 """From rows of snapshots to one table of parameters and one array a field."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from barchan.geometry import Mesh
+from barchan.geometry.shaped_field import ShapedField
+from barchan.geometry.shapes.masks import shows_changing_shape
 from barchan.io.readers.snapshots import TIME, Snapshot, is_time
 from barchan.io.studies.rows import Row
 from barchan.io.tables import match_name
@@ -46,20 +50,31 @@ def stacked_parameters(
     return pd.DataFrame(records, columns=list(wanted), index=range(len(records)), dtype=float), labels
 
 
-def stacked_fields(snapshots: list[Snapshot], labels: list[str]) -> dict[str, Floats]:
-    """One array a field. Each snapshot is let go as it is copied, so that none is held twice."""
-    stacks = {}
+def stacked_fields(snapshots: list[Snapshot], labels: list[str], meshes: Sequence[Mesh]) -> dict[str, Floats]:
+    """One array a field, which carries the snapshots' `meshes` if there are any.
+
+    Each snapshot is let go as it is copied, so that none is held twice.
+    """
+    stacks: dict[str, Any] = {}
+    ragged = len({mesh.shape for mesh in meshes}) > 1
     for name in list(snapshots[0].fields):
         first = snapshots[0].fields[name]
         dtype = np.result_type(*{snapshot.fields.get(name, first).dtype for snapshot in snapshots})
-        stacks[name] = stack = np.empty((len(snapshots), *first.shape), dtype)
+        stack = (
+            np.empty(len(snapshots), object) if ragged else np.empty((len(snapshots), *first.shape), dtype)
+        )
         for row, (snapshot, label) in enumerate(zip(snapshots, labels, strict=True)):
             values = snapshot.fields.get(name)
-            if values is None or values.shape != first.shape:
+            if values is None or values.shape[ragged:] != first.shape[ragged:]:
                 raise InputError(f"{label} has no {name!r} with the same components as in {labels[0]}.")
             stack[row] = values
             snapshot.fields = {key: item for key, item in snapshot.fields.items() if key != name}
-        _check_finite(stack, name, labels)
+        if ragged:
+            for values, label in zip(stack, labels, strict=True):
+                _check_finite(values[None], name, [label])
+        else:
+            _check_finite(stack, name, labels)
+        stacks[name] = ShapedField(stack, meshes) if meshes else stack
     return stacks
 
 
@@ -71,8 +86,9 @@ def _check_finite(stack: Floats, name: str, labels: list[str]) -> None:
         raise InputError(
             f"{name!r} is NaN everywhere, in {labels[0]} and any other snapshot. Check the runs."
         )
+    moving = np.isnan(stack.min()) and shows_changing_shape(np.isnan(stack).reshape(len(stack), -1))
     for values, label in zip(stack, labels, strict=True):
-        bad = ~(np.isfinite(values) | hole)
+        bad = np.isinf(values) if moving else ~(np.isfinite(values) | hole)
         if bad.any():
             found = "infinite" if np.isinf(values).any() else "NaN, where other snapshots are not,"
             raise InputError(

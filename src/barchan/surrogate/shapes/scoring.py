@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from barchan.geometry import Domain, Mesh
-from barchan.geometry.shaped_field import ShapedField, meshes_of
+from barchan.geometry.shaped_field import meshes_of
 from barchan.geometry.shapes.masks import solid_nodes
-from barchan.geometry.shapes.topology import lifted
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
 from barchan.surrogate.fitted import FittedField
@@ -34,7 +34,7 @@ def own_mesh_cases(
             raise InputError(
                 "It is NaN or infinite. Repair that run or leave it out.", argument="fields", row=row
             )
-        probe = probe_at(_points(mesh, domain)[live])
+        probe = probe_at(mesh.points[live])
         if probe.shape[1] != true.shape[1]:
             raise InputError(
                 f"A snapshot has {true.shape[1]} components, but the model's have {probe.shape[1]}."
@@ -49,21 +49,21 @@ def _std(probe: ShapedProbe, point: Floats, kept: np.ndarray) -> Floats:
     return probe.std(point, required=True)[:, kept]
 
 
-def _snapshots(given: ArrayLike, domain: Domain, count: int) -> tuple[np.ndarray, list[Domain]]:
+def _snapshots(given: ArrayLike, domain: Domain, count: int) -> tuple[np.ndarray, list[Any]]:
     if not (meshes := meshes_of(given)):
         return field_stack(given, None, domain, count), [domain] * count
     if len(meshes) != count:
         raise InputError(f"There are {count} rows of parameters but {len(meshes)} snapshots.")
-    return np.asarray(given), list(meshes)
+    return np.asarray(given), [_in_frame_of(domain, mesh) for mesh in meshes]
 
 
-def _points(mesh: Domain, domain: Domain) -> Floats:
-    """A run may be flat where the model's shapes are not."""
-    if mesh.ndim < domain.ndim == 3 and getattr(mesh.layout, "has_cells", False):
-        return lifted(mesh)[0]
+def _in_frame_of(domain: Domain, mesh: Mesh) -> Mesh:
+    """A run may be flat, or turned, where the model's shapes are not."""
+    if all(getattr(each.layout, "has_cells", False) for each in (domain, mesh)) and mesh.ndim <= domain.ndim:
+        return mesh.in_frame(domain.layout.frame)
     if mesh.ndim != domain.ndim:
         raise InputError(f"A snapshot's mesh is in {mesh.ndim}-D, but the model's is in {domain.ndim}-D.")
-    return mesh.points
+    return mesh
 
 
 def on_model_nodes(
@@ -75,11 +75,11 @@ def on_model_nodes(
 ) -> Floats:
     """The snapshots at the predicted places of the model's nodes, continued into solids as in training."""
     snapshots, meshes = _snapshots(given, domain, len(params))
-    if isinstance(given, ShapedField) and given.meshes:
+    if meshes_of(given):
         flat = np.array(
             [
                 _sampled(mesh, values, domain_at(point).points)
-                for point, values, mesh in zip(params, snapshots, given.meshes, strict=True)
+                for point, values, mesh in zip(params, snapshots, meshes, strict=True)
             ]
         )
     else:
@@ -88,7 +88,4 @@ def on_model_nodes(
 
 
 def _sampled(mesh: Mesh, values: Floats, points: Floats) -> Floats:
-    if mesh.ndim < points.shape[1]:
-        nodes, volumes, layout = lifted(mesh)
-        mesh = Mesh(nodes, volumes, layout=layout)
     return mesh.topology.stencils(mesh.points, points)(values.reshape(len(mesh.points), -1))
