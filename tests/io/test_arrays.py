@@ -126,7 +126,7 @@ def test_a_vector_on_a_grid_opens_in_vtk_with_x_across(tmp_path):
 @pytest.mark.parametrize(
     ("name", "fields", "message"),
     [
-        ("a.xyz", {"T": XX}, "Cannot tell which format"),
+        ("a.xyz", {"T": XX}, "Cannot write this format"),
         ("a.npy", {"T": XX, "p": YY}, "holds one array"),
         ("a.vti", {"T": XX}, "End the name in .vtr"),
         ("a.npz", {"T": XX.T}, r"has shape \(4, 5\)"),

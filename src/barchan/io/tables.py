@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from barchan.io.sheets import NUMBER, Sheet, read_text, read_workbook
 from barchan.runtime.arrays import Floats
-from barchan.runtime.atomic import atomic_path
+from barchan.runtime.atomic import atomic_path, check_suffix
 from barchan.runtime.errors import InputError, in_file
 from barchan.runtime.extras import require
 
@@ -73,8 +73,7 @@ def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
 def write_table(path: str | os.PathLike[str], table: pd.DataFrame) -> None:
     """Write `table`, without its index, as .csv, .tsv, .xlsx or .parquet. Text never becomes a formula."""
     suffix = Path(path).suffix.lower()
-    if suffix not in (".csv", ".tsv", ".txt", ".xlsx", ".parquet"):
-        raise InputError(f"Cannot write a table to {path}. End its name in .csv, .tsv, .xlsx or .parquet.")
+    check_suffix(Path(path), (".csv", ".tsv", ".txt", ".xlsx", ".parquet"))
     if suffix == ".xlsx" and (len(table) >= 2**20 or len(table.columns) > 2**14):
         raise InputError(f"A table of shape {table.shape} is too large for Excel. Use .csv or .parquet.")
     with atomic_path(path) as draft, draft.open("wb") as file:

@@ -7,7 +7,7 @@ import shutil
 import signal
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -16,6 +16,15 @@ from barchan.runtime.errors import BarchanError, InputError
 # Libraries report a full disk in many ways. With less room than this left, it was the cause.
 _FULL_BYTES = 2**20
 _drafts: set[Path] = set()
+
+
+def check_suffix(path: Path | None, suffixes: Sequence[str]) -> None:
+    """Refuse an output in another format, or a folder, whose suffix is "", that is in use."""
+    if path and path.suffix.lower() not in suffixes:
+        endings = ", ".join(dict.fromkeys(filter(None, suffixes))) + ", or name a folder" * ("" in suffixes)
+        raise InputError(f"Cannot write this format. End it in {endings}.", file=path)
+    if path and not path.suffix and path.exists() and any(path.iterdir()):
+        raise InputError("The folder is not empty. Choose a new one.", file=path)
 
 
 @contextmanager

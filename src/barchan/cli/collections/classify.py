@@ -10,6 +10,7 @@ from barchan.cli.collections import shared
 from barchan.cli.collections.shared import Points, Reference, Save, UnitMass
 from barchan.cli.collections.source import Source, comma_separated, note
 from barchan.cli.options import Jobs, Json, Seed, output_option, print_json
+from barchan.runtime.atomic import check_suffix
 from barchan.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,7 +55,6 @@ def classify(
     samples only give the figures.
     """
     from barchan.embedding import TransportClassifier
-    from barchan.io.collections.writing import check_suffix
 
     check_suffix(output, shared.TABLES)
     source.protect([output, save], [reference, model])
@@ -143,7 +143,7 @@ def _label(
 ) -> None:
     import pandas as pd
 
-    from barchan.io.collections.collection import key_columns
+    from barchan.io.collections.vectors import key_columns
 
     margins, classes = classifier.margins(collection.samples), classifier.classes_
     table = pd.DataFrame(key_columns(collection))

@@ -10,6 +10,7 @@ from barchan.cli.collections import shared
 from barchan.cli.collections.shared import Kappa, Points, Scheduler, UnitMass
 from barchan.cli.collections.source import Source, note
 from barchan.cli.options import Jobs, Json, Seed, output_option, print_json
+from barchan.runtime.atomic import atomic_path, check_suffix
 from barchan.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,7 +37,6 @@ def distance(
     scheduler: Scheduler = None,
 ) -> str:
     """The transport distance between two samples, or between all pairs of more."""
-    from barchan.io.collections.writing import check_suffix
     from barchan.runtime.cluster import on_cluster
     from barchan.spaces.pairwise import distance_matrix
 
@@ -73,8 +73,6 @@ def _write_matrix(output: Path | None, matrix: "Floats", collection: "Collection
     import numpy as np
     import pandas as pd
 
-    from barchan.runtime.atomic import atomic_path
-
     if output and output.suffix.lower() == ".npy":
         with atomic_path(output) as draft, draft.open("wb") as file:
             np.save(file, matrix)
@@ -103,7 +101,6 @@ def interpolate(
     import numpy as np
 
     from barchan.geometry.collection import linear_mean
-    from barchan.io.collections.writing import check_suffix
     from barchan.plot.strips import save_animation
 
     source.protect([output])

@@ -10,6 +10,7 @@ from barchan.cli.collections import shared
 from barchan.cli.collections.shared import Kappa, Points, Reference, Save, Scheduler, UnitMass
 from barchan.cli.collections.source import Source, note
 from barchan.cli.options import Jobs, Json, Seed, output_option, print_json
+from barchan.runtime.atomic import check_suffix
 from barchan.runtime.errors import InputError
 
 _SHEET_COLUMNS, _LARGEST_SHEET = 8, 128
@@ -34,7 +35,6 @@ def embed(
     """
     from barchan.embedding import LinearEmbedding
     from barchan.io.collections.vectors import VECTOR_SUFFIXES, embed_to_file
-    from barchan.io.collections.writing import check_suffix
     from barchan.runtime.cluster import on_cluster
 
     check_suffix(output, VECTOR_SUFFIXES)
@@ -79,8 +79,7 @@ def modes(
 
     from barchan import plot
     from barchan.embedding import TangentPCA
-    from barchan.io.collections.collection import key_columns
-    from barchan.io.collections.writing import check_suffix
+    from barchan.io.collections.vectors import key_columns
 
     scores = scores or []
     check_suffix(output, shared.FIGURES)

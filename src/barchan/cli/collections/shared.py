@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from barchan.cli.collections.source import comma_separated, note
-from barchan.runtime.atomic import atomic_path
+from barchan.runtime.atomic import atomic_path, check_suffix
 from barchan.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def number_list(text: str, option: str) -> list[float]:
 
 
 def check_sample_output(path: Path, like: "Collection", count: int, also: Sequence[str] = ()) -> None:
-    from barchan.io.collections.writing import check_suffix, sample_suffixes
+    from barchan.io.collections.writing import sample_suffixes
 
     check_suffix(path, (*FIGURES, *also, *sample_suffixes(like, count)))
 

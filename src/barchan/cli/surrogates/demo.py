@@ -11,8 +11,9 @@ import typer
 import barchan as bc
 from barchan.cli.options import Jobs, Seed, check_writable, output_option
 from barchan.cli.surrogates.common import print_rows
+from barchan.runtime.atomic import atomic_path, check_suffix
 from barchan.runtime.display import percent
-from barchan.runtime.errors import ExtrapolationWarning, InputError
+from barchan.runtime.errors import ExtrapolationWarning
 
 if TYPE_CHECKING:
     from barchan.datasets import Problem
@@ -33,10 +34,8 @@ def demo(
 ) -> None:
     """Solve a small study, fit it, and draw barchan beside POD."""
     from barchan.plot.comparison import comparison
-    from barchan.runtime.atomic import atomic_path
 
-    if output.suffix.lower() not in (".png", ".jpg", ".pdf", ".svg"):
-        raise InputError(f"Cannot write a picture to {output}. End its name in .png, .jpg, .pdf or .svg.")
+    check_suffix(output, (".png", ".jpg", ".pdf", ".svg"))
     for path in filter(None, (output, model_file)):
         check_writable(path)
     print(f"Solving a puff in a shear flow: {runs} runs to train on, and {_TESTS} to test.", flush=True)

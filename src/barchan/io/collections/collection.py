@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +11,6 @@ from barchan.io.collections.labels import checked_labels, find_names, listed
 from barchan.io.collections.roles import Columns
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
-
-if TYPE_CHECKING:
-    from barchan.io.collections.streaming import PointStream
 
 
 @dataclass(eq=False, repr=False)
@@ -107,12 +103,6 @@ class Collection:
 
     def __repr__(self) -> str:
         return f"<Collection of {self}>"
-
-
-def key_columns(collection: "Collection | PointStream") -> dict[str, np.ndarray]:
-    """The columns that say which sample each row of a table of results is about."""
-    keys = {(collection.columns and collection.columns.id) or "name": collection.names}
-    return keys if collection.labels is None else keys | {"label": collection.labels}
 
 
 def refuse_empty(collection: Collection) -> Collection:

@@ -15,13 +15,12 @@ import pyarrow.parquet as pq
 
 from barchan import __version__
 from barchan.geometry import Measure
-from barchan.io.collections.collection import Collection, key_columns
+from barchan.io.collections.collection import Collection
 from barchan.io.collections.folders import PARTS_SUFFIX, AnyPath
 from barchan.io.collections.streaming import PointStream
-from barchan.io.collections.writing import check_suffix
 from barchan.io.tables import write_table
 from barchan.runtime.arrays import Floats
-from barchan.runtime.atomic import atomic_path
+from barchan.runtime.atomic import atomic_path, check_suffix
 from barchan.runtime.progress import task
 from barchan.storage.codec import encode
 
@@ -75,6 +74,12 @@ def embed_to_file(embedding: "LinearEmbedding", collection: Collection | PointSt
     (folder / path.name).replace(path)
     shutil.rmtree(folder)
     return reused
+
+
+def key_columns(collection: Collection | PointStream) -> dict[str, np.ndarray]:
+    """The columns that say which sample each row of a table of results is about."""
+    keys = {(collection.columns and collection.columns.id) or "name": collection.names}
+    return keys if collection.labels is None else keys | {"label": collection.labels}
 
 
 def _write_parts(

@@ -13,25 +13,11 @@ from barchan.io.collections.folders import AnyPath
 from barchan.io.images import TIFF_SUFFIXES
 from barchan.io.tables import write_table
 from barchan.runtime.arrays import Floats
-from barchan.runtime.atomic import atomic_path
-from barchan.runtime.errors import InputError
+from barchan.runtime.atomic import atomic_path, check_suffix
 from barchan.runtime.extras import require
 
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
-
-
-def check_suffix(path: Path | None, suffixes: Sequence[str]) -> None:
-    """Refuse an output in another format, or a folder, whose suffix is "", that is in use."""
-    if path is None:
-        return
-    if path.suffix.lower() not in suffixes:
-        endings = ", ".join(dict.fromkeys(filter(None, suffixes)))
-        raise InputError(
-            f"Cannot write {path}. End it in {endings}{', or name a folder' * ('' in suffixes)}."
-        )
-    if not path.suffix and path.exists() and any(path.iterdir()):
-        raise InputError(f"The folder {path} is not empty. Choose a new one.")
 
 
 def sample_suffixes(like: Collection, count: int) -> tuple[str, ...]:

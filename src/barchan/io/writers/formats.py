@@ -18,7 +18,7 @@ from barchan.io.writers.arrays import Fields, write_array, write_named
 from barchan.io.writers.labelled import rename_clashes, renamed, to_xarray
 from barchan.io.writers.meshes import VTK_SUFFIXES, vtk_suffix, write_collection, write_vtk
 from barchan.runtime.arrays import Floats, unmasked
-from barchan.runtime.atomic import atomic_path
+from barchan.runtime.atomic import atomic_path, check_suffix
 from barchan.runtime.errors import InputError
 from barchan.runtime.extras import require
 
@@ -117,11 +117,7 @@ def value_table(places: pd.DataFrame, fields: Fields, params: pd.DataFrame | Non
 
 
 def _checked_path(path: str | os.PathLike[str]) -> Path:
-    suffixes = (*VTK_SUFFIXES, ".pvd", *_ARRAYS, *_TABLES)
-    if Path(path).suffix.lower() not in suffixes:
-        raise InputError(
-            f"Cannot tell which format {path} should have. End it in one of {' '.join(suffixes)}."
-        )
+    check_suffix(Path(path), (*VTK_SUFFIXES, ".pvd", *_ARRAYS, *_TABLES))
     return Path(path)
 
 

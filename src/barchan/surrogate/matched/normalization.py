@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from barchan.geometry import Domain
+from barchan.geometry import Domain, extent
 from barchan.runtime.arrays import Booleans, Floats, finite_array
 from barchan.runtime.errors import InputError
 
@@ -23,7 +23,7 @@ def flatten(fields: ArrayLike, domain: Domain) -> Floats:
 
 def spanned_axes(domain: Domain) -> Booleans:
     """The axes (d,) along which the nodes differ: a plane in space has two."""
-    spanned = np.ptp(domain.points, axis=0) > 0
+    spanned = extent.spanned_axes(domain.points, np.zeros(domain.ndim))  # Exactly, as stored models assume.
     if not spanned.any():
         raise InputError("All the domain's nodes are at one place, so nothing can move. Use PODSurrogate.")
     return spanned
