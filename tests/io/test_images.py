@@ -80,5 +80,13 @@ def test_a_geotiff_has_map_coordinates_and_no_data_is_a_hole(tmp_path, kind, mis
         [890, 870],
         [505, 515, 525],
     ]
-    stored = bc.io.read_study(tmp_path / "a.tif").fields["field"][0]
+    stored, brightness = both(tmp_path / "a.tif")
     np.testing.assert_array_equal(stored, [[np.nan, 1, 1], [1, 1, 1]])
+    assert (brightness > 0).tolist() == [[False, True, True], [True] * 3]
+
+
+def test_no_data_is_not_ink(tmp_path):
+    paper = np.full((5, 5), 200, np.uint8)
+    paper[1, 1], paper[3, 3] = 0, 50
+    tifffile.imwrite(tmp_path / "a.tif", paper, extratags=[(42113, "s", 0, "0")])
+    assert np.argwhere(bc.io.read_collection(tmp_path / "a.tif").samples[0]).tolist() == [[3, 3]]

@@ -97,7 +97,10 @@ def _decode_series(series: Any, file: Any, number: int) -> Picture:
     levels = (max(white, np.nanmax(pixels)), 0) if colours == "MINISWHITE" else (0, white)
     if (missing := page.tags.valueof(_GDAL_NODATA)) is not None:
         missing = np.float64(missing).astype(pixels.dtype if pixels.dtype.kind == "f" else float)
-        pixels = np.ma.masked_where((pixels == missing) | np.isnan(pixels), pixels)
+        holes = (pixels == missing) | np.isnan(pixels)
+        if "S" in series.axes:  # Pure red is no hole where 0 means no data.
+            holes &= holes.all(axis=series.axes.index("S"), keepdims=True)
+        pixels = np.ma.masked_where(holes, pixels)
     picture = Picture(pixels, series.axes, levels, palette=page.colormap.T if colours == "PALETTE" else None)
     if "T" in series.axes:
         times, unit = _frame_times(file, number, pixels.shape[series.axes.index("T")])

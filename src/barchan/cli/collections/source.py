@@ -55,13 +55,14 @@ class Source:
 
     def protect(self, outputs: Iterable[Path | None], other_inputs: Iterable[Path | None] = ()) -> None:
         """Refuse, before any work, outputs that cannot be written or would replace inputs or each other."""
-        from barchan.io.collections.folders import find_files
+        from barchan.io.collections.folders import find_files, refuse_among_samples
 
         files = [*find_files(self.inputs, self.labels).values(), *filter(None, [self.labels, *other_inputs])]
         taken = set()
         for output in filter(None, outputs):
             protect_inputs(output, files)
             check_writable(output)
+            refuse_among_samples(output, self.inputs, self.labels)
             if output.resolve() in taken:
                 raise InputError(f"Two results would go to {output}. Give each a path of its own.")
             taken.add(output.resolve())

@@ -15,6 +15,8 @@ AnyPath: TypeAlias = str | os.PathLike[str]
 PARTS_SUFFIX = ".barchan-parts"
 # Hidden folders, __MACOSX and the like, and the work of an interrupted `embed`.
 _NOT_SAMPLES = re.compile(rf"(\.|__).*|.*{re.escape(PARTS_SUFFIX)}")
+# Tables beside images, and text beside tables, are notes on the samples.
+_PREFERRED = (IMAGE_SUFFIXES, set(TABLE_SUFFIXES) - {".txt"}, TABLE_SUFFIXES)
 
 
 def find_files(paths: AnyPath | Sequence[AnyPath], labels: AnyPath | None = None) -> dict[str, Path]:
@@ -43,11 +45,29 @@ def _files_at(path: Path, labels: AnyPath | None) -> list[Path]:
         subfolders[:] = [name for name in subfolders if not _NOT_SAMPLES.fullmatch(name)]
         found += [Path(folder, name) for name in names if not name.startswith(".")]
     found = [file for file in found if not (labels and file.resolve() == Path(labels).resolve())]
-    # Tables beside images, and text beside tables, are notes on the samples.
-    for suffixes in (IMAGE_SUFFIXES, set(TABLE_SUFFIXES) - {".txt"}, TABLE_SUFFIXES):
+    for suffixes in _PREFERRED:
         if files := [file for file in found if file.suffix.lower() in suffixes]:
             return sorted(files, key=_natural_order)
     raise InputError("It holds no PNG, JPEG, TIFF, .npy, CSV or Parquet files. Check the path.", file=path)
+
+
+def refuse_among_samples(output: Path, paths: Sequence[Path], labels: Path | None) -> None:
+    """Refuse an output that would be read as a sample the next time that its folder is an input."""
+
+    def rank(suffix: str) -> int:
+        return next(
+            (index for index, each in enumerate(_PREFERRED) if suffix.lower() in each), len(_PREFERRED)
+        )
+
+    for folder in filter(Path.is_dir, paths):
+        if output.resolve().is_relative_to(folder.resolve()):
+            is_hidden = any(
+                part.startswith(".") for part in output.resolve().relative_to(folder.resolve()).parts
+            )
+            # An output without a suffix is a folder of pictures.
+            if not is_hidden and rank(output.suffix or ".png") <= rank(_files_at(folder, labels)[0].suffix):
+                reason = f"It would become a sample of {folder} next time. Write it outside that folder."
+                raise InputError(reason, file=output)
 
 
 def _natural_order(file: Path) -> tuple[str, Path]:

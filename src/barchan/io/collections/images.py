@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from barchan.io.images import PICTURE_SUFFIXES, Picture, decode, white_level
-from barchan.runtime.arrays import Booleans, Floats
+from barchan.runtime.arrays import Booleans, Floats, unmasked
 from barchan.runtime.errors import InputError, reading_errors
 
 IMAGE_SUFFIXES = (*PICTURE_SUFFIXES, ".npy")
@@ -17,11 +17,16 @@ _PLAIN_SHARE = 0.75
 
 
 def read_pages(path: Path) -> Floats:
-    """(pages, *shape) the grey images or volumes in a file. Pictures run from 0 to 1; arrays keep values."""
+    """(pages, *shape) the grey images or volumes in a file. Pictures run from 0 to 1; arrays keep values.
+
+    A GeoTIFF's pages are masked where it has no data.
+    """
     with reading_errors(path):
         if path.suffix.lower() == ".npy":
             return _read_array(path)
-        return np.concatenate([_grey_pages(picture) for picture in decode(path)])
+        pictures = decode(path)
+        pages = np.concatenate([_grey_pages(picture) for picture in pictures])
+        return np.ma.masked_invalid(pages) if np.ma.isMaskedArray(pictures[0].pixels) else pages
 
 
 def has_light_background(images: Sequence[Floats]) -> Booleans:
@@ -41,6 +46,7 @@ def ink(image: Floats) -> Floats:
 
 
 def _border(image: Floats) -> Floats:
+    image = unmasked(image, 0)
     return np.concatenate([np.take(image, (0, -1), axis).ravel() for axis in range(image.ndim)])
 
 
@@ -54,8 +60,13 @@ def _border_shares(image: Floats) -> tuple[float, float]:
 def _grey_pages(picture: Picture) -> Floats:
     pixels, axes, (black, white) = picture.pixels, picture.axes, map(np.float64, picture.levels)
     if picture.palette is not None:
-        pixels, axes, white = picture.palette[pixels.astype(int)], f"{axes}S", np.float64(2**16 - 1)
-    pixels = (pixels - black) / (white - black)
+        pixels, axes, white = (
+            picture.palette[np.ma.filled(pixels, 0).astype(int)],
+            f"{axes}S",
+            np.float64(2**16 - 1),
+        )
+        pixels = np.where(np.ma.getmaskarray(picture.pixels)[..., None], np.nan, pixels)
+    pixels = (unmasked(pixels, np.nan) - black) / (white - black)
     if "S" in axes:
         colours, axes = np.moveaxis(pixels, axes.index("S"), -1), axes.replace("S", "")
         pixels = np.array([_grey(each) for each in colours.reshape(-1, *colours.shape[-3:])])

@@ -15,7 +15,7 @@ from barchan.io.collections.images import IMAGE_SUFFIXES, has_light_background, 
 from barchan.io.collections.labels import checked_labels, one_spelling, read_labels
 from barchan.io.collections.roles import Columns, choose_columns
 from barchan.io.tables import read_table
-from barchan.runtime.arrays import Floats
+from barchan.runtime.arrays import Floats, unmasked
 from barchan.runtime.errors import InputError
 from barchan.runtime.progress import task
 
@@ -91,7 +91,7 @@ def _read_images(files: dict[str, Path], background: str, volumes: bool, pad: bo
     pictures = np.repeat([file.suffix.lower() != ".npy" for file in files.values()], list(map(len, stacks)))
     if background == "auto" and pictures.any():
         light[pictures] = has_light_background(list(compress(images, pictures)))
-    images = [ink(image) if flip else image for image, flip in zip(images, light, strict=True)]
+    images = [unmasked(ink(image) if flip else image, 0) for image, flip in zip(images, light, strict=True)]
     return Collection(_stacked(images, names, pad), names, folders, inverted=int(light.sum()))
 
 

@@ -71,7 +71,8 @@ def embed_to_file(embedding: "LinearEmbedding", collection: Collection | PointSt
     folder = path.with_name(path.name + PARTS_SUFFIX)
     parts, reused = _write_parts(embedding, collection, folder)
     _join(parts, collection, folder / path.name)
-    (folder / path.name).replace(path)
+    with atomic_path(path) as draft:
+        shutil.move(folder / path.name, draft)
     shutil.rmtree(folder)
     return reused
 
