@@ -1,19 +1,21 @@
 """What the name of a column, array or dimension says about it, and keeping names apart in a file."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from itertools import chain, count
 
 from barchan.runtime.arrays import Floats
 
-_TIME_UNITS = r"[mµμunpf]?s|sec(ond)?s?|min(ute)?s?|h|hrs?|hours?|d|days?|a|yr?|years?"
+_TIME_UNITS = r"[mμunpf]?s|sec(ond)?s?|min(ute)?s?|h|hrs?|hours?|d|days?|a|yr?|years?"
 _BRACKETED = re.compile(r"(.+?)\s*(?:\((.*)\)|\[(.*)\])")
 # Without brackets, only a coordinate's name and a unit of length or time: x_mm, t/s.
-_SUFFIXED = re.compile(r"([xyzr])[_/ ]+([kcmµμun]?m|ft)|(t|time)[_/ ]+([mµμun]?s|min|h|days?)", re.IGNORECASE)
+_SUFFIXED = re.compile(r"([xyzr])[_/ ]+([kcmμun]?m|ft)|(t|time)[_/ ]+([mμun]?s|min|h|days?)", re.IGNORECASE)
 
 
 def split_unit(name: str) -> tuple[str, str]:
     """A name without its unit, and the unit or "": "x (mm)" gives "x" and "mm"."""
+    name = unicodedata.normalize("NFKC", name)  # Full-width brackets, and the micro sign.
     match = _BRACKETED.fullmatch(name) or _SUFFIXED.fullmatch(name)
     bare, unit, *_ = [*filter(None, match.groups()), ""] if match else (name, "")
     return bare, unit

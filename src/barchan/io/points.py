@@ -1,7 +1,7 @@
 """Tables of positions: sensors, probes and the points of an exported field."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,28 +15,21 @@ from barchan.runtime.arrays import Floats
 # As ParaView writes them, and as Fluent, CFD-Post and people do.
 _NUMBERED = re.compile(r"(?:points|coordinates|cellcenters?)[:_ ]?([012])", re.IGNORECASE)
 _SUFFIX = re.compile(r"[-_ ]coordinate$")
-# The first system whose leading coordinates a table has is the one that it uses.
-_SYSTEMS = (
-    ("xy", "z"),
-    (("lon", "lat"), "z"),
-    (("longitude", "latitude"), "z"),
-    ("rz", ["theta"]),
-    (("r", "theta"), ""),
-)
+# The first system that has two of its coordinates in a table is the table's.
+_SYSTEMS = (("x", "y", "z"), ("lon", "lat", "z"), ("longitude", "latitude", "z"), ("r", "theta", "z"))
 
 
 def coordinate_columns(table: pd.DataFrame, fields: Collection[str] = ()) -> dict[str, str]:
-    """The column of each coordinate that the table has, such as x, lon or r. `fields` are none."""
+    """The column of each coordinate, such as x, lon or r. Columns in `fields` are not coordinates."""
     numbered = {"xyz"[int(match[1])]: match[0] for match in filter(None, map(_NUMBERED.fullmatch, table))}
     # In sorted order y comes last and wins over Y, which may be a mass fraction.
     named = {
         _SUFFIX.sub("", split_unit(name)[0].lower()): name for name in sorted(table) if name not in fields
     }
-    systems = [[*leading, *rest] for leading, rest in _SYSTEMS if {*leading} <= {*named}]
+    axes: Sequence[str] = next((each for each in _SYSTEMS if len({*each} & {*named}) > 1), "xyz")
     # Beside x alone, r is a radius if x repeats, and otherwise more likely a density.
-    if not systems and {"x", "r"} <= {*named} and not table[named["x"]].is_unique and "z" not in named:
-        systems = [["x", "r"]]
-    axes = "xyz" if not systems or {"x", "z"} <= {*named} else systems[0]
+    if {*named} & {*"xyzr"} == {*"xr"} and not table[named["x"]].is_unique:
+        axes = "xr"
     return numbered or {axis: named[axis] for axis in axes if axis in named}
 
 

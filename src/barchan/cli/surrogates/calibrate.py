@@ -78,8 +78,8 @@ def _reading_columns(
     from barchan.io.points import component_columns
     from barchan.io.tables import match_name, table_error
 
-    groups = component_columns(list(table.columns))
     names = model.field_names_ or ["field"]
+    groups = component_columns(list(table.columns), names)
     wanted = [name for name in names if not field or name == match_name(field, names)]
     if not wanted:
         raise InputError(f"The model has no field {field!r}. Its fields are {', '.join(names)}.")
@@ -95,7 +95,7 @@ def _reading_columns(
 
 
 def _known_parameters(model: "FieldModel", table: "DataFrame", words: list[str]) -> dict[str, float]:
-    from barchan.io.readers.snapshots import is_time
+    from barchan.io.names import is_time
     from barchan.io.tables import find_column, numbers, table_error
 
     known = {}

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from barchan.geometry import ArrayLayout, Domain
-from barchan.io.names import is_time
 from barchan.io.readers import cf
 from barchan.io.readers.cells import node_fields
 from barchan.io.readers.coordinates import flat_lattice, grid_domain, lattice_domain
@@ -32,9 +31,8 @@ def read_netcdf(path: Path, request: Request) -> Iterator[Snapshot]:
     require("netCDF4", "files")
     with require("xarray", "files").open_dataset(path, engine="netcdf4", decode_cf=False) as raw:
         # The library reads zeros past the end of a classic file.
-        if path.stat().st_size < raw.nbytes and "chunksizes" not in {
-            key for each in raw.variables.values() for key in each.encoding
-        }:
+        is_classic = not any("chunksizes" in each.encoding for each in raw.variables.values())
+        if is_classic and path.stat().st_size < raw.nbytes:
             raise InputError(f"{DAMAGED} (it is shorter than its variables). Export it again.")
         yield from read_xarray(cf.decoded(raw), request)
 
@@ -144,35 +142,26 @@ def _domain(array: Any, space: list[str], request: Request) -> Domain | None:
 def _parameters(array: Any, outer: list[str]) -> pd.DataFrame:
     """A row for each snapshot, from the coordinates along the `outer` dimensions."""
     sizes = {dim: array.sizes[dim] for dim in outer}
-    items = {name: item for name, item in array.coords.items() if {*item.dims} <= {*outer}}
-    items = {name: item for name, item in items.items() if item.dims or cf.is_time(item)}
-    items = {name: items[name] for name in (*outer, *items) if name in items}
+    items = {name: array[name] for name in dict.fromkeys([*outer, *array.coords])}
     numbers = {
         name: cf.as_numbers(item.variable.set_dims(sizes).transpose(*outer).values)
         for name, item in items.items()
+        if {*item.dims} <= {*outer} and (item.dims or cf.is_time(item))
     }
-    times = sorted(
-        (name for name in items if cf.is_time(items[name]) and numbers[name] is not None),
+    numeric = [name for name in numbers if numbers[name] is not None]
+    described = {dim for name in numeric for dim in items[name].dims if dim != name}
+    for dim in {*outer} - {*numeric} - described:
+        raise InputError(f"Its dimension {dim!r} is labelled with text. Select one, or give numbers.")
+    # A dimension that only counts what other coordinates describe is no parameter.
+    kept = [name for name in numeric if name not in described or (name in array.coords and name not in _RUNS)]
+    time = min(
+        (name for name in kept if cf.is_time(items[name])),
         key=lambda name: cf.time_rank(items[name]),
+        default=None,
     )
-    columns = {}
-    for name in dict.fromkeys([*outer, *items]):
-        described = any(
-            other != name and name in item.dims and numbers[other] is not None
-            for other, item in items.items()
-        )
-        if name in times[:1]:
-            columns[TIME] = numbers[name]
-        elif described and (name in _RUNS or numbers.get(name) is None):
-            continue  # It only counts or labels what other coordinates describe.
-        elif name not in items:
-            key = TIME if is_time(str(name)) and not times else str(name)
-            columns[key] = np.indices(list(sizes.values()))[outer.index(name)].ravel()
-        elif numbers[name] is None and name in outer:
-            raise InputError(f"Its dimension {name!r} is labelled with text. Select one, or give numbers.")
-        elif numbers[name] is not None and not (times and cf.restates(items[name], items[times[0]])):
-            columns[str(name)] = numbers[name]
-    return pd.DataFrame(columns, index=range(int(np.prod(list(sizes.values())))), dtype=float)
+    kept = [name for name in kept if time in (name, None) or not cf.restates(items[name], items[time])]
+    columns = {TIME if name == time else str(name): numbers[name] for name in kept}
+    return pd.DataFrame(columns, index=range(int(np.prod(list(sizes.values())))))
 
 
 def _field(array: Any, place: dict[str, Any], space: list[str]) -> Floats:

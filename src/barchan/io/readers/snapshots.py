@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from barchan.geometry import Domain
-from barchan.io.names import is_time as is_time
 from barchan.io.names import split_unit
 from barchan.io.tables import match_name
 from barchan.runtime.arrays import Floats
@@ -69,7 +68,7 @@ class Request:
             short: own for short, own in zip(bare, available, strict=True) if bare.count(short) == 1
         }
         for name in self.fields:
-            found = match_name(name, available) or without_unit.get(name)
+            found = match_name(name, available) or without_unit.get(match_name(name, without_unit) or "")
             if found is None:
                 raise MissingFieldError(f"It has no field {name!r}. Its fields are: {listed or 'none'}.")
             chosen[name] = found

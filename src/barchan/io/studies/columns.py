@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 import pandas as pd
 
-from barchan.io.readers.snapshots import is_time
+from barchan.io.names import is_time
 from barchan.io.sheets import NUMBER
 from barchan.io.tables import find_column, numbers, require_column, table_error
 

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from barchan.io.names import is_time
 from barchan.io.readers.formats import can_read_in_threads, read_snapshots, reading
-from barchan.io.readers.snapshots import Request, Snapshot, is_time
+from barchan.io.readers.snapshots import Request, Snapshot
 from barchan.io.studies.resample import Target, hole_in, pixel_domain
 from barchan.io.studies.shapes import kept_snapshot
 from barchan.runtime.errors import InputError, in_file

@@ -9,7 +9,8 @@ import pandas as pd
 from barchan.geometry import Mesh
 from barchan.geometry.shaped_field import ShapedField
 from barchan.geometry.shapes.masks import shows_changing_shape
-from barchan.io.readers.snapshots import TIME, Snapshot, is_time
+from barchan.io.names import is_time
+from barchan.io.readers.snapshots import TIME, Snapshot
 from barchan.io.studies.rows import Row
 from barchan.io.tables import match_name
 from barchan.runtime.arrays import Floats
