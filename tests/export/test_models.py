@@ -8,7 +8,6 @@ from scipy.stats import qmc
 
 import barchan as bc
 from barchan.storage.schema import SCHEMAS
-from barchan.surrogate.exporting import export
 from barchan.surrogate.methods import METHODS
 from barchan.surrogate.protocol import Effort
 from barchan.surrogate.snapshots import Snapshots
@@ -79,8 +78,39 @@ def test_every_method_exports(method, ndim, check_online_model):
 def test_every_released_model_exports(path, tmp_path, run_onnx, run_fmu, host):
     model = bc.load(path)
     rows = new_rows(model)
-    export(model, tmp_path / "m.onnx")
-    export(model, tmp_path / "m.fmu", platforms=[host])
+    model.export(tmp_path / "m.onnx")
+    model.export(tmp_path / "m.fmu", platforms=[host])
     for found in (run_onnx(tmp_path / "m.onnx", rows), run_fmu(tmp_path / "m.fmu", rows)):
         for name, expected in by_name(model.predict(rows)).items():
             assert_close(found[name], expected)
+
+
+def test_scalars_make_an_fmi_2_unit_and_fields_an_fmi_3_one(tmp_path, run_fmu, host):
+    from fmpy import read_model_description
+
+    grid, runs = (
+        bc.Grid(np.linspace(0, 1, 9)),
+        bc.surrogate.first_design({"k": (1e-3, 1), "time": (0, 1)}, 12),
+    )
+    k, time = runs.to_numpy().T[..., None]
+    fields = {"U": np.stack([np.log(k) * grid.x, time + grid.x], axis=-1)}
+    model = bc.PODSurrogate(grid).fit(runs.assign(g=9.8), fields, results={"loss": runs.k**2})
+    rows, path = new_rows(model), tmp_path / "m.fmu"
+    model.export(path, quantities="fastest = max(U) / g", probes={"mid": [0.45]}, platforms=host)
+    found, middle = run_fmu(path, rows), model.predict_at(rows, [0.45])["U"][:, 0]
+    assert read_model_description(path).fmiVersion == "2.0"
+    assert list(found) == ["loss", "fastest", "U.x.mid", "U.y.mid"]
+    expected = model.predict(rows)["loss"], model.quantity("max(U) / g", rows), *middle.T
+    np.testing.assert_allclose(list(found.values()), expected, rtol=1e-6)
+    assert model.export(path, fields="U", platforms=[]) == ["U", "loss"]
+    assert read_model_description(path, validate=True).fmiVersion == "3.0"
+    for name, options, message in [
+        ("m.txt", {}, "End its name in .onnx or .fmu"),
+        ("m.onnx", {"fmi": 2}, "belong to an FMU"),
+        ("m.fmu", {"fmi": 2, "fields": "U"}, "Use FMI 3"),
+        ("m.fmu", {"fields": "T"}, "no field 'T'"),
+        ("m.fmu", {"platforms": "amiga"}, "no platform 'amiga'"),
+        ("m.onnx", {"quantities": "loss = min(U)"}, "Two outputs are called 'loss'"),
+    ]:
+        with pytest.raises(bc.InputError, match=message):
+            model.export(tmp_path / name, **options)

@@ -21,7 +21,13 @@ _PLATFORMS = {
 }
 # glibc 2.17 is that of Red Hat 7, which clusters still run.
 _SYSTEMS = {"linux": "linux-gnu.2.17", "windows": "windows-gnu", "macos": "macos"}
-_FLAGS = ["-std=c99", "-O3", "-fno-math-errno", "-fno-trapping-math", "-fvisibility=hidden", "-shared", "-s"]
+_FLAGS = ["-std=c99", "-O3", "-fno-math-errno", "-fno-trapping-math", "-fvisibility=hidden", "-fPIC"]
+# What the C may call on Windows. Both libraries are part of Windows 10 and later.
+_WINDOWS_IMPORTS = {
+    "kernel32": "MultiByteToWideChar",
+    "ucrtbase": "_wfopen calloc fclose fgetc fread free malloc memcmp memcpy memmove memset strcmp strcpy "
+    "strncmp strncpy strtol exp expf floor floorf log logf pow powf sin sinf tanh tanhf",
+}
 # A slice of a universal binary starts on a page, and Apple's are 2^14 bytes.
 _PAGE_BITS = 14
 
@@ -56,14 +62,26 @@ def build_binaries(code: str, identifier: str, fmi: int, platforms: list[str]) -
 
 def _compile(code: str, fmi: int, name: str, processor: str) -> bytes:
     require("ziglang", "export")
-    library = f"model{_PLATFORMS[name][2]}"
-    command = [sys.executable, "-m", "ziglang", "cc", "-target", f"{processor}-{_SYSTEMS[name]}", *_FLAGS]
-    command += [f"-DFMI{fmi}_OVERRIDE_FUNCTION_PREFIX", "-I", str(fmi_headers()), "model.c", "-o", library]
+    cc, library = ["cc", "-target", f"{processor}-{_SYSTEMS[name]}"], f"model{_PLATFORMS[name][2]}"
+    unprefixed = f"-DFMI{fmi}_OVERRIDE_FUNCTION_PREFIX"
+    files, link = {"model.c": code}, [*cc, "-shared", "-s", "model.o", "-o", library]
+    commands = [[*cc, *_FLAGS, unprefixed, "-I", str(fmi_headers()), "-c", "model.c", "-o", "model.o"]]
+    if name == "windows":
+        # Zig would first build MinGW's start-up code, which takes a minute and which the model does not need.
+        files["entry.c"] = "int DllMainCRTStartup(void *module, unsigned reason, void *unused) { return 1; }"
+        link += ["-nostdlib", "-rtlib=compiler-rt", "entry.c"]
+        for dll, functions in _WINDOWS_IMPORTS.items():
+            files[f"{dll}.def"] = "\n".join([f"LIBRARY {dll}.dll", "EXPORTS", *functions.split(), ""])
+            commands.append(["dlltool", "-m", "i386:x86-64", "-d", f"{dll}.def", "-l", f"{dll}.lib"])
+            link.append(f"{dll}.lib")
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "model.c").write_text(code, "ascii")
-        run = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-        if run.returncode:
-            raise BarchanError(f"Compiling the FMU for {name} failed:\n{run.stderr[-2000:]}")
+        for file, text in files.items():
+            Path(folder, file).write_text(text, "ascii")
+        for command in (*commands, link):
+            zig = [sys.executable, "-m", "ziglang", *command]
+            run = subprocess.run(zig, cwd=folder, capture_output=True, text=True, errors="replace")
+            if run.returncode:
+                raise BarchanError(f"Compiling the FMU for {name} failed:\n{run.stderr[-2000:]}")
         return Path(folder, library).read_bytes()
 
 

@@ -158,6 +158,16 @@ def take(table: Any, indices: Any, axis: int = 0) -> Any:
     return Expression("take", [table, indices], shape, table.dtype, axis)
 
 
+def shared(formula: Callable[[Any], Any], point: Any) -> Any:
+    """`formula(point)`, recorded once however many outputs need it."""
+    if not isinstance(point, Expression):
+        return formula(point)
+    recorded = vars(point).setdefault("recorded", {})
+    if formula not in recorded:
+        recorded[formula] = formula(point)
+    return recorded[formula]
+
+
 def in_order(outputs: Iterable[Expression]) -> list[Expression]:
     """Every expression that the outputs need, each after its inputs."""
     found: dict[int, Expression] = {}

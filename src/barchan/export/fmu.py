@@ -20,6 +20,7 @@ from barchan.runtime.errors import InputError
 
 _ARRAYS_FILE = "arrays.bin"
 _SOURCE_FILE = "model.c"
+_WARNING = '"Input {} is outside the training range {:g} to {:g}, so the outputs are an extrapolation."'
 # Functions that succeed by doing nothing, in a model that has neither states nor events.
 _IDLE = re.compile(
     r"SetDebugLogging|SetupExperiment|(Enter|Exit)\w+Mode|Terminate|DoStep|EvaluateDiscreteStates"
@@ -79,6 +80,7 @@ def _interface(program: Program, source: Source, fmi: int, identifier: str, toke
         {name: ", ".join(map(literal, values)) for name, values in lists.items()},
         version=version("barchan"),
         fmi=fmi,
+        warnings=",\n  ".join(map(_WARNING.format, range(1, len(low) + 1), low, high)),
         identifier=identifier,
         token=token,
         model=source.code,

@@ -2,9 +2,24 @@
 
 from barchan.surrogate.analysis.calibration import Calibration
 from barchan.surrogate.analysis.design import first_design
+from barchan.surrogate.analysis.optimisation import Optimum
+from barchan.surrogate.analysis.propagation import Propagation
+from barchan.surrogate.analysis.sensitivity import Sensitivity
 from barchan.surrogate.base import FieldModel
 from barchan.surrogate.estimator import Surrogate
 from barchan.surrogate.fitted import Summary
 from barchan.surrogate.model import PODSurrogate
+from barchan.surrogate.results import ResultSummary
 
-__all__ = ["Calibration", "FieldModel", "PODSurrogate", "Summary", "Surrogate", "first_design"]
+__all__ = [
+    "Calibration",
+    "FieldModel",
+    "Optimum",
+    "PODSurrogate",
+    "Propagation",
+    "ResultSummary",
+    "Sensitivity",
+    "Summary",
+    "Surrogate",
+    "first_design",
+]

@@ -1,5 +1,7 @@
 """The default surrogate."""
 
+from typing import cast
+
 from barchan.geometry import Domain
 from barchan.runtime.errors import InputError
 from barchan.storage import stored
@@ -16,7 +18,7 @@ _CHOICES = {"auto": tuple(METHODS), "joint": ("pod", "particles"), "network": ("
 
 @stored(
     "surrogate",
-    "domain method random_state n_jobs fields_ parameter_space_ training_params_ shape_ level_sets_",
+    "domain method random_state n_jobs fields_ results_ parameter_space_ training_params_ shape_ level_sets_",
 )
 class Surrogate(FieldModel):
     """A field as particles that move, stretch and fade with the parameters. It needs no tuning.
@@ -28,6 +30,7 @@ class Surrogate(FieldModel):
     Parameters
     ----------
     domain : Grid or Mesh
+        Leave it out if the study has scalar results and no fields.
     method : {"auto", "joint", "network"}
         Which methods compete: all of them; particles and POD, which answer in microseconds; or the network.
     random_state : int
@@ -47,9 +50,14 @@ class Surrogate(FieldModel):
     """
 
     def __init__(
-        self, domain: Domain, method: str = "auto", *, random_state: int | None = 0, n_jobs: int | None = -1
+        self,
+        domain: Domain | None = None,
+        method: str = "auto",
+        *,
+        random_state: int | None = 0,
+        n_jobs: int | None = -1,
     ) -> None:
-        self.domain = domain
+        self.domain = cast(Domain, domain)
         self.method = method
         self.random_state = random_state
         self.n_jobs = n_jobs

@@ -5,10 +5,12 @@ from math import prod
 
 import numpy as np
 
+from barchan.export.expression import shared
 from barchan.geometry import Domain, Mesh
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
 from barchan.storage import Deferred, stored
+from barchan.surrogate.held_out import HeldOut
 from barchan.surrogate.protocol import OnlineModel
 from barchan.surrogate.uncertainty import ErrorBars
 
@@ -47,7 +49,7 @@ class Summary:
     high: float
 
 
-@stored("fitted_field", "summary model error_bars hyperparameters snapshots nodes shape")
+@stored("fitted_field", "summary model error_bars hyperparameters snapshots nodes shape held_out")
 @dataclass(frozen=True, eq=False)
 class FittedField:
     """A field's online model and error bars, its training snapshots (P, n, C), and its place on the domain.
@@ -62,6 +64,7 @@ class FittedField:
     snapshots: Deferred | None
     nodes: Integers | None
     shape: tuple[int, ...]
+    held_out: HeldOut | None = None
 
     @property
     def training_values(self) -> Floats:
@@ -91,6 +94,15 @@ class FittedField:
             whole.reshape(len(values), -1, values.shape[2])[:, self.nodes] = values
             return whole
         return values.reshape(len(values), *self.shape)
+
+    def formula(self, point: Floats) -> Floats:
+        """The values (n, C) at all the domain's nodes at one `point` (Q,), with NaN in holes, for export."""
+        values, components = shared(self.model.formula, point), self.summary.components
+        if self.nodes is None:
+            return values
+        places = np.full(prod(self.shape) // components, len(self.nodes))
+        places[self.nodes] = range(len(self.nodes))
+        return np.concatenate([values, np.full((1, components), np.nan)])[places]
 
     def flatten(self, fields: Floats) -> Floats:
         """Fields in the user's shape as (M, n, C), without the holes."""

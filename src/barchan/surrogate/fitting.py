@@ -1,6 +1,7 @@
 """The offline stage: from the user's study to a fitted field for each of its fields."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from barchan.storage import Deferred
 from barchan.surrogate import inputs
 from barchan.surrogate.fitted import FittedField, Summary, live_domain
 from barchan.surrogate.gaussian_process import Hyperparameters
+from barchan.surrogate.held_out import HeldOut
 from barchan.surrogate.methods import METHODS
 from barchan.surrogate.parameters import ParameterSpace, Params, find_runs, parameter_table
 from barchan.surrogate.protocol import OnlineModel
@@ -99,6 +101,13 @@ def fit_field(
     if hyperparameters is None:
         hyperparameters = Hyperparameters.isotropic(field.snapshots.params.shape[1]).packed()[None]
     error_bars = ErrorBars.calibrate(folds, validation.sample, hyperparameters) if folds else None
+
+    def fold_std(fold: Fold, params: Floats) -> Floats:
+        assert error_bars
+        bars = replace(error_bars, training=validation.sample.params[~fold.held_out])
+        return bars(fold.model, params, fold.model(params))
+
+    held_out = HeldOut.of(folds, validation.sample, fold_std) if folds else None
     return FittedField(
-        summary, model, error_bars, hyperparameters, Deferred(values), field.nodes, field.shape
+        summary, model, error_bars, hyperparameters, Deferred(values), field.nodes, field.shape, held_out
     )

@@ -15,18 +15,19 @@ from barchan import storage
 from barchan.geometry import Domain
 from barchan.geometry.shaped_field import meshes_of
 from barchan.runtime.arrays import Floats
-from barchan.runtime.display import Displayed, card, percent
+from barchan.runtime.display import Displayed, Table, card, percent
 from barchan.runtime.errors import InputError
 from barchan.runtime.parameters import Parametrised
 from barchan.surrogate import scoring
 from barchan.surrogate.analysis.calibration import Calibration, calibrate
 from barchan.surrogate.analysis.design import next_runs
+from barchan.surrogate.decisions import DecisionMaker
 from barchan.surrogate.fitted import FittedField, live_domain
 from barchan.surrogate.fitting import fit_field, fit_plain, prepare
 from barchan.surrogate.inputs import Fields
-from barchan.surrogate.parameters import Params, parameter_table
-from barchan.surrogate.prediction import FieldPredictor
+from barchan.surrogate.parameters import ParameterSpace, Params, parameter_table
 from barchan.surrogate.protocol import OnlineModel
+from barchan.surrogate.results import Results, fit_results, prepare_results, result_columns
 from barchan.surrogate.selection import Trial
 from barchan.surrogate.shapes.conforming import conform
 from barchan.surrogate.shapes.fitting import fit_level_sets, fit_moving_mesh, with_shape_error
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-class FieldModel(FieldPredictor, Displayed, Parametrised):
+class FieldModel(DecisionMaker, Displayed, Parametrised):
     """A model of fields as functions of parameters.
 
     Attributes
@@ -51,6 +52,9 @@ class FieldModel(FieldPredictor, Displayed, Parametrised):
     field_names_ : list of str, or None if the model was fitted to a bare array
     summaries_ : list of Summary
         For each field, the method chosen and its error on held-out runs beside POD's.
+    result_names_ : list of str
+    result_summaries_ : list of ResultSummary
+        For each scalar result, its error on held-out runs.
     shape_ : MovingMesh or None
         How the mesh moves, if it does. Its `error` is that of the boundary on held-out runs, in cells.
     """
@@ -59,7 +63,7 @@ class FieldModel(FieldPredictor, Displayed, Parametrised):
         """Fit one field, and return its model and folds. `baseline` is POD's trial, which by default wins."""
         return baseline.fit(validation), baseline.folds
 
-    def fit(self, params: Params, fields: Fields) -> Self:
+    def fit(self, params: Params, fields: Fields | None = None, results: "Results | None" = None) -> Self:
         """Fit to P snapshots, and validate on runs held out in turn.
 
         Parameters
@@ -68,31 +72,44 @@ class FieldModel(FieldPredictor, Displayed, Parametrised):
             One row a snapshot, in your units.
         fields : array of shape (P, *domain.shape[, components]), or a dict of those by name
             Nodes that are NaN in every snapshot are a hole, and NaN that moves is a solid that does.
-            A `ShapedField` gives each snapshot its own mesh. With a dict, every result is a dict too.
+            A `ShapedField` gives each snapshot its own mesh. With a dict, every answer is a dict too.
+        results : DataFrame, or a dict of arrays of shape (P,)
+            Scalar outputs of each row, such as a drag. A study may have these, no fields and no domain.
         """
+        columns = result_columns(results, params, fields)
+        # The work is spread over threads already, and one BLAS thread keeps results the same for any n_jobs.
+        with threadpool_limits(1):
+            if fields is None or (columns and isinstance(fields, Mapping) and not fields):
+                space, table = prepare_results(params, columns)
+                self.fields_, self.shape_, self.level_sets_ = [], None, {}
+            else:
+                space, table = self._fit_fields(params, fields)
+            self.results_ = fit_results(space, params, columns, self.n_jobs)
+        self.parameter_space_, self.training_params_ = space, table
+        self._last_probes, self._bound = (b"", []), {}
+        return self
+
+    def _fit_fields(self, params: Params, fields: Fields) -> tuple[ParameterSpace, Floats]:
+        """Fit the shape and the fields, and return the parameter space and the distinct training rows."""
         study = conform(self.domain, fields, self.n_jobs)
         space, table, training = prepare(study.domain, params, study.fields)
         unit = space.to_unit(parameter_table(params)[1])
         seed = getattr(self, "random_state", 0)
-        # The work is spread over threads already, and one BLAS thread keeps results the same for any n_jobs.
-        with threadpool_limits(1):
-            self.shape_, costs = fit_moving_mesh(study, unit)
-            fitter = partial(fit_plain, choose=self._choose, random_state=seed, n_jobs=self.n_jobs)
-            self.level_sets_ = fit_level_sets(study, unit, fitter)
-            fitted = [fit_field(each, self._choose, seed, self.n_jobs) for each in training]
-        self.fields_ = [with_shape_error(field, costs) for field in fitted]
-        self.domain, self.parameter_space_, self.training_params_ = study.domain, space, table
-        self._last_probes = b"", []
-        return self
+        self.shape_, costs = fit_moving_mesh(study, unit)
+        fitter = partial(fit_plain, choose=self._choose, random_state=seed, n_jobs=self.n_jobs)
+        self.level_sets_ = fit_level_sets(study, unit, fitter)
+        fitted = [fit_field(each, self._choose, seed, self.n_jobs) for each in training]
+        self.domain, self.fields_ = study.domain, [with_shape_error(field, costs) for field in fitted]
+        return space, table
 
     def suggest(self, n: int = 1) -> "DataFrame":
         """The `n` runs within the training range that would most reduce the model's uncertainty.
 
         If the study's runs are series in a parameter called `time` or `t`, each new run has a row a time.
         """
-        return next_runs(
-            self._space, self.training_params_, [field.hyperparameters[-1] for field in self.fields_], n
-        )
+        space, priors = self._space, [field.hyperparameters[-1] for field in self.fields_]
+        priors += [result.model.regression.hyperparameters[0] for result in self.results_]
+        return next_runs(space, self.training_params_, priors, n)
 
     def calibrate(
         self,
@@ -114,7 +131,7 @@ class FieldModel(FieldPredictor, Displayed, Parametrised):
         fixed : dict, optional
             The values of the parameters that you know.
         """
-        space, names = self._space, [summary.name for summary in self.summaries_]
+        space, names = self._space, [field.summary.name for field in self.require_fields()]
         if field not in names and (field is not None or len(names) > 1):
             raise InputError(f"field must name the one that was measured, of {names}, not {field!r}.")
         index = names.index(field) if field else 0
@@ -179,7 +196,7 @@ class FieldModel(FieldPredictor, Displayed, Parametrised):
     def _given(self, params: Params, fields: Fields) -> Iterator[tuple[FittedField, Floats, ArrayLike]]:
         unit, _ = self._query(params)
         given = named_fields(fields)
-        for field in self.fields_:
+        for field in self.require_fields():
             name = field.summary.name
             if name not in given and (len(given) > 1 or len(self.fields_) > 1):
                 raise InputError(f"fields has no {name!r}. Give a dict with each of {self.field_names_}.")
@@ -188,7 +205,7 @@ class FieldModel(FieldPredictor, Displayed, Parametrised):
     def baseline(self) -> "FieldModel":
         """A `PODSurrogate` fitted to the same snapshots, to compare with."""
         params = dict(zip(self.parameter_names_, self.training_params_.T, strict=True))
-        fields = self._present([field.training_values for field in self.fields_], slice(None))
+        fields = self._present([field.training_values for field in self.require_fields()], slice(None))
         still = copy.copy(self.domain) if self.shape_ else self.domain  # A copy has no meshes by snapshot.
         pod = PODSurrogate(still, n_jobs=self.n_jobs).fit(params, fields)
         pod.shape_, pod.level_sets_ = self.shape_, self.level_sets_
@@ -198,16 +215,17 @@ class FieldModel(FieldPredictor, Displayed, Parametrised):
         """Write the model and its domain to one file that `barchan.load` opens.
 
         Without its training `snapshots` the file is smaller and predicts the same, but has no `baseline`
-        and no Wasserstein error.
+        and no Wasserstein error, and the error bars of its quantities are upper bounds.
         """
         _, model = self._space, copy.copy(self)
-        model.fields_ = [field if snapshots else replace(field, snapshots=None) for field in self.fields_]
+        if not snapshots:
+            model.fields_ = [replace(field, snapshots=None, held_out=None) for field in self.fields_]
         storage.save(model, path)
 
     @property
     def has_snapshots_(self) -> bool:
         """Whether the model holds its training snapshots."""
-        return self.fields_[0].snapshots is not None
+        return all(field.snapshots is not None for field in self.fields_)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.base import BaseEstimator
@@ -228,11 +246,18 @@ class FieldModel(FieldPredictor, Displayed, Parametrised):
             ("Parameter", "From", "To"),
             *zip(self.parameter_names_, *self.parameter_ranges_.T, strict=True),
         ]
-        facts = f"{len(self.training_params_):,} snapshots on a {repr(self.domain).strip('<>')}"
-        return card(type(self).__name__, facts, [fields, ranges])
+        results = [("Result", "Method", "Held-out error")] + [
+            (each.name, each.method, percent(each.validation_error)) for each in self.result_summaries_
+        ]
+        rows = f"snapshots on a {repr(self.domain).strip('<>')}" if self.fields_ else "runs"
+        tables: list[Table] = [fields, results, ranges]
+        facts = f"{len(self.training_params_):,} {rows}"
+        return card(type(self).__name__, facts, [table for table in tables if len(table) > 1])
 
 
-@storage.stored("pod_surrogate", "domain n_jobs fields_ parameter_space_ training_params_ shape_ level_sets_")
+@storage.stored(
+    "pod_surrogate", "domain n_jobs fields_ results_ parameter_space_ training_params_ shape_ level_sets_"
+)
 class PODSurrogate(FieldModel):
     """Proper orthogonal decomposition with Gaussian-process regression of the coefficients.
 

@@ -14,6 +14,7 @@ from barchan.runtime.parallel import fill_rows
 from barchan.surrogate.fitted import FittedField, Summary
 from barchan.surrogate.parameters import ParameterSpace, Params
 from barchan.surrogate.probe import Probe, coordinates, slopes
+from barchan.surrogate.results import FittedResult, ResultSummary, ScalarProcess
 from barchan.surrogate.shapes.level_set import LevelSet
 from barchan.surrogate.shapes.moving import MovingMesh
 from barchan.surrogate.shapes.probe import Locator, ShapedProbe
@@ -25,6 +26,8 @@ class FieldPredictor:
     domain: Domain
     n_jobs: int | None
     fields_: list[FittedField]
+    results_: Sequence[FittedResult] = ()
+    training_params_: Floats
     parameter_space_: ParameterSpace
     shape_: MovingMesh | None = None
     level_sets_: Mapping[str | None, LevelSet] = {}
@@ -56,16 +59,27 @@ class FieldPredictor:
         -------
         array of shape ([M,] *domain.shape[, components]), or a pair of them with `return_std`
             The values are at the nodes of `domain_at(params)`, and NaN in a solid.
+            Named fields, and scalar results ([M,]), come in a dict. Beside results, a bare array is "field".
         """
         unit, pick = self._query(params)
         means = [self._in_batches(field, field.model, unit) for field in self.fields_]
+        answer = self._with_results(
+            self._present(self._masked(unit, means), pick), lambda model: model(unit)[pick]
+        )
         if not return_std:
-            return self._present(self._masked(unit, means), pick)
+            return answer
         stds = [
             self._with_shape_variance(field, self._in_batches(field, field.std, unit, mean))
             for field, mean in zip(self.fields_, means, strict=True)
         ]
-        return self._present(self._masked(unit, means), pick), self._present(self._masked(unit, stds), pick)
+        spreads = self._present(self._masked(unit, stds), pick)
+        return answer, self._with_results(spreads, lambda model: model.std(unit)[pick])
+
+    def _with_results(self, fields: Any, function: Callable[[ScalarProcess], Floats]) -> Any:
+        if not self.results_:
+            return fields
+        named = fields if isinstance(fields, dict) else {"field": fields}
+        return named | {result.summary.name: function(result.model) for result in self.results_}
 
     def _masked(self, unit: Floats, values: list[Floats]) -> list[Floats]:
         """The fields' values (M, n, C), with NaN written into the solids."""
@@ -113,18 +127,27 @@ class FieldPredictor:
 
     def _probes(self, points: Any, extended: bool = False) -> Sequence[Probe | ShapedProbe]:
         """A probe for each field. If `extended`, it continues the field into solids, where it is else NaN."""
+        self.require_fields()
         places = coordinates(points.points if isinstance(points, Grid | Mesh) else points, self.domain)
         # The nodes of a mesh that is meant to have the predicted shape may lie a whole cell outside it.
         tolerance = 1.0 if isinstance(points, Mesh) else WALL_TOLERANCE
         key, probes = self._last_probes
         if key != (wanted := (places.tobytes(), tolerance, extended)):
-            if self.shape_ or self.level_sets_:
-                locator = self._locator(places, tolerance)
-                probes = [self._shaped_probe(field, locator, extended) for field in self.fields_]
-            else:
-                probes = [Probe(field, self.domain, places) for field in self.fields_]
+            probes = self._new_probes(self.fields_, places, tolerance, extended)
             self._last_probes = wanted, probes
         return probes
+
+    def _new_probes(
+        self,
+        fields: Sequence[FittedField],
+        points: Floats,
+        tolerance: float = WALL_TOLERANCE,
+        extended: bool = False,
+    ) -> Sequence[Probe | ShapedProbe]:
+        if not (self.shape_ or self.level_sets_):
+            return [Probe(field, self.domain, points) for field in fields]
+        locator = self._locator(points, tolerance)
+        return [self._shaped_probe(field, locator, extended) for field in fields]
 
     def _locator(self, points: Floats, tolerance: float = np.inf) -> Locator:
         return Locator(self.domain, self.shape_, points, tolerance)
@@ -151,7 +174,13 @@ class FieldPredictor:
                 by_axis = field.unflatten(self._slopes(field, point))
                 row[..., space.varying] = np.moveaxis(by_axis, 0, -1) * scale
             results.append(result[pick])
-        return self._by_name(results)
+
+        def gradients(model: ScalarProcess) -> Floats:
+            result = np.zeros((len(unit), len(space.names)))
+            result[:, space.varying] = np.array([slopes(model, point) for point in unit]) * scales
+            return result[pick]
+
+        return self._with_results(self._by_name(results), gradients)
 
     def _slopes(self, field: FittedField, point: Floats) -> Floats:
         result = slopes(field.model, point)
@@ -176,13 +205,21 @@ class FieldPredictor:
 
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.") from None
 
+    def require_fields(self) -> list[FittedField]:
+        """The fitted fields, of which there must be some."""
+        if not self.fields_:
+            raise InputError(
+                "This needs a field, but the model has only scalar results. Fit it to fields too."
+            )
+        return self.fields_
+
     def _present(self, values: list[Floats], pick: int | slice) -> Any:
         return self._by_name(
             [field.unflatten(item)[pick] for field, item in zip(self.fields_, values, strict=True)]
         )
 
     def _by_name(self, results: list[Any]) -> Any:
-        if self.fields_[0].summary.name is None:
+        if self.fields_ and self.fields_[0].summary.name is None:
             return results[0]
         return {field.summary.name: result for field, result in zip(self.fields_, results, strict=True)}
 
@@ -201,3 +238,17 @@ class FieldPredictor:
     @property
     def field_names_(self) -> list[str] | None:
         return [summary.name for summary in self.summaries_ if summary.name is not None] or None
+
+    @property
+    def result_summaries_(self) -> list[ResultSummary]:
+        return [result.summary for result in self.results_]
+
+    @property
+    def result_names_(self) -> list[str]:
+        return [result.summary.name for result in self.results_]
+
+    @property
+    def has_error_bars_(self) -> bool:
+        """False if there were too few runs to hold any out."""
+        bands = [result.model.band for result in self.results_]
+        return all(field.error_bars for field in self.fields_) and not np.isnan(bands).any()

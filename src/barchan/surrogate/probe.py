@@ -44,6 +44,12 @@ class Probe:
         """Values (M, k, C) at `params` (M, Q) of the unit cube."""
         return self._interpolate(self._model(params))
 
+    def formula(self, point: Floats) -> Floats:
+        """The values (k, C) at one `point` (Q,), for export."""
+        around = self._model.formula(point)[self._slots]
+        result = (around * self._weights[..., None]).sum(axis=1)
+        return result if self._convex else np.clip(result, around.min(axis=1), around.max(axis=1))
+
     def std(self, params: Floats, required: bool = False) -> Floats:
         """The model's own standard deviations (M, k, C); zero if unknown and not `required`."""
         if self.field.error_bars is None and not required:

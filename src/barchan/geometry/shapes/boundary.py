@@ -20,7 +20,7 @@ _SMOOTH = 0.95
 # Facets that are nearer than this share of their width touch.
 _TOUCHING = 1e-3
 # Facets that share the nearest edge or corner are equally near, up to rounding.
-_TIE = 1e-9
+TIE = 1e-9
 
 
 class Nearest(NamedTuple):
@@ -237,7 +237,7 @@ def _nearest(
         start = int(gaps.argmin())
         for turn in range(len(gaps)):
             run = turn + start if turn + start < len(gaps) else turn + start - len(gaps)
-            if gaps[run] > least * (1 + _TIE):
+            if gaps[run] > least * (1 + TIE):
                 continue
             for facet in range(run * _RUN, min((run + 1) * _RUN, len(normals))):
                 if _inner(direction, _row(normals, facet)) < _FACING * _inner(direction, direction):
@@ -245,9 +245,7 @@ def _nearest(
                 offset = _from_facet(point, corners, facet)
                 # Of tied facets, the one that faces the point most squarely tells inside from outside.
                 distance, squareness = _inner(offset, offset), abs(_inner(offset, _row(normals, facet)))
-                if distance < least * (1 - _TIE) or (
-                    distance <= least * (1 + _TIE) and squareness > squarest
-                ):
+                if distance < least * (1 - TIE) or (distance <= least * (1 + TIE) and squareness > squarest):
                     least, squarest, facets[index] = distance, squareness, facet
                     offsets[index, 0], offsets[index, 1], offsets[index, 2] = offset
     return facets, offsets

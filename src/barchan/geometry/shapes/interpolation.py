@@ -15,14 +15,16 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 # By dimension: the nodes in a stencil, and the fewest adjacent ones that spare taking theirs as well.
-STENCIL_SIZES, _ENOUGH_ADJACENT = (0, 5, 21, 27), (0, 5, 12, 24)
-_MOST_CANDIDATES = 256
-_MOST_MOVES = 8
+STENCIL_SIZES, ENOUGH_ADJACENT = (0, 5, 21, 27), (0, 5, 12, 24)
+MOST_CANDIDATES = 256
+MOST_MOVES = 8
 # The prior variance of the linear part. It is large enough for linear fields to come out to 6 digits.
 _LINEAR_VARIANCE = 1e7
 # That of the quadratic part, which keeps the curvature at a wall, where a natural spline has none.
 _QUADRATIC_VARIANCE = 10.0
-_LEAST_PIVOT = 1e-7
+LEAST_PIVOT = 1e-7
+# A mesh's stencil that spreads less than this across its length lies in a plane.
+FLATNESS = 1e-9
 # Up to this many points, comparing each with every node is quicker than building a tree.
 _FEW_POINTS = 32
 
@@ -35,7 +37,12 @@ class Stencils(NamedTuple):
 
     @classmethod
     def find(
-        cls, nodes: Floats, neighbours: "csr_array", points: Floats, dimension: int, flatness: float = 1e-9
+        cls,
+        nodes: Floats,
+        neighbours: "csr_array",
+        points: Floats,
+        dimension: int,
+        flatness: float = FLATNESS,
     ) -> "Stencils":
         """At `points` (k, d), on a mesh of this `dimension`, whose `nodes` (n, d) have these `neighbours`.
 
@@ -112,15 +119,15 @@ def _stencils(
 ) -> tuple[Integers, Floats]:
     size = STENCIL_SIZES[dimension]
     chosen, weights = np.empty((len(points), size), np.int64), np.zeros((len(points), size))
-    candidates, slots = np.empty(_MOST_CANDIDATES, np.int64), np.empty(size, np.int64)
+    candidates, slots = np.empty(MOST_CANDIDATES, np.int64), np.empty(size, np.int64)
     # The last column of each holds the point itself.
-    offsets, local = np.zeros((3, _MOST_CANDIDATES + 1)), np.zeros((3, _MOST_CANDIDATES + 1))
-    gaps, gram = np.empty(_MOST_CANDIDATES), np.empty((size + 1, size + 1))
+    offsets, local = np.zeros((3, MOST_CANDIDATES + 1)), np.zeros((3, MOST_CANDIDATES + 1))
+    gaps, gram = np.empty(MOST_CANDIDATES), np.empty((size + 1, size + 1))
     for point in range(len(points)):
         centre = nearest[point]
         # Among thin cells the nearest node may be some layers away from the point's own cell.
-        for _ in range(_MOST_MOVES):
-            count = _gather(starts, adjacent, centre, _ENOUGH_ADJACENT[dimension], candidates)
+        for _ in range(MOST_MOVES):
+            count = gather(starts, adjacent, centre, ENOUGH_ADJACENT[dimension], candidates)
             for axis in range(nodes.shape[1]):
                 for slot in range(count):
                     offsets[axis, slot] = nodes[candidates[slot], axis] - nodes[centre, axis]
@@ -137,7 +144,7 @@ def _stencils(
 
 
 @vector_kernel
-def _gather(starts: Integers, adjacent: Integers, centre: int, enough: int, found: Integers) -> int:
+def gather(starts: Integers, adjacent: Integers, centre: int, enough: int, found: Integers) -> int:
     """List the centre and the nodes adjacent to it, and those adjacent to them if they are too few."""
     found[0], count, expanded, last = centre, 1, 0, 1
     while expanded < last:
@@ -216,6 +223,12 @@ def _squared_distance(local: Floats, a: int, b: int) -> float:
 
 
 @vector_kernel
+def spline_kernel(square: float, linear: float) -> float:
+    """The covariance of two places, from their squared distance and one plus their dot product."""
+    return square * np.sqrt(square) + linear * (_LINEAR_VARIANCE + _QUADRATIC_VARIANCE * linear)
+
+
+@vector_kernel
 def _spline_weights(local: Floats, slots: Integers, point: int, gram: Floats, weights: Floats) -> None:
     """Solve for the weights by Cholesky's method, with the point's own row as the right-hand side."""
     size = len(slots)
@@ -225,13 +238,11 @@ def _spline_weights(local: Floats, slots: Integers, point: int, gram: Floats, we
             b = slots[column]
             square = _squared_distance(local, a, b)
             linear = 1 + local[0, a] * local[0, b] + local[1, a] * local[1, b] + local[2, a] * local[2, b]
-            gram[column, row] = square * np.sqrt(square) + linear * (
-                _LINEAR_VARIANCE + _QUADRATIC_VARIANCE * linear
-            )
+            gram[column, row] = spline_kernel(square, linear)
     for column in range(size):
         pivot = gram[column, column]
         # A node that repeats another gets no weight.
-        scale = 1 / np.sqrt(pivot) if pivot > _LEAST_PIVOT else 0.0
+        scale = 1 / np.sqrt(pivot) if pivot > LEAST_PIVOT else 0.0
         own = gram[column, column : size + 1]
         for row in range(len(own)):
             own[row] *= scale

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # A point this far outside, in widths of the nearest facet, is on the wall, as a pressure tap is.
 WALL_TOLERANCE = 0.1
 # Points without cells that spread less than this across a stencil lie on a surface.
-_CLOUD_FLATNESS = 0.15
+CLOUD_FLATNESS = 0.15
 # Neighbours among points without cells stay within this factor of their distance when they merely move.
 _MOST_STRETCH = 4
 
@@ -95,7 +95,7 @@ class Topology:
         offsets = self.points[self.neighbours.indices].reshape(len(self.points), -1, self.points.shape[1])
         offsets = offsets[:: -(-len(offsets) // 1000)]
         spreads = np.median(np.linalg.svd(offsets - offsets.mean(axis=1, keepdims=True))[1], axis=0)
-        return int(np.count_nonzero(spreads > _CLOUD_FLATNESS * spreads[0]))
+        return int(np.count_nonzero(spreads > CLOUD_FLATNESS * spreads[0]))
 
     def layout_at(self, vertices: Floats) -> Any:
         """The file's layout, with its vertices moved."""
@@ -146,7 +146,7 @@ class Topology:
         """How to interpolate at `points` (k, d), when the nodes are at `nodes` (n, d)."""
         if self.cells:
             return Stencils.find(nodes, self.neighbours, points, self.cells.dimension)
-        return Stencils.find(nodes, self.neighbours, points, nodes.shape[1], _CLOUD_FLATNESS)
+        return Stencils.find(nodes, self.neighbours, points, nodes.shape[1], CLOUD_FLATNESS)
 
     def outside(self, vertices: Floats, points: Floats, stencils: Stencils, tolerance: float) -> Booleans:
         """Which of `points` (k, d), which have these stencils, lie over `tolerance` facet widths outside."""
@@ -156,7 +156,7 @@ class Topology:
             around = vertices[stencils.nodes[:, : 2 * points.shape[1] + 1]]
             reach = np.linalg.norm(around - around[:, :1], axis=2).max(axis=1)
             return np.linalg.norm(points - around[:, 0], axis=1) > reach
-        doubtful = self._at_wall[stencils.nodes[:, 0]]
+        doubtful = self.at_wall[stencils.nodes[:, 0]]
         if doubtful.any():
             boundary = self.boundary.moved(vertices)
             distances, facets = boundary.signed_distances(points[doubtful])
@@ -165,7 +165,7 @@ class Topology:
         return doubtful
 
     @cached_property
-    def _at_wall(self) -> Booleans:
+    def at_wall(self) -> Booleans:
         """The nodes that touch the boundary, or are next to one that does."""
         assert self.cells
         exposed = np.zeros(len(self.vertices))

@@ -57,6 +57,12 @@ class LevelSet:
             distances[:, varies] = self.model.at(np.searchsorted(self.nodes, nodes[varies]))(params)[..., 0]
         return distances
 
+    def formula(self, point: Floats) -> Floats:
+        """The distances (n,) at one `point` (Q,), for export."""
+        places = np.arange(len(self.mean))
+        places[self.nodes] = len(places) + np.arange(len(self.nodes))
+        return np.concatenate([self.mean, self.model.formula(point)[:, 0]])[places]
+
 
 def _held_out_error(folds: list[Fold], sample: Snapshots) -> float:
     mean, rows, misses, spreads = sample.values.mean(axis=0), [], [], []

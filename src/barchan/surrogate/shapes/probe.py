@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from barchan.export.expression import shared
 from barchan.geometry import Domain
 from barchan.geometry.shapes.interpolation import Stencils
 from barchan.geometry.stencils import refuse_outside, stencils
 from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.surrogate.fitted import FittedField
+from barchan.surrogate.shapes.formula import at_fixed_places, on_moving_mesh
 from barchan.surrogate.shapes.level_set import LevelSet
 from barchan.surrogate.shapes.moving import MovingMesh
 
@@ -55,6 +57,13 @@ class Locator:
             self._last = last = params.tobytes(), Located(nodes, together, np.array(outside))
         return last[1]
 
+    def formula(self, point: Floats, values: Floats) -> Floats:
+        """The nodes' `values` (n, C) at the points, (k, C), for export. They are NaN outside the shape."""
+        if self._shape is None:
+            return at_fixed_places(self._fixed, values)
+        vertices = shared(self._shape.vertices.formula, point)
+        return on_moving_mesh(self._shape.mesh.topology, vertices, values, self.points, self._tolerance)
+
     def _each(self, params: Floats) -> list[tuple[Stencils, Booleans]]:
         if self._shape is None:
             return [(self._fixed, np.zeros(len(self.points), bool))] * len(params)
@@ -91,6 +100,14 @@ class ShapedProbe:
     def __call__(self, params: Floats) -> Floats:
         """Values (M, k, C) at `params` (M, Q) of the unit cube."""
         return self._interpolate(lambda batch, nodes: self.field.model.at(nodes)(batch), params)
+
+    def formula(self, point: Floats) -> Floats:
+        """The values (k, C) at one `point` (Q,), for export."""
+        values = self._locator.formula(point, self.field.formula(point))
+        if self._level_set is None:
+            return values
+        distances = self._locator.formula(point, shared(self._level_set.formula, point)[:, None])
+        return np.where(distances < 0, np.nan, values)
 
     def std(self, params: Floats, required: bool = False) -> Floats:
         """The model's own standard deviations (M, k, C); zero if unknown and not `required`."""

@@ -1,5 +1,7 @@
 """Running exported files in the tools that users run them in."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -50,6 +52,4 @@ def run_fmu(tmp_path_factory):
 @pytest.fixture(scope="session")
 def host():
     """This machine's platform. The compiler's first build for any other takes too long for a test."""
-    import sys
-
     return {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
