@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from barchan.geometry.domain import Domain
 from barchan.geometry.mesh import Mesh
 from barchan.runtime.errors import InputError
 
@@ -85,3 +86,13 @@ class ShapedField(np.ndarray):
 def meshes_of(field: object) -> list[Mesh] | None:
     """The mesh of each snapshot, if the field carries them."""
     return field.meshes if isinstance(field, ShapedField) else None
+
+
+def in_frame_of(domain: Domain, other: Domain) -> Domain:
+    """The `other` mesh in the coordinates of `domain`, whose shapes may bend where that is flat."""
+    both_read = all(getattr(each.layout, "has_cells", False) for each in (domain, other))
+    if both_read and isinstance(other, Mesh) and other.ndim <= domain.ndim:
+        return other.in_frame(domain.layout.frame)
+    if other.ndim != domain.ndim:
+        raise InputError(f"The mesh is in {other.ndim}-D, but the model's is in {domain.ndim}-D.")
+    return other

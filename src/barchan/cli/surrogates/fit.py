@@ -49,7 +49,10 @@ def fit(
     ] = None,
     ignore: Annotated[list[str] | None, typer.Option(help="A column to leave out; may be repeated.")] = None,
     mesh: Annotated[
-        Path | None, typer.Option(help="The mesh or grid to fit on.  [default: the first run's]")
+        Path | None, typer.Option(help="The mesh or grid to fit on.  [default: one of the runs']")
+    ] = None,
+    part: Annotated[
+        str | None, typer.Option(help="Fit on this boundary patch or block alone, such as wall.")
     ] = None,
     point_data: Annotated[
         bool, typer.Option("--point-data", help="Fit on the mesh's points, not its cells.")
@@ -67,13 +70,14 @@ def fit(
     """
     output = output or Path(f"{source.resolve().stem}.barchan")
     check_writable(output)
-    domain = bc.io.read_domain(mesh, point_data) if mesh else None
+    domain = bc.io.read_domain(mesh, point_data, part) if mesh else None
     study = bc.io.read_study(
         source,
         field,
         parameters=param,
         ignore=ignore or (),
         domain=domain,
+        part=part,
         point_data=point_data,
         n_jobs=jobs,
     )
@@ -100,11 +104,22 @@ def fit(
                 "seconds": seconds,
                 "parameters": dict(zip(model.parameter_names_, model.parameter_ranges_, strict=True)),
                 "fields": {summary.name: asdict(summary) for summary in model.summaries_},
+                "boundary_error": _boundary_errors(model),
             }
         )
     else:
         print(f"Fitted in {seconds:.1f} s, and saved to {output}.")
         _print_validation(model, method)
+        for shape, error in _boundary_errors(model).items():
+            print(f"Shape: {shape}.")
+            if not math.isnan(error):
+                print(f"  Error of the boundary on held-out runs: {error:.2g} cells")
+
+
+def _boundary_errors(model: "FieldModel") -> dict[str, float]:
+    """For each way in which the shape changes, its error in cells."""
+    moving = {model.shape_.describe(): model.shape_.error} if model.shape_ else {}
+    return moving | {f"a solid where {name} is NaN": each.error for name, each in model.level_sets_.items()}
 
 
 def _fit(model: "FieldModel", study: "Study") -> None:

@@ -19,12 +19,13 @@ from barchan.cli.surrogates.common import (
     print_table,
     warning_once,
 )
-from barchan.runtime.errors import InputError
+from barchan.runtime.errors import InputError, in_file
 from barchan.runtime.progress import task
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from barchan.geometry import Domain
     from barchan.surrogate.base import FieldModel
 
 MOST_QUERIES = 1_000_000
@@ -48,13 +49,16 @@ def predict(
     at: Annotated[
         Path | None, typer.Option(help="A table of points (columns x, y, z): give the values there only.")
     ] = None,
+    mesh: Annotated[
+        Path | None, typer.Option(help="A mesh or grid to predict on.  [default: the model's, in its shape]")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Predict the fields at new parameters.
 
-    They are written on the original mesh, or taken --at chosen points. Several queries make a series that
-    ParaView plays, or a stack of arrays. Without --output, the result is printed: the values at the
-    points, or else each field's least, mean and greatest value.
+    They are written on the original mesh, moved to the predicted shape, or taken --at chosen points.
+    Several queries make a series that ParaView plays, or a stack of arrays. Without --output, the result is
+    printed: the values at the points, or else each field's least, mean and greatest value.
 
     \b
     Examples:
@@ -65,13 +69,18 @@ def predict(
     model = load_surrogate(model_file)
     words = settings or []
     tables = [Path(word) for word in words if _is_table(word)]
-    protect_inputs(output, [model_file, *tables, at or model_file])
+    protect_inputs(output, [model_file, *tables, at or model_file, mesh or model_file])
+    if at and mesh:
+        raise InputError("Give either --at or --mesh, not both.")
+    onto = _read_mesh(model, mesh) if mesh else None
     queries = _queries(model, tables, [word for word in words if not _is_table(word)], output)
     with warning_once(model, queries):
         if output and not at:
-            written = _write_fields(model, queries, std, output, series=bool(tables) or len(queries) > 1)
+            written = _write_fields(
+                model, queries, std, onto, output, series=bool(tables) or len(queries) > 1
+            )
         else:
-            table = _values_at(model, queries, std, at) if at else _statistics(model, queries, std)
+            table = _values_at(model, queries, std, at) if at else _statistics(model, queries, std, onto)
             if not output:
                 print_table(table, as_json)
                 return
@@ -124,23 +133,43 @@ def _named(result: Any, std: bool) -> dict[str, Any]:
     return with_error_bars(*map(by_field, result)) if std else by_field(result)
 
 
-def _frames(model: "FieldModel", queries: "DataFrame", std: bool) -> Iterator[dict[str, Any]]:
+def _read_mesh(model: "FieldModel", path: Path) -> "Domain":
+    """A mesh's cells, or its points if that is where the model's values are."""
+    from barchan.geometry.shaped_field import in_frame_of
+
+    layout = model.domain.layout
+    on_points = getattr(layout, "on_cells", None) is False
+    with in_file(path):
+        return in_frame_of(model.domain, bc.io.read_domain(path, on_points, getattr(layout, "part", None)))
+
+
+def _domains(model: "FieldModel", queries: "DataFrame", onto: "Domain | None") -> Iterator["Domain"]:
+    """Where each query's values lie."""
+    return (onto or model.domain_at(row) for row in queries.to_numpy())
+
+
+def _frames(
+    model: "FieldModel", queries: "DataFrame", std: bool, onto: "Domain | None"
+) -> Iterator[dict[str, Any]]:
     """One prediction at a time, in single precision if that is what the solver wrote."""
     single = all(field.training_values.dtype == "float32" for field in model.fields_)
     with task("Predicting", len(queries)) as advance:
         for row in queries.to_numpy():
-            fields = _named(model.predict(row, return_std=std), std)
+            fields = _named(model.predict_at(row, onto, std) if onto else model.predict(row, std), std)
             yield {name: values.astype("float32") if single else values for name, values in fields.items()}
             advance(1)
 
 
-def _write_fields(model: "FieldModel", queries: "DataFrame", std: bool, output: Path, series: bool) -> Path:
+def _write_fields(
+    model: "FieldModel", queries: "DataFrame", std: bool, onto: "Domain | None", output: Path, series: bool
+) -> Path:
     from barchan.io.writers.meshes import VTK_SUFFIXES
 
-    frames = _frames(model, queries, std)
-    if series and (len(queries) > 1 or output.suffix.lower() not in VTK_SUFFIXES):
-        return bc.io.write_series(output, model.domain, frames, queries)
-    bc.io.write_field(output, model.domain, *frames)
+    frames, domains = _frames(model, queries, std, onto), _domains(model, queries, onto)
+    if series and (len(queries) > 1 or output.suffix.lower() not in (*VTK_SUFFIXES, ".vtm")):
+        moving = domains if model.shape_ and not onto else None
+        return bc.io.write_series(output, onto or model.domain, frames, queries, moving)
+    bc.io.write_field(output, next(domains), *frames)
     return output
 
 
@@ -158,18 +187,20 @@ def _values_at(model: "FieldModel", queries: "DataFrame", std: bool, path: Path)
     return value_table(table.drop(columns=list(replaced), errors="ignore"), fields, queries)
 
 
-def _statistics(model: "FieldModel", queries: "DataFrame", std: bool) -> "DataFrame":
+def _statistics(model: "FieldModel", queries: "DataFrame", std: bool, onto: "Domain | None") -> "DataFrame":
     import numpy as np
     import pandas as pd
 
     from barchan.plot.fields import node_scalars
 
     rows = []
-    for fields in _frames(model, queries, std):
+    for fields, domain in zip(
+        _frames(model, queries, std, onto), _domains(model, queries, onto), strict=True
+    ):
         row: dict[str, Any] = {}
         for name, field in fields.items():
-            values = np.ma.masked_invalid(node_scalars(model.domain, field))
-            mean = np.ma.average(values, weights=model.domain.volumes)
+            values = np.ma.masked_invalid(node_scalars(domain, field))
+            mean = np.ma.average(values, weights=domain.volumes)
             label = name if field.size == values.size else f"|{name}|"
             row |= {f"{label} min": values.min(), f"{label} mean": mean, f"{label} max": values.max()}
         rows.append(row)

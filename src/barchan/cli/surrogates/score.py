@@ -70,14 +70,19 @@ def score(
 
 
 def _read_runs(model: "FieldModel", source: Path, fields: Any, jobs: int) -> "Study":
+    # A grid that only stands in for meshes of many shapes is no place to compare with them.
+    stands_in = bool(model.level_sets_) and model.domain.layout is None
     study = bc.io.read_study(
         source,
         fields,
         parameters=model.parameter_names_,
         defaults=constants(model),
-        domain=model.domain,
+        domain=None if stands_in else model.domain,
         n_jobs=jobs,
     )
+    if stands_in and isinstance(study.domain, bc.Mesh) and study.domain.shape != model.domain.shape:
+        meshes: Any = study.domains
+        study.fields = {name: bc.ShapedField(values, meshes) for name, values in study.fields.items()}
     for name in study.params.columns.difference(model.parameter_names_):
         raise InputError(
             f"The files of {source} have several values of {name}, which is not a parameter of the model. "

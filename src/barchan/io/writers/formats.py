@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from barchan.io.tables import write_table
 from barchan.io.writers.arrays import Fields, write_array, write_named
 from barchan.io.writers.labelled import rename_clashes, renamed, to_xarray
 from barchan.io.writers.meshes import VTK_SUFFIXES, vtk_suffix, write_collection, write_vtk
+from barchan.io.writers.parts import write_parts
 from barchan.runtime.arrays import Floats, unmasked
 from barchan.runtime.atomic import atomic_path, check_suffix
 from barchan.runtime.errors import InputError
@@ -41,6 +43,7 @@ def write_field(path: str | os.PathLike[str], domain: Domain, fields: Fields) ->
     ----------
     path : str or path
         Its extension chooses the format: VTK, NumPy, NetCDF, MATLAB, HDF5, TIFF or a table.
+        A .vtm file keeps the mesh's blocks and boundary patches by name.
     domain : Grid or Mesh
     fields : dict of arrays of shape (*domain.shape[, components])
         By the names that they are to have in the file.
@@ -51,7 +54,9 @@ def write_field(path: str | os.PathLike[str], domain: Domain, fields: Fields) ->
     """
     path, fields = _checked_path(path), _checked_fields(fields, domain)
     if path.suffix.lower() == ".pvd":
-        write_collection(path, domain, [fields], pd.DataFrame(index=[0]), vtk_suffix(domain))
+        write_collection(path, [(domain, fields)], pd.DataFrame(index=[0]), vtk_suffix(domain))
+    elif path.suffix.lower() == ".vtm":
+        write_parts(path, domain, fields)
     elif path.suffix.lower() in VTK_SUFFIXES:
         write_vtk(path, domain, fields)
     else:
@@ -63,6 +68,7 @@ def write_series(
     domain: Domain,
     frames: Iterable[Fields],
     params: pd.DataFrame | Mapping[str, ArrayLike],
+    meshes: Iterable[Domain] | None = None,
 ) -> Path:
     """Write several snapshots: as a .pvd series that ParaView plays, or stacked along a first axis.
 
@@ -77,6 +83,9 @@ def write_series(
     params : DataFrame or dict of columns
         A row a frame. ParaView's time is the parameter that rises, if only one varies; else the row's index.
         Each step holds its row as field data.
+    meshes : iterable of Mesh, optional
+        Where `domain` has moved to in each frame, as `model.domain_at` gives it. A stack of arrays
+        gains the fields "position" and "volume".
 
     Returns
     -------
@@ -92,7 +101,22 @@ def write_series(
     suffix = path.suffix.lower()
     if suffix in (*VTK_SUFFIXES, ".pvd"):
         step_suffix = vtk_suffix(domain) if suffix in (".pvd", ".vtk") else suffix
-        return write_collection(path, domain, frames, params, step_suffix)
+        return write_collection(
+            path, zip(meshes or repeat(domain), frames, strict=False), params, step_suffix
+        )
+    if suffix == ".vtm":
+        raise InputError("A .vtm file holds one snapshot. End the name in .pvd for a series.", file=path)
+    if meshes and suffix in _TABLES:
+        _check_size(path, len(params) * len(domain.volumes))
+        steps = enumerate(zip(meshes, frames, strict=True))
+        tables = [value_table(node_table(mesh), fields, params.iloc[[row]]) for row, (mesh, fields) in steps]
+        write_table(path, pd.concat(tables, ignore_index=True))
+        return path
+    if meshes:
+        frames = (
+            {**fields, **renamed({"position": mesh.points, "volume": mesh.volumes}, fields)}
+            for mesh, fields in zip(meshes, frames, strict=True)
+        )
     stacks: dict[str, Floats] = {}
     for row, fields in zip(range(len(params)), frames, strict=True):
         for name, values in fields.items():
@@ -117,7 +141,7 @@ def value_table(places: pd.DataFrame, fields: Fields, params: pd.DataFrame | Non
 
 
 def _checked_path(path: str | os.PathLike[str]) -> Path:
-    check_suffix(Path(path), (*VTK_SUFFIXES, ".pvd", *_ARRAYS, *_TABLES))
+    check_suffix(Path(path), (*VTK_SUFFIXES, ".vtm", ".pvd", *_ARRAYS, *_TABLES))
     return Path(path)
 
 

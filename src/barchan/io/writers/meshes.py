@@ -1,6 +1,7 @@
 """Putting fields back on their mesh, as files that ParaView opens."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -187,19 +188,20 @@ def _image(grid: Any) -> Any:
 
 
 def write_collection(
-    path: Path, domain: Domain, frames: Iterable[Mapping[str, Floats]], params: pd.DataFrame, suffix: str
+    path: Path, frames: Iterable[tuple[Domain, Mapping[str, Floats]]], params: pd.DataFrame, suffix: str
 ) -> Path:
     """Write a .pvd series, with one file a step in a folder beside it. None appears until all are written."""
     index_file, folder = _series_paths(path)
     root = ElementTree.Element("VTKFile", type="Collection", version="0.1", written_as=path.name)
     steps = ElementTree.SubElement(root, "Collection")
-    dataset, sweep = _geometry(domain), swept_parameter(params)
+    geometry: Callable[..., Any] = lru_cache(1)(_geometry)
+    sweep = swept_parameter(params)
     times = params[sweep] if sweep else range(len(params))
     with atomic_path(index_file) as draft:
         names = []
-        for index, (fields, time) in enumerate(zip(frames, times, strict=True)):
+        for index, ((domain, fields), time) in enumerate(zip(frames, times, strict=True)):
             names.append(f"{path.stem}_{index:04d}{suffix}")
-            _attach(dataset, domain, fields)
+            _attach(dataset := geometry(domain), domain, fields)
             dataset.field_data.update({str(name): [value] for name, value in params.iloc[index].items()})
             _save(dataset, draft.with_name(names[-1]), domain)
             file = f"{folder.name}/{names[-1]}"
