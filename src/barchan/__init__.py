@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from barchan.geometry import Grid, Measure, Mesh, SignedMeasure, align
     from barchan.geometry.shaped_field import ShapedField
     from barchan.runtime.errors import ConvergenceError, ExtrapolationWarning, InputError, MissingExtraError
-    from barchan.spaces import HellingerKantorovich, Wasserstein
+    from barchan.spaces import EnergyMover, HellingerKantorovich, Wasserstein, solve
     from barchan.storage import load
     from barchan.surrogate import PODSurrogate, Surrogate
     from barchan.surrogate.matched import MatchedSurrogate
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "ConvergenceError",
+    "EnergyMover",
     "ExtrapolationWarning",
     "Grid",
     "HellingerKantorovich",
@@ -39,6 +40,7 @@ __all__ = [
     "io",
     "load",
     "plot",
+    "solve",
     "spaces",
     "surrogate",
 ]
@@ -49,7 +51,7 @@ _HOMES = {
     "geometry": ("Grid", "Measure", "Mesh", "SignedMeasure", "align"),
     "geometry.shaped_field": ("ShapedField",),
     "runtime.errors": ("ConvergenceError", "ExtrapolationWarning", "InputError", "MissingExtraError"),
-    "spaces": ("HellingerKantorovich", "Wasserstein"),
+    "spaces": ("EnergyMover", "HellingerKantorovich", "Wasserstein", "solve"),
     "storage": ("load",),
     "surrogate": ("PODSurrogate", "Surrogate"),
     "surrogate.matched": ("MatchedSurrogate",),

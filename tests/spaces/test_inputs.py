@@ -141,7 +141,7 @@ def test_blur_smooths_the_plan_and_vanishes_in_the_limit(space, cloud, blur):
 
 def test_parameters_can_be_cloned_and_set():
     space = clone(HK(2.0)).set_params(kappa=3)
-    assert space.get_params() == {"kappa": 3, "blur": None}
+    assert space.get_params() == {"kappa": 3, "blur": None, "period": None}
     with pytest.raises(bc.InputError, match="kappa must be"):
         space.set_params(kappa=-1)
     assert space == HK(3)

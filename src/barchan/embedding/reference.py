@@ -97,8 +97,8 @@ def creation_sites(space: Space, reference: Measure, sample: list[Measure]) -> M
     A vector says how much mass is created near each point but not where, so `inverse_transform` puts it here.
     """
     sites, pool = reference.support(), linear_mean(sample).support()
-    owners = nearest(sites.points, pool.points)
-    offsets = pool.points - sites.points[owners]
+    owners = nearest(sites.points, pool.points, space.periods(pool.ndim))
+    offsets = space.offsets(sites.points[owners], pool.points)
     created = np.where(np.linalg.norm(offsets, axis=1) >= space.kappa * np.pi / 2, pool.masses, 0.0)
     totals, shifts = pooled(owners, created, offsets, len(sites))
     return Measure(sites.points + shifts, totals, sites.domain, sites.footprints)

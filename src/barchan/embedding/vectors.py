@@ -10,6 +10,7 @@ import numpy as np
 from barchan.geometry import Measure
 from barchan.runtime.arrays import Floats
 from barchan.runtime.jit import kernel
+from barchan.solvers.ground import squared_length
 from barchan.spaces import Space, Tangent, Transport
 from barchan.spaces.logarithm import within_cells
 
@@ -18,12 +19,14 @@ def to_vector(
     space: Space, with_created: bool, subpixel: bool, reference: Measure, measure: Measure, solved: Transport
 ) -> Floats:
     """The logarithm of `measure` at `reference`, as a vector."""
-    solution = solved.solution
+    solution, periods = solved.solution, space.periods(reference.ndim)
     if subpixel:
-        measure, solution = within_cells(reference, measure, solution)
+        measure, solution = within_cells(reference, measure, solution, periods)
     motion = space.motion(reference, measure, solution)
     blocks = 0 if space.balanced else 1 + with_created
-    return _pack(reference.points, reference.masses, measure.points, *motion, float(space.kappa), blocks)
+    return _pack(
+        reference.points, reference.masses, measure.points, *motion, float(space.kappa), periods, blocks
+    )
 
 
 def to_tangent(space: Space, reference: Measure, sites: Measure | None, vector: Floats) -> Tangent:
@@ -50,6 +53,7 @@ def _pack(
     growth: Floats,
     created: Floats,
     kappa: float,
+    periods: Floats,
     blocks: int,
 ) -> Floats:
     count, ndim = 0, points.shape[1]
@@ -68,19 +72,17 @@ def _pack(
         pooled = vector[count * (ndim + 1) :]
         for j in range(len(created)):
             if created[j] > 0:
-                pooled[slots[_nearest(points, masses, targets[j])]] += created[j]
+                pooled[slots[_nearest(points, masses, targets, j, periods)]] += created[j]
         for slot in range(count):
             pooled[slot] = kappa * np.sqrt(pooled[slot])
     return vector
 
 
 @kernel
-def _nearest(points: Floats, masses: Floats, target: Floats) -> int:
+def _nearest(points: Floats, masses: Floats, targets: Floats, j: int, periods: Floats) -> int:
     nearest, least = 0, np.inf
     for i in range(len(masses)):
-        squared = 0.0
-        for axis in range(len(target)):
-            squared += (points[i, axis] - target[axis]) ** 2
+        squared = squared_length(points, i, targets, j, periods)
         if squared < least and masses[i] > 0:
             nearest, least = i, squared
     return nearest

@@ -8,37 +8,53 @@ from barchan.geometry.domain import Domain
 from barchan.geometry.footprints import OFFSET, RAMP, WIDTH
 from barchan.geometry.grid import Grid
 from barchan.geometry.mesh import Mesh
-from barchan.runtime.arrays import Floats
+from barchan.geometry.period import shortest_offsets
+from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import inline, kernel
 
 # A smaller share comes from rounding, where a box's edge is a cell's edge.
 _LEAST_SHARE = 1e-10
 _MESH_BATCH = 20_000
+_ByAxis = tuple[Floats, ...]
 
 
-def deposit(points: Floats, masses: Floats, footprints: Floats, domain: Domain) -> Floats:
-    """(n_nodes,) the mass that falls to each node. Mass outside the domain goes to the nearest nodes."""
+def deposit(points: Floats, masses: Floats, footprints: Floats, domain: Domain, periods: Floats) -> Floats:
+    """(n_nodes,) the mass that falls to each node.
+
+    Mass outside the domain goes round any axis that has one of the (d,) `periods`, or to the nearest nodes.
+    """
     boxes = footprints.copy()
     boxes[:, OFFSET] += points
+    if periods.any():
+        middle = (domain.points.min(axis=0) + domain.points.max(axis=0)) / 2
+        boxes[:, OFFSET] = middle + shortest_offsets(boxes[:, OFFSET] - middle, periods)
     if isinstance(domain, Grid):
-        return _on_grid(boxes, masses, domain)
+        return _on_grid(boxes, masses, domain, periods)
     return _on_mesh(boxes, masses, cast(Mesh, domain))
 
 
-def _on_grid(boxes: Floats, masses: Floats, grid: Grid) -> Floats:
+def _on_grid(boxes: Floats, masses: Floats, grid: Grid, periods: Floats) -> Floats:
     # The kernel sees three rising axes: falling ones are mirrored, and missing ones come first with one node.
     signs = np.array([np.sign(edges[1] - edges[0]) for edges in grid.edges])
     boxes[:, OFFSET] *= signs
-    missing = [np.zeros(1)] * (3 - grid.ndim)
-    axes = (*missing, *(sign * axis for sign, axis in zip(signs, grid.axes, strict=True)))
+    missing = 3 - grid.ndim
+    rising = [np.zeros(1)] * missing + [sign * axis for sign, axis in zip(signs, grid.axes, strict=True)]
+    # A periodic axis has a copy on each side, whose cells stand for the same nodes.
+    axes = tuple(
+        np.concatenate([axis - period, axis, axis + period]) if period > np.ptp(axis) else axis
+        for axis, period in zip(rising, [0.0] * missing + list(periods), strict=True)
+    )
+    nodes = tuple(np.arange(len(cells)) % len(axis) for cells, axis in zip(axes, rising, strict=True))
     edges = tuple((axis[1:] + axis[:-1]) / 2 for axis in axes)
-    return _scatter(np.pad(boxes, ((0, 0), (0, 0), (len(missing), 0))), masses, axes, edges).ravel()
+    return _scatter(np.pad(boxes, ((0, 0), (0, 0), (missing, 0))), masses, axes, edges, nodes).ravel()
 
 
 @kernel
-def _scatter(boxes: Floats, masses: Floats, axes: tuple[Floats, ...], edges: tuple[Floats, ...]) -> Floats:
-    totals = np.zeros((len(axes[0]), len(axes[1]), len(axes[2])))
-    shares = np.empty((3, max(totals.shape)))
+def _scatter(
+    boxes: Floats, masses: Floats, axes: _ByAxis, edges: _ByAxis, nodes: tuple[Integers, ...]
+) -> Floats:
+    totals = np.zeros((nodes[0][-1] + 1, nodes[1][-1] + 1, nodes[2][-1] + 1))
+    shares = np.empty((3, max(len(axes[0]), len(axes[1]), len(axes[2]))))
     first, stop = np.empty(3, np.int64), np.empty(3, np.int64)
     for particle in range(len(masses)):
         for axis in range(3):
@@ -48,7 +64,7 @@ def _scatter(boxes: Floats, masses: Floats, axes: tuple[Floats, ...], edges: tup
             for j in range(first[1], stop[1]):
                 mass = masses[particle] * shares[0, i] * shares[1, j]
                 for k in range(first[2], stop[2]):
-                    totals[i, j, k] += mass * shares[2, k]
+                    totals[nodes[0][i], nodes[1][j], nodes[2][k]] += mass * shares[2, k]
     return totals
 
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from barchan.geometry.domain import Domain
 from barchan.geometry.footprints import find_neighbours, grid_neighbours, of_cells, stretch
 from barchan.geometry.grid import Grid
+from barchan.geometry.period import period_lengths
 from barchan.runtime.arrays import Floats, Integers, finite_array
 from barchan.runtime.display import Displayed, card, sketch
 from barchan.runtime.errors import InputError
@@ -102,7 +103,7 @@ class Measure(Displayed):
 
         Mass that came from a field keeps the extent of its cell, stretched as transport stretched it, so
         the result has no holes and is no more blurred than it must be. A bare point is shared among the
-        nodes around it. Mass outside the domain goes to the nearest nodes.
+        nodes around it. Mass outside the domain goes round a periodic axis, or else to the nearest nodes.
 
         Parameters
         ----------
@@ -129,7 +130,8 @@ class Measure(Displayed):
         masses = self.masses
         if not self.is_field_on(domain):
             live = np.flatnonzero(masses)
-            masses = deposit(self.points[live], masses[live], self.boxes(live), domain)
+            periods = period_lengths(domain.period or (self.domain or domain).period, self.ndim)
+            masses = deposit(self.points[live], masses[live], self.boxes(live), domain, periods)
         return (masses / domain.volumes).reshape(domain.shape)
 
     def moved(self, shifts: ArrayLike, masses: ArrayLike | None = None) -> "Measure":

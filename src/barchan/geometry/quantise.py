@@ -17,14 +17,19 @@ _FINEST_ZOOM = 4
 _MOST_HALVED_CELLS = 20_000
 
 
-def nearest(sites: Floats, points: Floats) -> Integers:
-    """(n,) the index of the site that is nearest to each of n points."""
+def nearest(sites: Floats, points: Floats, periods: Floats | None = None) -> Integers:
+    """(n,) the index of the site that is nearest to each of n points. `periods` (d,) may have zeros."""
+    from scipy.spatial import KDTree
+
+    if periods is not None and periods.any():
+        # The tree wraps every axis or none, so the others get a period that no offset comes near.
+        box = np.where(periods > 0, periods, 4 * np.ptp(np.concatenate([sites, points]), axis=0) + 1)
+        # The first remainder of a tiny negative number rounds to the period itself.
+        return KDTree(sites % box % box, boxsize=box).query(points % box % box)[1]
     if sites.shape[1] > _MOST_TREE_DIMENSIONS:
         from sklearn.metrics import pairwise_distances_argmin
 
         return pairwise_distances_argmin(points - sites[0], sites - sites[0])
-    from scipy.spatial import KDTree
-
     return KDTree(sites).query(points)[1]
 
 

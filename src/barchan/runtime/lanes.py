@@ -3,7 +3,7 @@
 Numba vectorises long loops only. These intrinsics give kernels a vector type for short, fixed runs,
 with the usual arithmetic; LLVM maps it to whatever vector registers the machine has.
 Indices are flat positions in C-ordered arrays, and are not checked. Lanes are float32, unless loaded from
-a float64 array; the two do not mix, and `filled`, `total` and `magnitude` are for float32 alone.
+a float64 array; the two do not mix, and `filled` and `total` are for float32 alone.
 """
 
 import operator
@@ -16,8 +16,6 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
-
-_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
 Lanes = Any
 # An intrinsic is called without its first argument, which type checkers cannot know.
@@ -123,17 +121,26 @@ def total(typing: Any, lanes: Any) -> Any:
     return types.float32(_LANES), generate
 
 
-@intrinsic
-def magnitude(typing: Any, lanes: Any) -> Any:
-    """The absolute value of each lane."""
+def _call(builder: Any, name: str, *vectors: Any) -> Any:
+    """Apply one of LLVM's functions to each lane."""
+    kind = vectors[0].type
+    suffix = f"v{WIDTH}f{64 if kind.element == ir.DoubleType() else 32}"
+    signature = ir.FunctionType(kind, [kind] * len(vectors))
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}"), vectors
+    )
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR])
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, f"llvm.fabs.v{WIDTH}f32"), arguments
-        )
 
-    return _LANES(_LANES), generate
+def _unary(name: str) -> Any:
+    @intrinsic
+    def operation(typing: Any, lanes: Any) -> Any:
+        return lanes(lanes), lambda _, builder, __, values: _call(builder, name, *values)
+
+    return operation
+
+
+magnitude, square_root, nearest_whole = _unary("fabs"), _unary("sqrt"), _unary("rint")
+power = _binary(lambda builder, base, exponent: _call(builder, "pow", base, exponent))
 
 
 @intrinsic
@@ -167,3 +174,4 @@ def _define_operators(instruction: str, *operators: Callable[[Any, Any], Any]) -
 _define_operators("fadd", operator.add, operator.iadd)
 _define_operators("fsub", operator.sub)
 _define_operators("fmul", operator.mul)
+_define_operators("fdiv", operator.truediv)

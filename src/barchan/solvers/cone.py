@@ -1,6 +1,7 @@
 """What the Hellinger-Kantorovich solvers share: the cost of an arc and of a change in mass, for kappa 1."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,13 @@ UNREACHABLE = 1e30
 # Series for (1 - cos d) / d^2 in d^2, and for atanh(s) / s in s^2, highest power first.
 _VERSINE = tuple((-1) ** k / math.factorial(2 * k + 2) for k in reversed(range(10)))
 _ATANH = tuple(1 / (2 * k + 1) for k in reversed(range(10)))
+
+
+class Cone(NamedTuple):
+    """A Hellinger-Kantorovich geometry: its length scale, and each axis's period or 0."""
+
+    kappa: float
+    periods: Floats
 
 
 @inline

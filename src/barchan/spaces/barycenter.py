@@ -100,7 +100,9 @@ def _group_sum(space: BaseSpace, centre: Measure, group: tuple[list[Measure], Fl
         result = space.transport(centre, measure)
         log = subpixel_log = space.tangent_of(centre, measure, result.solution)
         if centre.has_extent and measure.has_extent:
-            subpixel_log = space.tangent_of(centre, *within_cells(centre, measure, result.solution))
+            subpixel_log = space.tangent_of(
+                centre, *within_cells(centre, measure, result.solution, space.periods(centre.ndim))
+            )
         steps.append(Step(result.cost, log, subpixel_log, frozenset([result.solver])))
     return _sum(steps, group[1])
 
@@ -121,7 +123,7 @@ def _last_step(space: BaseSpace, start: Measure, step: Step) -> Measure:
     if picture.footprints is None:
         return centre
     footprints = picture.footprints.copy()
-    footprints[:, OFFSET] += picture.points - centre.points
+    footprints[:, OFFSET] += space.offsets(centre.points, picture.points)
     return Measure(centre.points, picture.masses, picture.domain, footprints)
 
 

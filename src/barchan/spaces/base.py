@@ -2,17 +2,20 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from barchan.geometry import Domain, Measure
 from barchan.geometry.collection import Samples, as_measures
 from barchan.geometry.measure import merge
+from barchan.geometry.period import PeriodLike, period_lengths, shortest_offsets
 from barchan.geometry.signed import Sample
+from barchan.geometry.wrapping import wrap
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
 from barchan.runtime.parameters import Parametrised
+from barchan.solvers.batch import Problem, Solutions
 from barchan.solvers.solution import Solution
 from barchan.spaces.logarithm import initial_motion
 from barchan.spaces.tangent import Tangent
@@ -24,6 +27,8 @@ class BaseSpace(Parametrised, ABC):
 
     kappa: float
     blur: float | None
+    p: float
+    period: PeriodLike
 
     @abstractmethod
     def masses(self, measure: Measure) -> Floats:
@@ -38,6 +43,10 @@ class BaseSpace(Parametrised, ABC):
         """Solve the pair with the solver of this name."""
 
     @abstractmethod
+    def solve_batch(self, problems: Sequence[Problem]) -> Solutions:
+        """Solve small problems exactly, in one call. None stands for any that `transport` must solve."""
+
+    @abstractmethod
     def shoot(self, masses: Floats, velocity: Floats, growth: Floats) -> tuple[Floats, Floats]:
         """How far particles with this initial motion have moved by time 1, and their masses then."""
 
@@ -46,13 +55,36 @@ class BaseSpace(Parametrised, ABC):
         """Whether mass can only move, as in Wasserstein space."""
         return self.kappa == math.inf
 
+    def periods(self, ndim: int) -> Floats:
+        """(ndim,) the period of each axis, or 0 if it has none."""
+        if not isinstance(self.period, tuple):
+            return np.full(ndim, self.period or 0.0, float)
+        if len(self.period) != ndim:
+            raise InputError(
+                f"period is {self.period}, but the points are in {ndim}-D. Give one entry for each axis."
+            )
+        return period_lengths(self.period, ndim).astype(float)
+
+    def offsets(self, sources: Floats, targets: Floats) -> Floats:
+        """`targets - sources` for points (..., d), the short way round each periodic axis."""
+        offsets = targets - sources
+        return offsets if self.period is None else shortest_offsets(offsets, self.periods(offsets.shape[-1]))
+
+    def require_quadratic(self, subject: str) -> None:
+        """Refuse what only the squared cost defines. `subject` starts the error's sentence."""
+        if self.p != 2:
+            raise InputError(
+                f"{subject} needs p = 2, the only exponent with a tangent space, but this space has "
+                f"p = {self.p:g}. Use Wasserstein(p=2), or keep to distances, plans and geodesics."
+            )
+
     def transport(self, mu: Measure, nu: Measure) -> Transport:
         """Solve the transport problem from `mu` to `nu`.
 
         Returns
         -------
         Transport
-            With `cost` (the squared distance), `plan`, `potentials`, `gap` and `solver`.
+            With `cost` (the distance to the power p), `plan`, `potentials`, `gap` and `solver`.
 
         Examples
         --------
@@ -67,7 +99,7 @@ class BaseSpace(Parametrised, ABC):
         if mu.ndim != nu.ndim:
             raise InputError(f"The measures must have one dimension, but are in {mu.ndim}-D and {nu.ndim}-D.")
         solver = self.solver_for(mu, nu)
-        return Transport(self._solve(mu, nu, solver), solver)
+        return Transport(self._solve(mu, nu, solver), solver, self.p)
 
     def log(self, mu: Measure, nu: Measure) -> Tangent:
         """The tangent at `mu` that points to `nu`.
@@ -95,7 +127,8 @@ class BaseSpace(Parametrised, ABC):
 
     def motion(self, mu: Measure, nu: Measure, solution: Solution) -> tuple[Floats, Floats, Floats]:
         """`tangent_of` as bare arrays: velocity (n, d), growth (n,) and the mass created at `nu`'s points."""
-        return initial_motion(*solution[:3], mu.points, mu.masses, nu.points, nu.masses, float(self.kappa))
+        self.require_quadratic("A logarithm or an embedding")
+        return initial_motion(mu, nu, solution, float(self.kappa), self.periods(mu.ndim))
 
     def exp(self, mu: Measure, tangent: Tangent) -> Measure:
         """The measure reached at time 1 from `mu` along a tangent.
@@ -111,7 +144,7 @@ class BaseSpace(Parametrised, ABC):
         self._check_tangent(mu, tangent)
         moved = mu.moved(*self.shoot(self.masses(mu), tangent.velocity, tangent.growth))
         created = tangent.created
-        return merge([moved, created]) if len(created) else moved
+        return wrap(merge([moved, created]) if len(created) else moved, self.periods(mu.ndim), [mu])
 
     def inner(self, mu: Measure, first: Tangent, second: Tangent) -> float:
         """The inner product of two tangents at `mu`, in the units of the squared distance.
@@ -142,6 +175,7 @@ class BaseSpace(Parametrised, ABC):
         return measures
 
     def _check_tangent(self, mu: Measure, tangent: Tangent) -> None:
+        self.require_quadratic("A tangent")
         if tangent.velocity.shape != mu.points.shape:
             raise InputError(
                 f"The tangent's velocity has shape {tangent.velocity.shape}, but the measure's points have "

@@ -1,12 +1,13 @@
 """Solving many pairs of measures, the small ones together."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
 from barchan.geometry import Measure
 from barchan.runtime.parallel import parallel_map
-from barchan.solvers.batch import is_small, solve_batch
+from barchan.solvers.batch import is_small
 from barchan.spaces.base import BaseSpace
 from barchan.spaces.transport import Transport
 
@@ -26,9 +27,13 @@ def transports(space: BaseSpace, pairs: Sequence[Pair]) -> Iterator[Transport]:
         chosen = [pairs[k] for k in small]
         masses = {each: space.masses(each) for each in {each for pair in chosen for each in pair}}
         problems = [(mu.points, masses[mu], nu.points, masses[nu]) for mu, nu in chosen]
-        solutions = dict(zip(small, solve_batch(problems, float(space.kappa)), strict=True))
+        solutions = dict(zip(small, space.solve_batch(problems), strict=True))
     for k, pair in enumerate(pairs):
-        yield Transport(solution, "exact") if (solution := solutions.get(k)) else space.transport(*pair)
+        yield (
+            Transport(solution, "exact", space.p)
+            if (solution := solutions.get(k))
+            else space.transport(*pair)
+        )
 
 
 def map_transports(
@@ -53,5 +58,5 @@ def _apply(
 
 def _can_batch(space: BaseSpace, mu: Measure, nu: Measure) -> bool:
     # The unbalanced batch kernel does not take zero masses, which most images have.
-    plain = mu.ndim == nu.ndim and (space.balanced or nu.domain is None)
+    plain = mu.ndim == nu.ndim and (space.kappa == math.inf or nu.domain is None)
     return plain and is_small(mu.points, nu.points) and space.solver_for(mu, nu) == "exact"

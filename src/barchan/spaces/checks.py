@@ -7,14 +7,31 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from barchan.geometry.measure import checked_masses
+from barchan.geometry.period import PeriodLike
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
 
 
 def check_length(value: float, name: str) -> None:
     """Refuse anything but a positive, finite number."""
-    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+    if not _is_length(value):
         raise InputError(f"{name} must be a positive, finite length in the points' units, not {value!r}.")
+
+
+def check_period(period: PeriodLike) -> PeriodLike:
+    """A positive length for every axis, or one or None for each axis. Sequences come back as tuples."""
+    entries = np.asarray(period, dtype=object)
+    for entry in entries.flat:
+        if entries.ndim > 1 or isinstance(entry, bool) or not (entry is None or _is_length(entry)):
+            raise InputError(
+                f"period must be a positive length, or have one or None for each axis, not {period!r}."
+            )
+    # scikit-learn's clone wants the very object that it passed.
+    return period if isinstance(period, tuple) or not entries.ndim else tuple(entries.tolist())
+
+
+def _is_length(value: object) -> bool:
+    return isinstance(value, Real) and 0 < float(value) < math.inf
 
 
 def checked_weights(weights: ArrayLike | None, count: int) -> Floats:

@@ -8,10 +8,11 @@ from barchan.geometry import Measure
 from barchan.geometry.footprints import RAMP, WIDTH, divide
 from barchan.geometry.measure import merge
 from barchan.geometry.pooling import pooled
+from barchan.geometry.wrapping import nearest_images, wrap
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
 from barchan.spaces.base import BaseSpace
-from barchan.spaces.logarithm import carried_masses
+from barchan.spaces.logarithm import carried_masses, initial_motion
 
 # In cells. Wider edges would blur a sharp feature.
 _WIDEST_RAMP = 1.7
@@ -31,6 +32,8 @@ class Geodesic:
     """
 
     def __init__(self, space: BaseSpace, mu: Measure, nu: Measure) -> None:
+        if space.kappa == math.inf and not space.balanced:
+            space.require_quadratic("A geodesic")
         self.transport = space.transport(mu, nu)
         self._space, self._domain = space, mu.domain or nu.domain
         self._ends = [
@@ -45,13 +48,17 @@ class Geodesic:
         stop, arriving, self._appearing = _split(nu, columns, flows)
         arcs = np.arange(len(flows), dtype=rows.dtype)
         one_to_one = solution._replace(rows=arcs, columns=arcs, flows=flows)
-        self._velocity, self._growth, _ = space.motion(self._start, stop, one_to_one)
+        self._periods = space.periods(mu.ndim)
+        self._velocity, self._growth, _ = initial_motion(
+            self._start, stop, one_to_one, float(space.kappa), self._periods
+        )
         self._footprints = None
         if mu.has_extent or nu.has_extent:
+            origins, ends = self._start.points, stop.points
             self._footprints = (
-                divide(self._start.boxes(), rows, leaving, stop.points),
-                divide(stop.boxes(), columns, arriving, self._start.points),
-                _smoothing_ramps(mu, rows, leaving, stop.points - self._start.points)[rows],
+                divide(self._start.boxes(), rows, leaving, nearest_images(ends, origins, self._periods)),
+                divide(stop.boxes(), columns, arriving, nearest_images(origins, ends, self._periods)),
+                _smoothing_ramps(mu, rows, leaving, space.offsets(origins, ends))[rows],
             )
 
     def __call__(self, t: float) -> Measure:
@@ -65,7 +72,7 @@ class Geodesic:
         for part, root in ((self._fading, 1 - t), (self._appearing, t)):
             if len(part) and root > 0 and not self._space.balanced:
                 parts.append(part.with_masses(root**2 * part.masses))
-        return merge(parts)
+        return wrap(merge(parts), self._periods, self._ends)
 
     def _footprints_at(self, t: float) -> Floats | None:
         if self._footprints is None:

@@ -1,21 +1,24 @@
 """The Hellinger-Kantorovich space."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from barchan.geometry import Measure
+from barchan.geometry.period import PeriodLike
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
+from barchan.solvers.batch import Problem, Solutions, unbalanced_batch
 from barchan.solvers.entropic import solve_entropic
 from barchan.solvers.forest import solve_unbalanced
 from barchan.solvers.solution import Solution
-from barchan.spaces.checks import check_length
+from barchan.spaces.checks import check_length, check_period
 from barchan.spaces.space import Space
 from barchan.storage import stored
 
 
-@stored("hellinger_kantorovich", "kappa blur")
+@stored("hellinger_kantorovich", "kappa blur period")
 @dataclass
 class HellingerKantorovich(Space):
     """The geometry in which mass moves, grows and shrinks. It takes masses as they are given.
@@ -27,6 +30,9 @@ class HellingerKantorovich(Space):
         travels as far as kappa pi / 2. Large kappa gives W2, small kappa the Hellinger distance times kappa.
     blur : float, optional
         A length in your units over which to smooth the plan by entropy. By default the plan is exact.
+    period : float or tuple, optional
+        The length after which coordinates repeat: one for all axes, or one or None for each, such as
+        `(None, 2 * np.pi)` for rapidity and azimuth. Mass then takes the short way round.
 
     Examples
     --------
@@ -37,8 +43,10 @@ class HellingerKantorovich(Space):
 
     kappa: float
     blur: float | None = None
+    period: PeriodLike = None
 
     def __post_init__(self) -> None:
+        self.p, self.period = 2.0, check_period(self.period)
         check_length(self.kappa, "kappa")
         if not 1e-100 <= float(self.kappa) <= 1e100:
             raise InputError(
@@ -56,8 +64,11 @@ class HellingerKantorovich(Space):
     def _solve(self, mu: Measure, nu: Measure, solver: str) -> Solution:
         problem = mu.points, mu.masses, nu.points, nu.masses
         if self.blur:
-            return solve_entropic(*problem, float(self.blur), float(self.kappa))
-        return solve_unbalanced(*problem, float(self.kappa))
+            return solve_entropic(*problem, float(self.blur), float(self.kappa), self.periods(mu.ndim))
+        return solve_unbalanced(*problem, float(self.kappa), self.periods(mu.ndim))
+
+    def solve_batch(self, problems: Sequence[Problem]) -> Solutions:
+        return unbalanced_batch(problems, float(self.kappa), self.periods(problems[0][0].shape[1]))
 
     def shoot(self, masses: Floats, velocity: Floats, growth: Floats) -> tuple[Floats, Floats]:
         # A straight line on the cone whose angle is position over kappa and whose radius is root mass.

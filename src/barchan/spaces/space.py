@@ -18,7 +18,7 @@ from barchan.spaces.signed import distances
 
 
 class Space(BaseSpace):
-    """A transport geometry on measures: `Wasserstein` or `HellingerKantorovich`."""
+    """A transport geometry on measures: `Wasserstein`, `HellingerKantorovich` or `EnergyMover`."""
 
     def distance(self, mu: Sample, nu: Sample) -> float:
         """The distance between two measures, as `transport` finds it, or between signed measures.
@@ -112,6 +112,7 @@ class Space(BaseSpace):
         >>> bc.Wasserstein().barycenter(corners, [2, 1, 1]).points.tolist()
         [[1.0, 2.0]]
         """
+        self.require_quadratic("A barycentre")
         measures, rng = self.collect(measures), np.random.default_rng(random_state)
         shares = checked_weights(weights, len(measures))
         n_points = None if n_points is None else checked_count(n_points, "n_points")

@@ -23,6 +23,8 @@ class Transport:
         The solver's raw arrays.
     solver : str
         Which solver ran: "exact", "entropic" or "grid".
+    p : float
+        The power of the distance that the cost is.
 
     Examples
     --------
@@ -33,20 +35,22 @@ class Transport:
 
     solution: Solution
     solver: str
+    p: float = 2.0
 
     @property
     def cost(self) -> float:
-        """The squared distance."""
+        """The plan's total cost: the distance to the power `p`."""
         return float(self.solution.cost)
 
     @property
     def distance(self) -> float:
-        """The square root of the cost."""
-        return math.sqrt(max(self.cost, 0.0))
+        """The `p`-th root of the cost."""
+        cost = self.cost
+        return cost if self.p == 1 else math.sqrt(max(cost, 0.0)) if self.p == 2 else cost ** (1 / self.p)
 
     @property
     def gap(self) -> float:
-        """The cost less the dual value of the potentials, relative to the cost."""
+        """The most by which the cost can exceed the optimum, rounding included, relative to the cost."""
         return float(self.solution.gap)
 
     @property

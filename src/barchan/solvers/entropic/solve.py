@@ -1,6 +1,8 @@
 """From two measures to a cost matrix, and from the blurred plan to a `Solution`."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from barchan.solvers.cone import UNREACHABLE, divergence, reported, to_arc_costs
 from barchan.solvers.entropic.gibbs import column_maxima, read_arcs, row_maxima
 from barchan.solvers.entropic.sinkhorn import Sinkhorn
 from barchan.solvers.forest import solve_unbalanced
+from barchan.solvers.ground import Ground, cost_matrix, simplified
 from barchan.solvers.simplex import solve_balanced
 from barchan.solvers.solution import Solution
 
@@ -31,11 +34,13 @@ def solve_entropic(
     target_masses: Floats,
     blur: float,
     kappa: float | None = None,
+    periods: Floats | None = None,
 ) -> Solution:
     """The plan that spreads each point over a Gaussian of standard deviation `blur`: epsilon is 2 blur^2.
 
     Without `kappa` the geometry is Wasserstein, and the masses sum to 1. The cost is the plan's own, with no
     entropy term, and the potentials are feasible for the exact problem: the gap bounds the blur's bias.
+    `periods` (d,) has the period of each axis, or 0.
     """
     a, b = source_masses, target_masses
     n, m = np.count_nonzero(a), np.count_nonzero(b)
@@ -44,28 +49,36 @@ def solve_entropic(
             f"With a blur, the measures may make {LARGEST_PROBLEM:,} pairs of points with mass, but these "
             f"make {n:,} x {m:,}. Leave the blur out: the exact solver has no such limit."
         )
-    if kappa is None:
+    ground = simplified(source_points, target_points, None if periods is None else (2.0, periods))
+    if ground and kappa is None:
+        rows, columns, flows, f, g, cost, _ = _blurred(source_points, a, target_points, b, blur, None, ground)
+    elif kappa is None:
         # Centring each cloud leaves the plan as it is, and keeps a long shift from swamping the costs.
         x, y = source_points - source_points[a.argmax()], target_points - target_points[b.argmax()]
         shift = source_points[a.argmax()] - target_points[b.argmax()] + (a @ x - b @ y)
         x, y = x - a @ x, y - b @ y
-        rows, columns, flows, f, g, cost, _ = _blurred(x, a, y, b, blur, None)
+        rows, columns, flows, f, g, cost, _ = _blurred(x, a, y, b, blur, None, None)
         f, g, cost = f + (2 * x + shift) @ shift, g - 2 * y @ shift, cost + shift @ shift
     else:
-        rows, columns, flows, f, g, cost, _ = _blurred(source_points, a, target_points, b, blur, kappa)
+        rows, columns, flows, f, g, cost, _ = _blurred(
+            source_points, a, target_points, b, blur, kappa, ground
+        )
         f, g = reported(f / kappa**2, float(kappa)), reported(g / kappa**2, float(kappa))
         for ends, masses in (rows, a), (columns, b):
             cost += kappa**2 * divergence(np.bincount(ends, flows, len(masses)).astype(float), masses)
-    gap = max(1 - (a @ f + b @ g) / cost, 0.0) if cost else 0.0
-    return Solution(rows, columns, flows, f, g, float(cost), float(gap))
+    gap = max(float(1 - (a @ f + b @ g) / cost), 0.0) if cost else 0.0
+    return Solution(rows, columns, flows, f, g, float(cost), gap)
 
 
-def _blurred(x: Floats, a: Floats, y: Floats, b: Floats, blur: float, kappa: float | None) -> Solution:
+def _blurred(
+    x: Floats, a: Floats, y: Floats, b: Floats, blur: float, kappa: float | None, ground: Ground | None
+) -> Solution:
     """The blurred plan, the cost of its arcs alone, and potentials that are feasible for those costs."""
     rows, columns, unbalanced = np.flatnonzero(a), np.flatnonzero(b), kappa is not None
     size = _spread(x[rows], y[columns]) or blur
     unit = kappa or size
-    costs = _costs(x[rows], y[columns], unit, unbalanced)
+    costs_between = partial(_costs, ground=ground, unit=unit, unbalanced=unbalanced)
+    costs = costs_between(x[rows], y[columns])
     if unbalanced:
         within = costs < UNREACHABLE
         sending, receiving = within.any(axis=1), within.any(axis=0)
@@ -79,7 +92,8 @@ def _blurred(x: Floats, a: Floats, y: Floats, b: Floats, blur: float, kappa: flo
         sinkhorn = Sinkhorn(costs, *shares, min(size / unit, 1), unbalanced)
         if blur < _NARROW * min(size, unit):
             potentials, last = sinkhorn.refine(
-                *_without_blur(x[rows], shares[0], y[columns], shares[1], unit, unbalanced), blur / unit
+                *_without_blur(x[rows], shares[0], y[columns], shares[1], ground, unit, unbalanced),
+                blur / unit,
             )
         else:
             potentials, last = sinkhorn.anneal(blur / unit)
@@ -87,8 +101,9 @@ def _blurred(x: Floats, a: Floats, y: Floats, b: Floats, blur: float, kappa: flo
         arcs = read_arcs(sinkhorn.gibbs, costs, left, last.right, rows, columns)
         f[rows] = -row_maxima(costs, 1.0, potentials + 0.5 * (math.log(received) - math.log(sent)))
         g[columns] = -column_maxima(costs, 1.0, f[rows])
-    _fill_massless(g, y, b, x[a > 0], f[a > 0], unit, unbalanced)
-    _fill_massless(f, x, a, y, g, unit, unbalanced)
+    ceiling = _INFINITE if unbalanced else np.inf
+    g[b == 0] = np.minimum(_c_transform(costs_between, y[b == 0], x[a > 0], f[a > 0]), ceiling)
+    f[a == 0] = np.minimum(_c_transform(costs_between, x[a == 0], y, g), ceiling)
     return Solution(*arcs[:3], unit**2 * f, unit**2 * g, unit**2 * arcs[3], math.nan)
 
 
@@ -99,27 +114,23 @@ def _spread(points: Floats, others: Floats) -> float:
     return math.sqrt(np.linalg.norm(np.concatenate([points, others]).var(axis=0)))
 
 
-def _costs(points: Floats, others: Floats, unit: float, unbalanced: bool) -> Floats:
-    from scipy.spatial.distance import cdist
-
-    points, others = ((cloud - others[:1].sum(axis=0)) / unit for cloud in (points, others))
-    if points.shape[1] <= 8:
-        costs = cdist(points, others, "sqeuclidean")
-    else:
-        costs = (-2 * points) @ others.T
-        costs += (points**2).sum(axis=1)[:, None]
-        costs += (others**2).sum(axis=1)
-        np.maximum(costs, 0, out=costs)
+def _costs(points: Floats, others: Floats, ground: Ground | None, unit: float, unbalanced: bool) -> Floats:
+    costs = cost_matrix(points, others, ground)
+    costs *= unit**-2
     if unbalanced:
         to_arc_costs(costs.ravel())
     return costs
 
 
 def _without_blur(
-    x: Floats, a: Floats, y: Floats, b: Floats, unit: float, unbalanced: bool
+    x: Floats, a: Floats, y: Floats, b: Floats, ground: Ground | None, unit: float, unbalanced: bool
 ) -> tuple[Floats, float]:
     """The exact problem's target potentials and cost, in the units of `_costs`."""
-    exact = solve_unbalanced(x, a, y, b, unit) if unbalanced else solve_balanced(x, a, y, b)
+    exact = (
+        solve_unbalanced(x, a, y, b, unit, ground[1] if ground else None)
+        if unbalanced
+        else solve_balanced(x, a, y, b, ground)
+    )
     potentials, cost = exact.target_potential / unit**2, exact.cost / unit**2
     if not unbalanced:
         return potentials, cost
@@ -128,17 +139,9 @@ def _without_blur(
     return -np.where(ratios < 0.5, np.log(ratios), np.log1p(-potentials)), cost
 
 
-def _fill_massless(
-    potentials: Floats,
-    points: Floats,
-    masses: Floats,
-    others: Floats,
-    known: Floats,
-    unit: float,
-    unbalanced: bool,
-) -> None:
-    """Give points without mass the highest feasible potentials."""
-    empty = np.flatnonzero(masses == 0)
-    for block in np.array_split(empty, len(empty) * len(others) // 10**6 + 1) if len(empty) else ():
-        highest = -row_maxima(_costs(points[block], others, unit, unbalanced), 1.0, known)
-        potentials[block] = np.minimum(highest, _INFINITE) if unbalanced else highest
+def _c_transform(
+    costs_between: Callable[..., Floats], points: Floats, others: Floats, known: Floats
+) -> Floats:
+    """The highest potentials at `points` that are feasible beside those `known` at `others`."""
+    blocks = np.array_split(points, len(points) * len(others) // 10**6 + 1)
+    return -np.concatenate([row_maxima(costs_between(block, others), 1.0, known) for block in blocks])

@@ -12,6 +12,7 @@ from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import finite_kernel, inline, step
 from barchan.runtime.lanes import WIDTH, less, load
 from barchan.solvers.cone import SQUARED_REACH, UNREACHABLE, arc_cost
+from barchan.solvers.ground import wrapped
 
 TILE = 2 * WIDTH
 
@@ -90,7 +91,9 @@ def below(values: Floats, limit: float) -> int:
 
 
 @inline
-def bound(parts: Floats, cell: int, point: Floats, scale: float, bounds: Floats, rates: Floats) -> None:
+def bound(
+    parts: Floats, cell: int, point: Floats, scale: float, periods: Floats, bounds: Floats, rates: Floats
+) -> None:
     """Fill `bounds` with a lower bound on the net costs in each part of a cell. `scale` is 1 / kappa^2.
 
     The cost is convex in the squared length, so its tangent at the nearest point of a box lies below it.
@@ -98,9 +101,10 @@ def bound(parts: Floats, cell: int, point: Floats, scale: float, bounds: Floats,
     for at in range(TILE):
         bounds[at] = 0.0
     for axis in range(len(point)):
-        x, row = point[axis], 3 * axis
+        x, row, period = point[axis], 3 * axis, periods[axis]
         for at in range(TILE):
-            bounds[at] += max(parts[cell, row + _LOW, at] - x, x - parts[cell, row + _HIGH, at], 0.0) ** 2
+            low, high = _offsets(parts[cell, row + _LOW, at] - x, parts[cell, row + _HIGH, at] - x, period)
+            bounds[at] += max(low, -high, 0.0) ** 2
     for at in range(TILE):
         near = min(scale * bounds[at], SQUARED_REACH)
         # These use the first terms of the cost's series, which has none that is negative.
@@ -108,22 +112,34 @@ def bound(parts: Floats, cell: int, point: Floats, scale: float, bounds: Floats,
         intercept = -near * near * (1 / 6 + near * (4 / 45 + near * (17 / 420)))
         bounds[at] = (intercept if near < SQUARED_REACH else UNREACHABLE) - parts[cell, 3 * len(point), at]
     for axis in range(len(point)):
-        x, row = point[axis], 3 * axis
+        x, row, period = point[axis], 3 * axis, periods[axis]
         for at in range(TILE):
-            low, slope = parts[cell, row + _LOW, at] - x, parts[cell, row + _SLOPE, at]
-            best = min(max(0.5 * slope / rates[at], low), parts[cell, row + _HIGH, at] - x)
+            low, high = _offsets(parts[cell, row + _LOW, at] - x, parts[cell, row + _HIGH, at] - x, period)
+            slope, farthest = parts[cell, row + _SLOPE, at], max(-low, high)
+            best = min(max(0.5 * slope / rates[at], low), high)
             bounds[at] += rates[at] * best * best - slope * (best - low)
+            if period:  # past half a period, an offset is shorter the other way round
+                bounds[at] -= rates[at] * max(farthest**2 - max(period - farthest, 0.0) ** 2, 0.0)
 
 
 @inline
-def net_costs(tiles: Floats, tile: int, point: Floats, scale: float, net: Floats, costs: Floats) -> None:
+def _offsets(low: float, high: float, period: float) -> tuple[float, float]:
+    """The offsets of a box's two sides, moved by whole periods to where its centre is nearest."""
+    shift = period * np.rint((low + high) * (0.5 / period)) if period else 0.0
+    return low - shift, high - shift
+
+
+@inline
+def net_costs(
+    tiles: Floats, tile: int, point: Floats, scale: float, periods: Floats, net: Floats, costs: Floats
+) -> None:
     """Fill `net` and `costs` for the arcs from a point to a tile."""
     for at in range(TILE):
         costs[at] = 0.0
     for axis in range(len(point)):
-        x = point[axis]
+        x, period = point[axis], periods[axis]
         for at in range(TILE):
-            costs[at] += (x - tiles[tile, axis, at]) ** 2
+            costs[at] += wrapped(x - tiles[tile, axis, at], period) ** 2
     for at in range(TILE):
         cost = arc_cost(min(scale * costs[at], SQUARED_REACH))
         costs[at], net[at] = cost, cost - tiles[tile, len(point), at]

@@ -14,6 +14,7 @@ from barchan.solvers.forest.pricing import c_transform, pivot_on_matrix
 from barchan.solvers.forest.start import empty_forest, start_from_plan, start_from_potentials
 from barchan.solvers.forest.trees import read_potentials
 from barchan.solvers.forest.warm_start import warm_start
+from barchan.solvers.ground import wrapped
 from barchan.solvers.solution import Fields
 
 _MOST_ROUNDS = 30
@@ -21,12 +22,12 @@ _MOST_ROUNDS = 30
 
 @kernel
 def solve_dense(
-    x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, start: Integers, stop: Booleans
+    x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, periods: Floats, start: Integers, stop: Booleans
 ) -> Fields:
     """Solve for positive masses, from the (2, k) arcs of a forest or, without any, from a warm start."""
     nodes, trees = empty_forest(a, b)
-    sources, costs = _costs_within_reach(x, y, 1 / kappa**2, stop)
-    start_from_plan(nodes, x, y, 1 / kappa**2, start)
+    sources, costs = _costs_within_reach(x, y, 1 / kappa**2, periods, stop)
+    start_from_plan(nodes, x, y, 1 / kappa**2, periods, start)
     g = np.zeros(costs.shape[1])
     if not start.size:
         warm_start(costs, sources, a, b, g)
@@ -45,7 +46,9 @@ def solve_dense(
 
 
 @finite_kernel
-def _costs_within_reach(x: Floats, y: Floats, scale: float, stop: Booleans) -> tuple[Integers, Floats]:
+def _costs_within_reach(
+    x: Floats, y: Floats, scale: float, periods: Floats, stop: Booleans
+) -> tuple[Integers, Floats]:
     """The sources that reach any target, and their rows of costs, padded as unreachable to whole lanes.
 
     Their order is shuffled: on a grid, arcs from neighbouring points would undo each other's pivots.
@@ -68,9 +71,9 @@ def _costs_within_reach(x: Floats, y: Floats, scale: float, stop: Booleans) -> t
         for j in range(m):
             line[j] = padding[j]
         for axis in range(ndim):
-            coordinate = x[i, axis]
+            coordinate, period = x[i, axis], periods[axis]
             for j in range(m):
-                line[j] += scale * (coordinate - axes[axis, j]) ** 2
+                line[j] += scale * wrapped(coordinate - axes[axis, j], period) ** 2
         for j in range(m):
             within |= line[j] < SQUARED_REACH
         sources[count] = i

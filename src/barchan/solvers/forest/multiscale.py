@@ -7,6 +7,7 @@ import numpy as np
 
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
+from barchan.solvers.cone import Cone
 from barchan.solvers.forest.certificate import certify
 from barchan.solvers.forest.feasibility import restore_feasibility
 from barchan.solvers.forest.pricing import pivot_on_lists
@@ -28,16 +29,16 @@ _MOST_PIVOTS_PER_NODE = 100
 _HIGHEST_GUESS = 5.0
 
 
-def solve_multiscale(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, size: float) -> Fields:
+def solve_multiscale(x: Floats, a: Floats, y: Floats, b: Floats, cone: Cone, size: float) -> Fields:
     """Solve for positive masses in k-d order, at least as many sources as targets, in a box of this size."""
-    most = MOST_POINTS if _is_large_kappa(kappa, size, x.shape[1]) else _MOST_POINTS
+    most = MOST_POINTS if _is_large_kappa(cone.kappa, size, x.shape[1]) else _MOST_POINTS
     if len(a) + len(b) > most:
         raise InputError(
             f"At this kappa, the two measures may have {most:,} points with mass between them, but these "
             f"have {len(a) + len(b):,}. Coarsen them."
         )
-    level = _Level(x, a, y, b, kappa, size)
-    return certify(level.nodes, level.trees, level.solve(), a, b, kappa)
+    level = _Level(x, a, y, b, cone, size)
+    return certify(level.nodes, level.trees, level.solve(), a, b, cone.kappa)
 
 
 def _is_large_kappa(kappa: float, size: float, ndim: int) -> bool:
@@ -45,34 +46,34 @@ def _is_large_kappa(kappa: float, size: float, ndim: int) -> bool:
     return kappa > size * (0.35 if ndim > 1 else 0.02)
 
 
-def _coarse_potentials(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, size: float) -> Floats:
+def _coarse_potentials(x: Floats, a: Floats, y: Floats, b: Floats, cone: Cone, size: float) -> Floats:
     """The targets' potentials, from the problem with points merged by fours."""
     if len(a) <= _COARSEST:
         return np.zeros(len(b))
     sources = merge_pairs(*merge_pairs(x, a))
     targets = merge_pairs(*merge_pairs(y, b)) if 2 * len(b) > len(a) else (y, b)
-    potentials = _Level(*sources, *targets, kappa, size).solve(rough=True)[: len(sources[1])]
-    net = Shortlists.empty(len(b), 1).improve(y, sources[0], np.minimum(potentials, _HIGHEST_GUESS), kappa)
+    potentials = _Level(*sources, *targets, cone, size).solve(rough=True)[: len(sources[1])]
+    net = Shortlists.empty(len(b), 1).improve(y, sources[0], np.minimum(potentials, _HIGHEST_GUESS), cone)
     return np.minimum(net, _HIGHEST_GUESS)
 
 
 class _Level:
     """A forest and its lists at one resolution, started from the potentials of the next coarser one."""
 
-    def __init__(self, x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, size: float) -> None:
-        self.points, self.kappa, self.n = (x, y), kappa, len(a)
+    def __init__(self, x: Floats, a: Floats, y: Floats, b: Floats, cone: Cone, size: float) -> None:
+        self.points, self.cone, self.n = (x, y), cone, len(a)
         self.sides = slice(len(a)), slice(len(a), None)
-        potentials = np.concatenate([np.zeros(len(a)), _coarse_potentials(x, a, y, b, kappa, size)])
+        potentials = np.concatenate([np.zeros(len(a)), _coarse_potentials(x, a, y, b, cone, size)])
         self.nodes, self.trees = empty_forest(a, b)
         self.lists = Shortlists.empty(
-            len(self.nodes), _WIDTH if kappa * len(a) ** 0.5 > 5 * size else _NARROW_WIDTH
+            len(self.nodes), _WIDTH if cone.kappa * len(a) ** 0.5 > 5 * size else _NARROW_WIDTH
         )
         for side in 0, 1:
             potentials[self.sides[side]] = np.minimum(self._search(side, potentials, None), _HIGHEST_GUESS)
-        if _is_large_kappa(kappa, size, x.shape[1]):
-            weights = self.nodes["mass"] * np.exp(-potentials)
-            arcs = balanced_arcs(x, weights[: self.n], y, weights[self.n :])
-            start_from_plan(self.nodes, x, y, 1 / kappa**2, arcs)
+        if _is_large_kappa(cone.kappa, size, x.shape[1]):
+            marginals = self.nodes["mass"] * np.exp(-potentials)
+            arcs = balanced_arcs(x, marginals[: self.n], y, marginals[self.n :], cone.periods)
+            start_from_plan(self.nodes, x, y, 1 / cone.kappa**2, cone.periods, arcs)
         else:
             start_greedily(self.nodes, self.n, potentials, *self.lists)
         restore_feasibility(self.nodes, self.trees)
@@ -97,7 +98,7 @@ class _Level:
     def _search(self, side: int, potentials: Floats, ceilings: Floats | None) -> Floats:
         others = potentials[self.sides[1 - side]]
         return self.lists.of(self.sides[side]).improve(
-            self.points[side], self.points[1 - side], others, self.kappa, ceilings
+            self.points[side], self.points[1 - side], others, self.cone, ceilings
         )
 
     def _pivot(self) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import finite_kernel, step
 from barchan.runtime.lanes import lowest_bit
-from barchan.solvers.cone import UNREACHABLE
+from barchan.solvers.cone import UNREACHABLE, Cone
 from barchan.solvers.forest.cells import TILE, Cells, below, bound, build_cells, net_costs
 from barchan.solvers.indices import int64
 
@@ -33,7 +33,7 @@ class Shortlists(NamedTuple):
         return Shortlists(self.partners[chosen], self.costs[chosen])
 
     def improve(
-        self, points: Floats, others: Floats, potentials: Floats, kappa: float, ceilings: Floats | None = None
+        self, points: Floats, others: Floats, potentials: Floats, cone: Cone, ceilings: Floats | None = None
     ) -> Floats:
         """Let in any better partner with a net cost under a point's ceiling, and return the least net costs.
 
@@ -44,7 +44,7 @@ class Shortlists(NamedTuple):
         stride = _PAIRS_PER_CALL // others.size + 1
         for start in range(0, len(points), stride):
             part = slice(start, start + stride)
-            _improve(points[part], ceilings[part], self.of(part), potentials, cells, 1 / kappa**2)
+            _improve(points[part], ceilings[part], self.of(part), potentials, cells, *cone)
         return self.costs[:, 0] - potentials[self.partners[:, 0]]
 
 
@@ -69,10 +69,16 @@ def _most_promising(bounds: Floats, candidates: int) -> int:
 
 @finite_kernel
 def _improve(
-    points: Floats, ceilings: Floats, lists: Shortlists, potentials: Floats, cells: Cells, scale: float
+    points: Floats,
+    ceilings: Floats,
+    lists: Shortlists,
+    potentials: Floats,
+    cells: Cells,
+    kappa: float,
+    periods: Floats,
 ) -> None:
     """Descend into the most promising part first, so that the limit on net costs falls early."""
-    (partners, costs), (tiles, parts, firsts) = lists, cells
+    (partners, costs), (tiles, parts, firsts), scale = lists, cells, 1 / kappa**2
     last, top = partners.shape[1] - 1, len(firsts) - 1
     ranked, bounds, listed = np.empty(last + 1), np.empty((top + 1, TILE)), np.zeros(len(potentials))
     net, scratch = np.empty(TILE), np.empty(TILE)
@@ -86,7 +92,7 @@ def _improve(
         while level <= top:
             row = bounds[level]
             if fresh:
-                bound(parts, firsts[level] + cell, point, scale, row, scratch)
+                bound(parts, firsts[level] + cell, point, scale, periods, row, scratch)
             candidates = below(row, limit)
             if not candidates:
                 level, cell, fresh = level + 1, cell // TILE, False
@@ -96,7 +102,7 @@ def _improve(
             if level:
                 level, cell = level - 1, part
                 continue
-            net_costs(tiles, part, point, scale, net, scratch)
+            net_costs(tiles, part, point, scale, periods, net, scratch)
             hits = below(net, limit)
             while hits:
                 at = lowest_bit(hits)

@@ -5,7 +5,7 @@ import numpy as np
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import ConvergenceError
 from barchan.runtime.jit import kernel
-from barchan.solvers.cone import reported
+from barchan.solvers.cone import Cone, reported
 from barchan.solvers.forest.dense import solve_dense
 from barchan.solvers.forest.multiscale import solve_multiscale
 from barchan.solvers.forest.search import Shortlists
@@ -13,9 +13,8 @@ from barchan.solvers.forest.start import balanced_arcs
 from barchan.solvers.forest.support import Support
 from barchan.solvers.interrupt import run_interruptibly
 from barchan.solvers.kdtree import kd_order
-from barchan.solvers.solution import Solution
+from barchan.solvers.solution import LARGEST_GAP, Solution
 
-LARGEST_GAP = 1e-9
 _NO_ARCS: Integers = np.zeros((2, 0), np.int64)
 # Pairs of points up to which a matrix beats short lists: in the plane, and in any dimension.
 _PLANE_MATRIX, _LARGEST_MATRIX = 200_000, 25_000_000
@@ -25,13 +24,20 @@ _LARGE_KAPPA = 0.15
 
 
 def solve_unbalanced(
-    source_points: Floats, source_masses: Floats, target_points: Floats, target_masses: Floats, kappa: float
+    source_points: Floats,
+    source_masses: Floats,
+    target_points: Floats,
+    target_masses: Floats,
+    kappa: float,
+    periods: Floats | None = None,
 ) -> Solution:
     """Exact Hellinger-Kantorovich transport between (n, d) and (m, d) points with masses.
 
     The flows' marginals are a u and b v, and the potentials are kappa^2 (1 - u) and kappa^2 (1 - v).
+    `periods` (d,) has the period of each axis, or 0.
     """
-    solution = _solve(source_points, source_masses, target_points, target_masses, float(kappa))
+    cone = Cone(float(kappa), np.zeros(source_points.shape[1]) if periods is None else periods)
+    solution = _solve(source_points, source_masses, target_points, target_masses, cone)
     if not (solution.gap < LARGEST_GAP or _is_rounding(solution, source_masses, target_masses)):
         raise ConvergenceError(
             f"The Hellinger-Kantorovich solver stopped at a relative gap of {solution.gap:.1e}."
@@ -45,19 +51,23 @@ def _is_rounding(solution: Solution, a: Floats, b: Floats) -> bool:
     return bool(solution.gap * solution.cost <= 1e-12 * size < np.inf)
 
 
-def _solve(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float, distinct: bool = False) -> Solution:
+def _solve(x: Floats, a: Floats, y: Floats, b: Floats, cone: Cone, distinct: bool = False) -> Solution:
     """Pick the route. `distinct` says that both measures are already reduced to their `Support`."""
     n, m = len(a), len(b)
     if n < m:
-        return _solve(y, b, x, a, kappa, distinct).transposed()
+        return _solve(y, b, x, a, cone, distinct).transposed()
     size = box_diagonal(x, a, y, b)
     dense = size >= 0 and _suits_matrix(n, m, x.shape[1])
     if not (dense or distinct):
-        return _solve_on_support(x, a, y, b, kappa)
+        return _solve_on_support(x, a, y, b, cone)
     if not dense:
-        return Solution(*solve_multiscale(x, a, y, b, kappa, size))
-    arcs = balanced_arcs(x, a, y, b) if starts_from_wasserstein(kappa, size, n + m) else _NO_ARCS
-    return Solution(*run_interruptibly(solve_dense, x, a, y, b, kappa, arcs, long=n * m > _PLANE_MATRIX))
+        return Solution(*solve_multiscale(x, a, y, b, cone, size))
+    arcs = (
+        balanced_arcs(x, a, y, b, cone.periods)
+        if starts_from_wasserstein(cone.kappa, size, n + m)
+        else _NO_ARCS
+    )
+    return Solution(*run_interruptibly(solve_dense, x, a, y, b, *cone, arcs, long=n * m > _PLANE_MATRIX))
 
 
 @kernel
@@ -72,31 +82,31 @@ def _suits_matrix(n: int, m: int, ndim: int) -> bool:
     return work <= _PLANE_MATRIX or work <= min(_PLANE_MATRIX * (ndim / 2) ** 2.5, _LARGEST_MATRIX)
 
 
-def _solve_on_support(x: Floats, a: Floats, y: Floats, b: Floats, kappa: float) -> Solution:
+def _solve_on_support(x: Floats, a: Floats, y: Floats, b: Floats, cone: Cone) -> Solution:
     """Solve for the places with mass, then give points without any their highest feasible potentials."""
-    f, g = (reported(np.full(len(masses), np.inf), kappa) for masses in (a, b))
-    (rows, columns), cost, gap = _NO_ARCS, kappa**2 * float(a.sum() + b.sum()), 0.0
+    f, g = (reported(np.full(len(masses), np.inf), cone.kappa) for masses in (a, b))
+    (rows, columns), cost, gap = _NO_ARCS, cone.kappa**2 * float(a.sum() + b.sum()), 0.0
     flows: Floats = np.zeros(0)
     if a.any() and b.any():
         sources, targets = Support(x, a), Support(y, b)
-        found = _solve(sources.points, sources.masses, targets.points, targets.masses, kappa, distinct=True)
+        found = _solve(sources.points, sources.masses, targets.points, targets.masses, cone, distinct=True)
         rows, columns, flows = sources.expand_arcs(found.rows, found.columns, found.flows)
         columns, rows, flows = targets.expand_arcs(columns, rows, flows)
         sources.scatter(found.source_potential, f)
         targets.scatter(found.target_potential, g)
         cost, gap = found.cost, found.gap
-    g[b == 0] = _highest_potentials(y[b == 0], x[a > 0], f[a > 0], kappa)
-    f[a == 0] = _highest_potentials(x[a == 0], y, g, kappa)
+    g[b == 0] = _highest_potentials(y[b == 0], x[a > 0], f[a > 0], cone)
+    f[a == 0] = _highest_potentials(x[a == 0], y, g, cone)
     return Solution(rows, columns, flows, f, g, cost, gap)
 
 
-def _highest_potentials(points: Floats, others: Floats, known: Floats, kappa: float) -> Floats:
+def _highest_potentials(points: Floats, others: Floats, known: Floats, cone: Cone) -> Floats:
     net = np.full(len(points), np.inf)
     if len(points) and len(others):
         order = kd_order(others)
-        potentials = -np.log1p(-known[order] / kappa**2)
-        net = Shortlists.empty(len(points), 1).improve(points, others[order], potentials, kappa)
-    return reported(net, kappa)
+        potentials = -np.log1p(-known[order] / cone.kappa**2)
+        net = Shortlists.empty(len(points), 1).improve(points, others[order], potentials, cone)
+    return reported(net, cone.kappa)
 
 
 @kernel

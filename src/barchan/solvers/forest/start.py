@@ -8,7 +8,7 @@ from barchan.solvers.cone import UNREACHABLE, arc_cost
 from barchan.solvers.forest.pricing import argmin_column, c_transform
 from barchan.solvers.forest.sums import LEAST_SHARE, TOTAL_MASS
 from barchan.solvers.forest.trees import NODE, NONE, TREE, Records, attach, link
-from barchan.solvers.kdtree import squared_distance
+from barchan.solvers.ground import squared_length
 from barchan.solvers.simplex import solve_balanced
 
 
@@ -28,19 +28,21 @@ def empty_forest(source_masses: Floats, target_masses: Floats) -> tuple[Records,
     return nodes, trees
 
 
-def balanced_arcs(x: Floats, a: Floats, y: Floats, b: Floats) -> Integers:
+def balanced_arcs(x: Floats, a: Floats, y: Floats, b: Floats, periods: Floats) -> Integers:
     """The (2, k) arcs of the Wasserstein plan. With the right marginals it is nearly right at large kappa."""
-    return np.array(solve_balanced(x, a / a.sum(), y, b / b.sum())[:2], np.int64)
+    return np.array(solve_balanced(x, a / a.sum(), y, b / b.sum(), (2.0, periods))[:2], np.int64)
 
 
 @kernel
-def start_from_plan(nodes: Records, sources: Floats, targets: Floats, scale: float, arcs: Integers) -> None:
+def start_from_plan(
+    nodes: Records, x: Floats, y: Floats, scale: float, periods: Floats, arcs: Integers
+) -> None:
     """Add those of the (2, k) arcs of a forest that are within reach. `scale` is 1 / kappa^2."""
     for arc in range(arcs.shape[1]):
         row, column = arcs[0, arc], arcs[1, arc]
-        cost = arc_cost(scale * squared_distance(sources, row, targets, column))
+        cost = arc_cost(scale * squared_length(x, row, y, column, periods))
         if cost < UNREACHABLE:
-            link(nodes, row, len(sources) + column, cost)
+            link(nodes, row, len(x) + column, cost)
 
 
 @kernel

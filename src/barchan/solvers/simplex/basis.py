@@ -7,7 +7,7 @@ import numpy as np
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import kernel, step
 from barchan.solvers.indices import int64, uint32
-from barchan.solvers.kdtree import squared_distance
+from barchan.solvers.simplex.costs import Costs
 from barchan.solvers.simplex.plan import ROUNDING, Plan, group
 
 
@@ -30,10 +30,10 @@ class Basis(NamedTuple):
 
 
 @kernel
-def build_basis(plan: Plan, sources: Floats, targets: Floats, start_row: int) -> Basis:
+def build_basis(plan: Plan, costs: Costs, start_row: int) -> Basis:
     """The basis of a plan, threaded from the row `start_row`. Its potentials are the plan's estimates."""
-    n, arcs = len(sources), len(plan.flows)
-    root = n + len(targets)
+    n, arcs = len(plan.row_potential), len(plan.flows)
+    root = n + len(plan.column_potential)
     ends = np.empty(2 * arcs, np.uint32)
     for arc in range(arcs):
         ends[2 * arc], ends[2 * arc + 1] = plan.rows[arc], n + plan.columns[arc]
@@ -60,7 +60,7 @@ def build_basis(plan: Plan, sources: Floats, targets: Floats, start_row: int) ->
                 child, arc = ends[incident[at] ^ 1], incident[at] >> 1
                 if child != parent[node]:
                     parent[child], flow[child] = node, plan.flows[arc]
-                    arc_cost[child] = squared_distance(sources, plan.rows[arc], targets, plan.columns[arc])
+                    arc_cost[child] = costs.between(int64(plan.rows[arc]), int64(plan.columns[arc]))
                     stack[depth] = child
                     depth += child < n or starts[child + 1] - starts[child] > 1
     after[previous], before[start_row] = start_row, previous
@@ -87,14 +87,17 @@ def _measure_subtrees(basis: Basis, n: int, row: int) -> None:
 
 
 @step
-def recompute_potentials(basis: Basis, supply: Floats, start_row: int, u: Floats, v: Floats) -> float:
+def recompute_potentials(
+    basis: Basis, supply: Floats, start_row: int, u: Floats, v: Floats
+) -> tuple[float, float]:
     """Work out the potentials `u` and `v` afresh from the tree, free of the pivots' rounding.
 
-    The row `start_row` is put near zero. Returns the typical size of a potential or a cost, weighted by mass.
+    The row `start_row` is put near zero. Returns the typical size of a potential or a cost, weighted by
+    mass, and the largest potential's.
     """
     parent, _, first, _, after, _, flow, arc_cost, potential = basis
     n, root = len(u), len(parent) - 1
-    row, zero, scale, total = first[root], potential[start_row], 0.0, 0.0
+    row, zero, scale, total, largest = first[root], potential[start_row], 0.0, 0.0, 0.0
     for _ in range(n):
         column = parent[row]
         if column == root:
@@ -102,13 +105,13 @@ def recompute_potentials(basis: Basis, supply: Floats, start_row: int, u: Floats
         else:
             potential[row] = arc_cost[row] - (arc_cost[column] - potential[parent[column]])
         u[row] = potential[row]
-        scale += supply[row] * abs(u[row])
-        total += supply[row]
+        scale += supply[row] * abs(u[row]) + flow[row] * abs(arc_cost[row])
+        total, largest = total + supply[row], max(largest, abs(u[row]))
         row = after[row]
     for column in range(n, root):
         v[column - n] = arc_cost[column] - potential[parent[column]]
-        scale += flow[column] * arc_cost[column]
-    return scale / total
+        scale += flow[column] * abs(arc_cost[column])
+    return scale / total, largest
 
 
 @kernel

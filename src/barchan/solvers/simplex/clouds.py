@@ -7,16 +7,19 @@ import numpy as np
 
 from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.runtime.errors import InputError
-from barchan.runtime.jit import kernel, step
-from barchan.solvers.kdtree import kd_order, squared_distance
+from barchan.runtime.jit import inline, kernel, step
+from barchan.solvers.ground import Ground
+from barchan.solvers.kdtree import kd_order
+from barchan.solvers.simplex.costs import point_costs
 from barchan.solvers.simplex.multiscale import solve_multiscale
-from barchan.solvers.simplex.plan import transposed
+from barchan.solvers.simplex.plan import evaluate, rescale_masses, scale_in_place, transposed
 from barchan.solvers.solution import Fields
 
-OVERFLOW = "The squared distances between these points overflow. Give them in larger units."
+OVERFLOW = "The costs between these points overflow. Give them in larger units."
 _FARTHEST = 1e154
 _LEAST_EXPONENT = -900
-_LEAST_MASS = 5e-324
+# Centring rounds each coordinate, which changes two plans' costs by this much of extent times distance.
+_CENTRING_ERROR = 8 * 2.0**-53
 _FLAT = 1e-12
 
 
@@ -28,17 +31,16 @@ class _Cloud(NamedTuple):
     spread: Floats  # the mean distance from the centre along each axis
     extent: float  # the greatest along any
     total: float
-    largest: float  # mass
 
 
 @kernel
 def _describe(points: Floats, masses: Floats) -> _Cloud:
-    ndim, count, total, largest, extent = points.shape[1], 0, 0.0, 0.0, 0.0
+    ndim, count, total, extent = points.shape[1], 0, 0.0, 0.0
     support, centre, spread = np.empty(len(masses), np.uint32), np.empty(ndim), np.empty(ndim)
     for index in range(len(masses)):
         support[count] = index
         count += masses[index] > 0
-        total, largest = total + masses[index], max(largest, masses[index])
+        total += masses[index]
     if not count:
         raise InputError("Both measures need some mass.")
     for axis in range(ndim):
@@ -51,19 +53,16 @@ def _describe(points: Floats, masses: Floats) -> _Cloud:
         if not abs(mean) + extent < _FARTHEST:
             raise InputError(OVERFLOW)
         centre[axis], spread[axis] = mean, deviation
-    return _Cloud(support[:count], centre, spread, extent, total, largest)
+    return _Cloud(support[:count], centre, spread, extent, total)
 
 
 @kernel
 def _normalise(
     points: Floats, masses: Floats, cloud: _Cloud, other_spread: Floats, unit: float
-) -> tuple[Floats, Floats, Integers, float]:
-    """A cloud's points about its centre, in k-d order, with their masses, indices and total mass.
-
-    Lengths are in `unit`, and masses in units of the largest.
-    """
+) -> tuple[Floats, Floats, Integers]:
+    """A cloud's points about its centre, in `unit` and in k-d order, with their masses and indices."""
     support, centre, ndim = cloud.support, cloud.centre, points.shape[1]
-    arranged, weights, total = np.empty((len(support), ndim)), np.empty(len(support)), 0.0
+    arranged, weights = np.empty((len(support), ndim)), np.empty(len(support))
     # Stretching one cloud along an axis and shrinking the other leaves the plan as it is. Cells are cut as
     # if that had given both one shape, to within a power of two, so that cells are carried to cells.
     first = 1.0
@@ -78,15 +77,8 @@ def _normalise(
         order[at] = support[order[at]]
         for axis in range(ndim):
             arranged[at, axis] = (points[order[at], axis] - centre[axis]) / unit
-        weights[at] = max(masses[order[at]] / cloud.largest, _LEAST_MASS)
-        total += weights[at]
-    return arranged, weights, order, total
-
-
-@step
-def _scale(values: Floats, factor: float) -> None:
-    for at in range(len(values)):
-        values[at] *= factor
+        weights[at] = masses[order[at]]
+    return arranged, weights, order
 
 
 @step
@@ -102,13 +94,13 @@ def _restore(
         full[order[at]] = value
 
 
-@step
-def _fill_massless(u: Floats, supply: Floats, v: Floats, demand: Floats) -> None:
+@inline
+def fill_massless(u: Floats, supply: Floats, v: Floats, demand: Floats) -> None:
     """Give points without mass a potential so low that it is feasible wherever they lie.
 
     The highest feasible ones would take far longer to find than the plan, for an image that is mostly empty.
     """
-    highest_u = highest_v = -np.inf
+    highest_u = highest_v = 0.0
     for j in range(len(v)):
         highest_v = max(highest_v, v[j]) if demand[j] > 0 else highest_v
     for i in range(len(u)):
@@ -119,40 +111,37 @@ def _fill_massless(u: Floats, supply: Floats, v: Floats, demand: Floats) -> None
 
 
 @kernel
-def solve_clouds(sources: Floats, supply: Floats, targets: Floats, demand: Floats, stop: Booleans) -> Fields:
-    """The optimal plan between two clouds, of any scale and with any masses."""
+def solve_clouds(
+    sources: Floats, supply: Floats, targets: Floats, demand: Floats, ground: Ground | None, stop: Booleans
+) -> Fields:
+    """The optimal plan between two clouds. A gap above `LARGEST_GAP` calls for `refine`."""
     p, q = _describe(sources, supply), _describe(targets, demand)
-    unit = math.ldexp(1.0, max(math.frexp(max(p.extent, q.extent))[1], _LEAST_EXPONENT))
-    x, a, i, a_units = _normalise(sources, supply, p, q.spread, unit)
-    y, b, j, b_units = _normalise(targets, demand, q, p.spread, unit)
-    # This makes the totals agree, and equal masses whole numbers, whose ties rounding cannot break.
-    _scale(a, b_units)
-    _scale(b, a_units)
+    extent = max(p.extent, q.extent)
+    unit = math.ldexp(1.0, max(math.frexp(extent)[1], _LEAST_EXPONENT))
+    if ground is not None:
+        # Only the quadratic cost keeps its plan when one cloud is moved or stretched.
+        unit, extent = 1.0, 0.0
+        for axis in range(sources.shape[1]):
+            p.centre[axis], q.centre[axis], p.spread[axis], q.spread[axis] = 0.0, 0.0, 1.0, 1.0
+    x, a, i = _normalise(sources, supply, p, q.spread, unit)
+    y, b, j = _normalise(targets, demand, q, p.spread, unit)
+    units = rescale_masses(a, b)[1]
     flip = len(a) > len(b)
     fewer, more = ((y, b), (x, a)) if flip else ((x, a), (y, b))
-    plan, solved = solve_multiscale(fewer[0], fewer[1], more[0], more[1], stop)
+    plan, error = solve_multiscale(fewer[0], fewer[1], more[0], more[1], ground, stop)
     plan = transposed(plan) if flip else plan
-    _scale(plan.flows, p.total / (a_units * b_units))
+    scale_in_place(plan.flows, p.total / units)
     u, v = np.empty(len(supply)), np.empty(len(demand))
     _restore(plan.row_potential, x, i, unit, p.centre, q.centre, u)
     _restore(plan.column_potential, y, j, unit, q.centre, p.centre, v)
-    _fill_massless(u, supply, v, demand)
+    fill_massless(u, supply, v, demand)
     rows, columns = np.empty(len(plan.flows), np.int64), np.empty(len(plan.flows), np.int64)
     for arc in range(len(rows)):
         rows[arc], columns[arc] = i[plan.rows[arc]], j[plan.columns[arc]]
-    cost, gap = evaluate(rows, columns, plan.flows, sources, u, targets, v)
-    return rows, columns, plan.flows, u, v, cost, gap if solved else np.inf
-
-
-@kernel
-def evaluate(
-    rows: Integers, columns: Integers, flows: Floats, sources: Floats, u: Floats, targets: Floats, v: Floats
-) -> tuple[float, float]:
-    """A plan's cost, and by what fraction of it the potentials' value differs."""
-    cost, excess = 0.0, 0.0
-    for arc in range(len(flows)):
-        arc_cost = squared_distance(sources, rows[arc], targets, columns[arc])
-        cost += flows[arc] * arc_cost
-        excess += flows[arc] * (arc_cost - (u[rows[arc]] + v[columns[arc]]))
-    # No cost is negative, so zero is a dual value too.
-    return cost, min(abs(excess) / cost, 1.0) if cost else 0.0
+    cost = evaluate(rows, columns, plan.flows, point_costs(sources, targets, ground))[0]
+    # No cost is negative, so a plan that costs nothing is optimal.
+    mean_cost, gap = cost / p.total, 0.0
+    if cost:
+        centring = _CENTRING_ERROR * extent * math.sqrt(sources.shape[1] / mean_cost)
+        gap = min(error * unit * unit / mean_cost + centring, 1.0)
+    return rows, columns, plan.flows, u, v, cost, gap if error < np.inf else error

@@ -4,10 +4,10 @@ import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import kernel, step
+from barchan.solvers.ground import to_cost
 from barchan.solvers.indices import int64
-from barchan.solvers.simplex.clouds import evaluate
 from barchan.solvers.simplex.plan import ROUNDING
-from barchan.solvers.solution import Solution
+from barchan.solvers.solution import Fields, Solution
 
 
 @step
@@ -26,8 +26,14 @@ def _sweep(a: Floats, b: Floats, i: int, j: int, goal: int, way: int, rows: Inte
 
 @kernel
 def _monotone_plan(
-    sources: Floats, supply: Floats, by_row: Integers, targets: Floats, demand: Floats, by_column: Integers
-) -> tuple[Integers, Integers, Floats, Floats, Floats]:
+    sources: Floats,
+    supply: Floats,
+    by_row: Integers,
+    targets: Floats,
+    demand: Floats,
+    by_column: Integers,
+    p: float,
+) -> Fields:
     n, m = len(supply), len(demand)
     a, b, u, v = np.empty(n), np.empty(m), np.empty(n), np.empty(m)
     heaviest, a_total, b_total = 0, 0.0, 0.0
@@ -45,26 +51,29 @@ def _monotone_plan(
     for j in range(low, high + 1):
         arc_rows[heaviest + j], flows[heaviest + j] = heaviest, b[j]
     # Potentials spread outwards from there too, so that a far point with little mass costs no digits.
-    middle = heaviest + low
+    middle, costs = heaviest + low, np.empty(n + m - 1)
     u[by_row[heaviest]] = 0.0
     for way, end in ((1, n + m - 1), (-1, -1)):
         for k in range(middle, end, way):
             row, column = by_row[arc_rows[k]], by_column[k - arc_rows[k]]
-            arc_cost = (sources[row, 0] - targets[column, 0]) ** 2
+            costs[k] = to_cost((sources[row, 0] - targets[column, 0]) ** 2, p)
             if k == middle or arc_rows[k] == arc_rows[k - way]:
-                v[column] = arc_cost - u[row]
+                v[column] = costs[k] - u[row]
             else:
-                u[row] = arc_cost - v[column]
+                u[row] = costs[k] - v[column]
     rows, columns, count = np.empty(n + m - 1, np.int64), np.empty(n + m - 1, np.int64), 0
+    cost = excess = 0.0
     for k in range(n + m - 1):
         row, column = by_row[arc_rows[k]], by_column[k - arc_rows[k]]
-        rows[count], columns[count], flows[count] = row, column, flows[k]
-        count += flows[k] > ROUNDING * min(supply[row], demand[column])
-    return rows[:count], columns[:count], flows[:count], u, v
+        if flows[k] > ROUNDING * min(supply[row], demand[column]):
+            cost, excess = cost + flows[k] * costs[k], excess + flows[k] * (costs[k] - (u[row] + v[column]))
+            rows[count], columns[count], flows[count], count = row, column, flows[k], count + 1
+    # The order proves the plan optimal, so the gap says only how well the potentials are rounded.
+    gap = min(abs(excess) / cost, 1.0) if cost else 0.0
+    return rows[:count], columns[:count], flows[:count], u, v, cost, gap
 
 
-def solve_line(sources: Floats, supply: Floats, targets: Floats, demand: Floats) -> Solution:
-    """The optimal plan between (n, 1) and (m, 1) points."""
+def solve_line(sources: Floats, supply: Floats, targets: Floats, demand: Floats, p: float) -> Solution:
+    """The optimal plan between (n, 1) and (m, 1) points, for the cost |x - y|^p."""
     by_row, by_column = sources[:, 0].argsort(), targets[:, 0].argsort()
-    rows, columns, flows, u, v = _monotone_plan(sources, supply, by_row, targets, demand, by_column)
-    return Solution(rows, columns, flows, u, v, *evaluate(rows, columns, flows, sources, u, targets, v))
+    return Solution(*_monotone_plan(sources, supply, by_row, targets, demand, by_column, p))

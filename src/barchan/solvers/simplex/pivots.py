@@ -29,7 +29,7 @@ def _price(basis: Basis, arcs: Arcs, start: int, end: int, scale: float) -> tupl
     for arc in range(uint64(start), uint64(end)):
         u, head, cost = basis.potential[arcs.tails[arc]], arcs.heads[arc], arcs.costs[arc]
         reduced = cost - u - (basis.arc_cost[head] - basis.potential[basis.parent[head]])
-        if reduced < best and reduced < -PRECISION * (cost + abs(u)):
+        if reduced < best and reduced < -PRECISION * (abs(cost) + abs(u)):
             entering, best = int64(arc), reduced
     return entering, best
 
