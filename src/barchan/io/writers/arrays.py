@@ -18,7 +18,7 @@ from barchan.runtime.extras import require
 Fields = Mapping[str, Floats]
 
 
-def write_array(path: Path, domain: Domain, fields: Fields) -> None:
+def write_array(path: Path, domain: Domain, fields: Fields, params: Mapping[str, float]) -> None:
     """One field, without its name or coordinates, as .npy or TIFF."""
     if len(fields) != 1:
         raise InputError(
@@ -29,14 +29,17 @@ def write_array(path: Path, domain: Domain, fields: Fields) -> None:
         with path.open("wb") as file:
             np.save(file, values)
     elif isinstance(domain, Grid):
-        require("tifffile", "images").imwrite(path, values.astype(np.float32), photometric="minisblack")
+        options = {"photometric": "minisblack", "metadata": {"parameters": dict(params)} if params else {}}
+        require("tifffile", "images").imwrite(path, values.astype(np.float32), **options)
     else:
         raise InputError("Only a field on a grid can be written as an image. Use .vtu or .npz.")
 
 
-def _with_coordinates(domain: Domain, fields: Fields, params: pd.DataFrame | None) -> dict[str, Floats]:
+def _with_coordinates(
+    domain: Domain, fields: Fields, params: pd.DataFrame, stacked: bool
+) -> dict[str, Floats]:
     """The arrays of a file that `read_study` can read again."""
-    names, leading = axis_names(domain), int(params is not None)
+    names, leading = axis_names(domain), int(stacked)
     if isinstance(domain, Grid):
         # Axes of equal length would not tell which index is which.
         plain = len(set(domain.shape)) == domain.ndim
@@ -53,15 +56,14 @@ def _with_coordinates(domain: Domain, fields: Fields, params: pd.DataFrame | Non
     else:
         arrays = {"points": domain.points, "volumes": domain.volumes}
     fields = renamed(fields, arrays)
-    if params is not None:
-        params = rename_clashes(params, [*arrays, *fields])
-        arrays |= {name: params[name].to_numpy() for name in params}
+    params = rename_clashes(params, [*arrays, *fields])
+    arrays |= {name: params[name].to_numpy()[slice(None) if stacked else 0] for name in params}
     return arrays | dict(fields)
 
 
-def write_named(path: Path, domain: Domain, fields: Fields, params: pd.DataFrame | None) -> None:
+def write_named(path: Path, domain: Domain, fields: Fields, params: pd.DataFrame, stacked: bool) -> None:
     """Fields beside their coordinates and parameters, as .npz, .mat or HDF5."""
-    suffix, arrays = path.suffix.lower(), _with_coordinates(domain, fields, params)
+    suffix, arrays = path.suffix.lower(), _with_coordinates(domain, fields, params, stacked)
     if suffix == ".npz":
         # np.savez would take a field called "file" for its own argument.
         with zipfile.ZipFile(path, "w") as archive:

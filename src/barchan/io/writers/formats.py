@@ -36,7 +36,9 @@ def default_suffix(domain: Domain) -> str:
     return domain.layout.suffix if isinstance(domain.layout, ArrayLayout) else vtk_suffix(domain)
 
 
-def write_field(path: str | os.PathLike[str], domain: Domain, fields: Fields) -> None:
+def write_field(
+    path: str | os.PathLike[str], domain: Domain, fields: Fields, params: Mapping[str, float] | None = None
+) -> None:
     """Write one snapshot on the mesh or grid that `domain` was read from.
 
     Parameters
@@ -47,20 +49,24 @@ def write_field(path: str | os.PathLike[str], domain: Domain, fields: Fields) ->
     domain : Grid or Mesh
     fields : dict of arrays of shape (*domain.shape[, components])
         By the names that they are to have in the file.
+    params : dict of numbers, optional
+        The snapshot's parameters, to record as VTK field data, scalars, a table's columns or a TIFF's
+        description. A .npy or .vtm file goes without them.
 
     Examples
     --------
     >>> bc.io.write_field("T.vtu", model.domain, {"T": values})  # doctest: +SKIP
     """
     path, fields = _checked_path(path), _checked_fields(fields, domain)
+    row = pd.DataFrame(params, index=[0], dtype=float)
     if path.suffix.lower() == ".pvd":
-        write_collection(path, [(domain, fields)], pd.DataFrame(index=[0]), vtk_suffix(domain))
+        write_collection(path, [(domain, fields)], row, vtk_suffix(domain))
     elif path.suffix.lower() == ".vtm":
         write_parts(path, domain, fields)
     elif path.suffix.lower() in VTK_SUFFIXES:
-        write_vtk(path, domain, fields)
+        write_vtk(path, domain, fields, params or {})
     else:
-        _write_plain(path, domain, fields, None)
+        _write_plain(path, domain, fields, row, stacked=False)
 
 
 def write_series(
@@ -124,7 +130,7 @@ def write_series(
                 _check_size(path, len(params) * values.size)
                 stacks[name] = np.empty((len(params), *values.shape), values.dtype)
             stacks[name][row] = values
-    _write_plain(path, domain, stacks, params)
+    _write_plain(path, domain, stacks, params, stacked=True)
     return path
 
 
@@ -163,18 +169,21 @@ def _checked_fields(fields: Fields, domain: Domain) -> Fields:
     return {name: np.asarray(unmasked(values, np.nan)) for name, values in fields.items()}
 
 
-def _write_plain(path: Path, domain: Domain, fields: Fields, params: pd.DataFrame | None) -> None:
+def _write_plain(path: Path, domain: Domain, fields: Fields, params: pd.DataFrame, stacked: bool) -> None:
+    """If `stacked`, the fields have a first axis for the rows of `params`; if not, there is one row."""
     suffix = path.suffix.lower()
     if suffix in _TABLES:
         write_table(path, value_table(node_table(domain), fields, params))
         return
     with atomic_path(path) as draft:
         if suffix == ".nc":
-            _write_netcdf(draft, to_xarray(domain, fields, params))
+            dataset = to_xarray(domain, fields, params if stacked else None)
+            scalars = {} if stacked else rename_clashes(params, [*dataset.variables, *dataset.dims]).iloc[0]
+            _write_netcdf(draft, dataset.assign_coords(dict(scalars)))
         elif suffix in (".npy", ".tif", ".tiff"):
-            write_array(draft, domain, fields)
+            write_array(draft, domain, fields, {} if stacked else params.iloc[0].to_dict())
         else:
-            write_named(draft, domain, fields, params)
+            write_named(draft, domain, fields, params, stacked)
 
 
 def _write_netcdf(path: Path, dataset: Any) -> None:

@@ -128,10 +128,16 @@ def vtk_suffix(domain: Domain) -> str:
     )
 
 
-def write_vtk(path: Path, domain: Domain, fields: Mapping[str, Floats]) -> None:
+def write_vtk(path: Path, domain: Domain, fields: Mapping[str, Floats], params: Mapping[str, float]) -> None:
     """Write one snapshot, in the format that the name of `path` asks for."""
+    dataset = to_pyvista(domain, fields)
+    _record(dataset, params)
     with atomic_path(path) as draft:
-        _save(to_pyvista(domain, fields), draft, domain)
+        _save(dataset, draft, domain)
+
+
+def _record(dataset: Any, params: "Mapping[str, float] | pd.Series") -> None:
+    dataset.field_data.update({str(name): [value] for name, value in params.items()})
 
 
 def _save(dataset: Any, path: Path, domain: Domain) -> None:
@@ -202,7 +208,7 @@ def write_collection(
         for index, ((domain, fields), time) in enumerate(zip(frames, times, strict=True)):
             names.append(f"{path.stem}_{index:04d}{suffix}")
             _attach(dataset := geometry(domain), domain, fields)
-            dataset.field_data.update({str(name): [value] for name, value in params.iloc[index].items()})
+            _record(dataset, params.iloc[index])
             _save(dataset, draft.with_name(names[-1]), domain)
             file = f"{folder.name}/{names[-1]}"
             ElementTree.SubElement(steps, "DataSet", timestep=repr(float(time)), part="0", file=file)
