@@ -7,6 +7,7 @@ import pyvista as pv
 import xarray as xr
 
 import barchan as bc
+from barchan.geometry.collection import as_measures
 from barchan.geometry.layout import axis_names
 from barchan.io.points import table_points
 
@@ -160,3 +161,9 @@ def test_columns_are_chosen_by_their_own_names(tmp_path):
     table.rename(columns={"x_mm": "x (m)"}).to_csv(tmp_path / "b.csv", index=False)
     with pytest.raises(bc.InputError, match="x in m, but the first file in mm"):
         bc.io.read_study(listed(tmp_path / "a.csv", tmp_path / "b.csv"), "z")
+
+
+def test_masked_values_carry_no_mass():
+    image = np.ma.masked_greater([[1, 0], [2, 1e20]], 5)
+    assert bc.Measure.from_field(image).total == 3
+    assert [measure.total for measure in as_measures([image, image])] == [3, 3]

@@ -166,7 +166,9 @@ def test_a_truncated_file_is_named(tmp_path, capfd, name, share):
 
 
 def other_meshes():
-    shuffled = plate().extract_cells(range(15, 30)).merge(plate().extract_cells(range(15)))
+    shuffled = pv.MultiBlock([plate().extract_cells(cells) for cells in (range(15, 30), range(15))]).combine(
+        merge_points=True
+    )
     shuffled.clear_data()
     regraded = box(np.linspace(0, 2, 7), np.linspace(0, 1, 6), [0, 0.1])
     stretched = box(np.linspace(0, 2, 200), np.linspace(0, 1, 3), [0, 0.1])

@@ -12,7 +12,7 @@ from barchan.geometry.domain import Domain
 from barchan.geometry.footprints import find_neighbours, grid_neighbours, of_cells, stretch
 from barchan.geometry.grid import Grid
 from barchan.geometry.period import period_lengths
-from barchan.runtime.arrays import Floats, Integers, finite_array
+from barchan.runtime.arrays import Floats, Integers, finite_array, unmasked
 from barchan.runtime.display import Displayed, card, sketch
 from barchan.runtime.errors import InputError
 from barchan.storage import stored
@@ -251,8 +251,8 @@ def merge(measures: Sequence[Measure]) -> Measure:
 
 
 def checked_masses(values: ArrayLike, name: str) -> Floats:
-    """A float64 copy of `values`, which must be finite and non-negative."""
-    masses = finite_array(values, name)
+    """A float64 copy of `values`, which must be finite and non-negative. Masked ones are zero."""
+    masses = finite_array(unmasked(values, 0), name)
     if masses.size and masses.min() < 0:
         index = [int(i) for i in np.unravel_index(masses.argmin(), masses.shape)]
         raise InputError(

@@ -78,11 +78,12 @@ def same_cells(first: Any, second: Any) -> bool:
 
 def _merged(parts: list[Any], names: list[str]) -> list[Any]:
     """Blocks on the same cells become one, as when XDMF lists the mesh again for each function."""
-    merged: list[Any] = []
+    merged: dict[Any, list[Any]] = {}
     for part in parts:
-        twin = next((other for other in merged if same_cells(part, other)), None)
+        alike = merged.setdefault(part.bounds, [])
+        twin = next((other for other in alike if same_cells(part, other)), None)
         if twin is None:
-            merged.append(part)
+            alike.append(part)
             continue
         for ours, theirs in (twin.cell_data, part.cell_data), (twin.point_data, part.point_data):
             for name in {*names} & {*theirs.keys()}:
@@ -91,7 +92,7 @@ def _merged(parts: list[Any], names: list[str]) -> list[Any]:
                         f"A file gives {name!r} twice on one mesh; the later is used.", stacklevel=2
                     )
                 ours[name] = theirs[name]
-    return merged
+    return [part for alike in merged.values() for part in alike]
 
 
 def _without_ghosts(dataset: Any, names: list[str]) -> Any:

@@ -1,5 +1,7 @@
 """Domains from named coordinates, among which longitudes wrap round and radii weigh the volumes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from barchan.geometry import ArrayLayout, Domain, Grid, Mesh
@@ -26,6 +28,18 @@ def volume_element(coordinates: dict[str, Floats]) -> Floats | float:
         return 1.0
     turn = np.ptp(named.get("theta", 0))
     return named["r"] * (2 * np.pi if turn == 0 else np.pi / 180 if turn > 7 else 1)  # Past 2 pi, degrees.
+
+
+def cylindrical_mesh(mesh: Domain, names: tuple[str, ...]) -> Mesh:
+    """A mesh that was read as plane, with the true volumes of these coordinates."""
+    layout = replace(mesh.layout, names=names)
+    weights = volume_element(dict(zip(layout.axis_names, mesh.points.T, strict=True)))
+    return Mesh(mesh.points, mesh.volumes * off_axis(weights), layout=layout)
+
+
+def off_axis(weights: Floats | float) -> Floats:
+    """Volume elements with a little for the points on the axis, since every node needs a volume."""
+    return np.maximum(weights, 1e-3 * np.mean(weights))
 
 
 def grid_domain(axes: dict[str, Floats], suffix: str) -> Grid:

@@ -12,8 +12,8 @@ from barchan.io.readers import arrays
 from barchan.io.readers.labelled import read_netcdf
 from barchan.io.readers.meshes import read_mesh
 from barchan.io.readers.point_tables import read_point_table
-from barchan.io.readers.series import is_tecplot
 from barchan.io.readers.snapshots import Request, Snapshot
+from barchan.io.readers.tecplot import is_tecplot
 from barchan.io.tables import TABLE_SUFFIXES
 from barchan.io.vtk_errors import catching_vtk_errors
 from barchan.runtime.errors import InputError, reading_errors

@@ -13,6 +13,7 @@ import numpy as np
 from barchan.geometry import Domain
 from barchan.io.readers.blocks import main_mesh
 from barchan.io.readers.cells import dataset_domain, node_fields
+from barchan.io.readers.coordinates import cylindrical_mesh
 from barchan.io.readers.parts import cut_part, stored_part, with_names
 from barchan.io.readers.series import EXODUS_SUFFIXES, Step, displacement_name, find_steps
 from barchan.io.readers.snapshots import (
@@ -41,6 +42,8 @@ def read_mesh(path: Path, request: Request) -> Iterator[Snapshot]:
                 lacking.append(error)
             else:
                 snapshot.params = {} if (time := steps[index].time) is None else {TIME: time}
+                if "r" in steps[index].axes and snapshot.domain and snapshot.domain is not request.domain:
+                    snapshot.domain = cylindrical_mesh(snapshot.domain, steps[index].axes)
                 request = replace(request, domain=snapshot.domain)
                 yield snapshot
     if lacking and (request.times is not None or len(lacking) == len(wanted)):

@@ -8,7 +8,7 @@ import numpy as np
 from barchan.geometry import Domain, Mesh, MeshLayout
 from barchan.geometry.extent import rounding, spanned_axes
 from barchan.geometry.layout import is_longitude
-from barchan.io.readers.coordinates import volume_element, without_seam
+from barchan.io.readers.coordinates import off_axis, volume_element, without_seam
 from barchan.io.readers.snapshots import Request
 from barchan.runtime.arrays import Floats, Integers, finite_array
 from barchan.runtime.errors import InputError
@@ -105,7 +105,7 @@ def estimated_volumes(points: Floats, weights: Floats | float = 1.0) -> Floats:
     reach = KDTree(points).query(points, [neighbours + 1], workers=-1)[0][:, 0]
     by_distance = _UNIT_BALL[ndim] * reach**ndim / neighbours
     weights = np.broadcast_to(weights, count)
-    by_distance *= np.maximum(weights, 1e-3 * weights.mean())  # A point on the axis needs a volume too.
+    by_distance *= off_axis(weights)
     if ndim == 1:
         order = np.argsort(points[:, 0])
         simplices: Integers = np.column_stack([order[:-1], order[1:]])

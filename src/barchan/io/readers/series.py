@@ -4,7 +4,7 @@ import glob
 import re
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -12,26 +12,23 @@ from xml.etree import ElementTree
 from barchan.io.readers.blocks import MASKS, same_cells
 from barchan.io.readers.openfoam import case_readers
 from barchan.io.readers.snapshots import Request
+from barchan.io.readers.tecplot import is_tecplot, read_zones
 from barchan.runtime.errors import InputError
 from barchan.runtime.extras import require
 
 EXODUS_SUFFIXES = (".e", ".exo", ".ex2", ".exii")
-_SAME_FORMAT = {".xmf": ".xdmf", ".gen": ".e", ".tec": ".dat", ".plt": ".dat"}
+_SAME_FORMAT = {".xmf": ".xdmf", ".gen": ".e"}
 
 
 class Step(NamedTuple):
-    """A time, if the file states one, and the function that reads its dataset or blocks."""
+    """A time, if the file states one, and the function that reads its dataset or blocks.
+
+    `axes` are what the file calls the points' coordinates, if it names them.
+    """
 
     time: float | None
     read: Callable[[], Any]
-
-
-def is_tecplot(path: Path) -> bool:
-    """Tecplot's meshes share their extension with plain tables."""
-    if path.suffix.lower() not in (".dat", ".tec", ".plt") or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return bool(re.search(rb"(?im)^\s*VARIABLES\s*=", file.read(4096)))
+    axes: tuple[str, ...] = ()
 
 
 def find_steps(path: Path, request: Request, cleanup: ExitStack) -> list[Step]:
@@ -159,24 +156,16 @@ def _xdmf_steps(path: Path) -> list[Step]:
 
 
 def _tecplot_steps(path: Path) -> list[Step]:
-    """VTK reads every zone, but not its SOLUTIONTIME. A zone without one belongs to every step."""
-    text = re.sub(rb'"[^"\n]*"|#.*', b"", path.read_bytes())
-    if shared := re.search(rb"(?i)\b(VARSHARELIST|CONNECTIVITYSHAREZONE|PASSIVEVARLIST|D)\s*=", text):
-        raise InputError(
-            f"Its zones share or omit data ({shared[1].decode()}=), which VTK cannot read. "
-            "Export it without sharing, or as CGNS."
-        )
-    stated = [
-        re.search(rb"(?i)SOLUTIONTIME\s*=\s*([^\s,]+)", zone) for zone in re.split(rb"(?i)\bZONE\b", text)[1:]
-    ]
-    times = [match and float(match[1].upper().replace(b"D", b"E")) for match in stated]
-    zones = cache(lambda: list(_open(path).read()))
-    if len(set(times)) == 1 < len(zones()) and all(same_cells(zones()[0], zone) for zone in zones()[1:]):
-        times = list(map(float, range(len(times))))  # An older series only repeats its zone.
+    """A step for each SOLUTIONTIME. A zone without one belongs to every step."""
+    first, *later = zones = read_zones(path)
+    if later and all(zone.time == first.time and same_cells(first.dataset, zone.dataset) for zone in later):
+        # An older series only repeats its zone.
+        zones = [zone._replace(time=float(index)) for index, zone in enumerate(zones)]
 
     def read(time: float | None) -> Any:
-        chosen = [zone for zone, own in zip(zones(), times, strict=True) if own in (time, None)]
-        return require("pyvista", "mesh").MultiBlock(chosen)
+        return require("pyvista", "mesh").MultiBlock(
+            [zone.dataset for zone in zones if zone.time in (time, None)]
+        )
 
-    distinct: list[Any] = [time for time in dict.fromkeys(times) if time is not None] or [None]
-    return [Step(time, partial(read, time)) for time in distinct]
+    times: list[Any] = list(dict.fromkeys(zone.time for zone in zones if zone.time is not None))
+    return [Step(time, partial(read, time), first.axes) for time in times or [None]]

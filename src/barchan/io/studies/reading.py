@@ -14,8 +14,8 @@ from barchan.io.points import coordinate_columns
 from barchan.io.readers.cells import ThicknessError
 from barchan.io.readers.formats import read_snapshots, reading
 from barchan.io.readers.labelled import read_xarray
-from barchan.io.readers.series import is_tecplot
 from barchan.io.readers.snapshots import Request
+from barchan.io.readers.tecplot import is_tecplot
 from barchan.io.studies.columns import FILE_COLUMNS, study_files, study_parameters
 from barchan.io.studies.resample import Target
 from barchan.io.studies.rows import Reader, Row
