@@ -101,13 +101,19 @@ def _decode_series(series: Any, file: Any, number: int) -> Picture:
         if "S" in series.axes:  # Pure red is no hole where 0 means no data.
             holes &= holes.all(axis=series.axes.index("S"), keepdims=True)
         pixels = np.ma.masked_where(holes, pixels)
-    picture = Picture(pixels, series.axes, levels, palette=page.colormap.T if colours == "PALETTE" else None)
+    picture = Picture(pixels, series.axes, levels, palette=_palette(page) if colours == "PALETTE" else None)
     if "T" in series.axes:
         times, unit = _frame_times(file, number, pixels.shape[series.axes.index("T")])
         picture = picture._replace(times=times, time_unit=unit)
     if page.is_geotiff and (positions := _map_positions(page)):
         return picture._replace(positions=positions)
     return _upright(picture, page.tags.valueof(_ORIENTATION))
+
+
+def _palette(page: Any) -> np.ndarray:
+    """(colours, 3) from 0 to 65535. ImageJ and older Pillow widen 8 bits with zeros, so white falls short."""
+    palette = page.colormap.T
+    return palette if (palette % 256).any() else palette // 256 * 257
 
 
 def _frame_times(file: Any, number: int, count: int) -> tuple[np.ndarray, str]:
