@@ -133,7 +133,9 @@ def test_calibrate_finds_the_speed_behind_readings_at_a_known_time(rng):
     sensors.drop(columns="t").to_csv("sensors.csv", index=False)
     assert "not determined" in barchan("calibrate T.barchan sensors.csv --noise 0.2").stdout
     sensors.assign(x=[0.5] * 11 + [500]).to_csv("sensors.csv", index=False)
-    assert "sensors.csv, row 13, at [500.0," in barchan("calibrate T.barchan sensors.csv", code=1).stderr
+    assert (
+        "sensors.csv, row 13: The point [500.0," in barchan("calibrate T.barchan sensors.csv", code=1).stderr
+    )
 
 
 def test_suggested_runs_form_a_study_table():

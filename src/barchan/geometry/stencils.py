@@ -81,9 +81,8 @@ def stencils(domain: Domain, points: Floats) -> tuple[Integers, Floats]:
 
 def refuse_outside(points: Floats, outside: Booleans) -> None:
     for index in np.flatnonzero(outside)[:1]:
-        raise InputError(
-            f"Point {index}, at {points[index].tolist()}, lies outside the domain. Check its units."
-        )
+        reason = f"The point {points[index].tolist()} lies outside the domain. Check its units."
+        raise InputError(reason, argument="points", row=int(index))
 
 
 def _between(axis: Floats, coordinates: Floats, period: float) -> tuple[Integers, Floats, int]:

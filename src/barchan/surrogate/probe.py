@@ -32,7 +32,8 @@ class Probe:
         if field.nodes is not None:
             weights = weights * np.isin(near, field.nodes)
             for index in np.flatnonzero(weights.sum(axis=1) < 0.25)[:1]:
-                raise InputError(f"Point {index}, at {points[index].tolist()}, lies in a hole. Move it.")
+                reason = f"The point {points[index].tolist()} lies in a hole. Move it."
+                raise InputError(reason, argument="points", row=int(index))
             weights /= weights.sum(axis=1, keepdims=True)
             near = np.minimum(np.searchsorted(field.nodes, near), len(field.nodes) - 1)
         self.field, self.shape = field, (len(points), field.summary.components)

@@ -1,7 +1,6 @@
 """What the surrogate commands share: the model argument, `name=value` settings, and printing."""
 
 import math
-import re
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -59,12 +58,9 @@ def naming_points(table: "DataFrame") -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        message = re.sub(
-            r"^Point (\d+)",
-            lambda match: f"{table.attrs['source']}, row {table.index[int(match[1])]}",
-            str(error),
-        )
-        raise InputError(message) from error
+        if error.argument == "points" and error.row is not None:
+            error.file, error.row = table.attrs["source"], table.index[error.row]
+        raise
 
 
 def parse_settings(words: Sequence[str], known: Collection[str] | None = None) -> dict[str, str]:
