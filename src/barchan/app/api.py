@@ -4,7 +4,7 @@ Handlers are coroutines, so that requests take turns and none pays for a hop to 
 """
 
 from dataclasses import asdict
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -14,8 +14,12 @@ from barchan import __version__
 from barchan.app.messages import Query, as_bytes, as_json, read
 from barchan.app.subjects import Subject
 from barchan.runtime.errors import InputError
+from barchan.surrogate import FieldModel
 
 MAX_VALUES = 10_000_000
+MAX_QUANTITIES = 50
+# The values that one request for quantities may compute, which is a few seconds' work.
+MAX_REDUCED_VALUES = 200_000_000
 
 
 class Prediction(Query):
@@ -28,13 +32,22 @@ class Prediction(Query):
     format: Literal["json", "binary"] = Field("json", description="Binary is little-endian float64.")
 
 
+class Numbers(Query):
+    """A request for quantities."""
+
+    quantities: list[str] = Field(
+        min_length=1, max_length=MAX_QUANTITIES, description='Such as "max(T)", or "drag = force(p, wall).x".'
+    )
+    std: bool = Field(False, description="Also return each quantity's standard deviation.")
+
+
 def routes(subject: Subject) -> APIRouter:
     """The documented routes."""
     router = APIRouter()
 
     @router.get("/api/model")
     async def model() -> Response:
-        """The model's parameters, fields and training runs."""
+        """The model's parameters, fields, results and training runs."""
         space, domain = subject.space, subject.domain
         parameters = [
             {"name": name, "low": low, "high": high, "logarithmic": logarithmic}
@@ -48,6 +61,7 @@ def routes(subject: Subject) -> APIRouter:
                 "model": type(subject.model).__name__,
                 "parameters": parameters,
                 "fields": [asdict(field) for field in subject.fields.values()],
+                "results": list(map(asdict, getattr(subject.model, "result_summaries_", ()))),
                 "domain": domain
                 and {"type": type(domain).__name__, "ndim": domain.ndim, "shape": domain.shape},
                 "training_params": subject.runs,
@@ -61,14 +75,45 @@ def routes(subject: Subject) -> APIRouter:
             raise HTTPException(404, "This model has no domain: its predictions carry their own points.")
         return as_json({"points": subject.domain.points, "volumes": subject.domain.volumes})
 
-    body = {"required": True, "content": {"application/json": {"schema": Prediction.model_json_schema()}}}
-
-    @router.post("/api/predict", openapi_extra={"requestBody": body})
+    @router.post("/api/predict", openapi_extra=_takes(Prediction))
     async def predict(request: Request) -> Response:
         """Fields at the given parameters."""
         return _predict(subject, await read(request, Prediction))
 
+    @router.post("/api/quantities", openapi_extra=_takes(Numbers))
+    async def quantities(request: Request) -> Response:
+        """Results, and numbers that follow from the fields, at the given parameters."""
+        return _quantities(subject, await read(request, Numbers))
+
     return router
+
+
+def _takes(body: type[Query]) -> dict[str, Any]:
+    content = {"application/json": {"schema": body.model_json_schema()}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def _quantities(subject: Subject, query: Numbers) -> Response:
+    model, rows = subject.model, subject.rows(query.params)
+    if not isinstance(model, FieldModel):
+        raise HTTPException(404, "Only a surrogate has quantities.")
+    if query.field is not None:
+        raise InputError("Each quantity names its own fields. Leave 'field' out.")
+    bound, table = model.prepared_quantities(query.quantities), np.atleast_2d(rows)
+    # An error bar takes two more predictions for each parameter.
+    work = len(table) * bound.size * (1 + 2 * table.shape[1] * query.std)
+    if len(table) > 1 and work > MAX_REDUCED_VALUES:
+        raise HTTPException(
+            413,
+            f"These {len(table):,} rows need {work:,} values of the fields, over the limit of "
+            f"{MAX_REDUCED_VALUES:,}. Send fewer rows.",
+        )
+    parts = {"values": bound(table)} | ({"std": bound.std(table)} if query.std else {})
+    answer = {
+        key: dict(zip(bound.labels, (part.T if rows.ndim > 1 else part[0]).tolist(), strict=True))
+        for key, part in parts.items()
+    }
+    return as_json(answer | {"extrapolated": subject.extrapolated(rows)})
 
 
 def _predict(subject: Subject, query: Prediction) -> Response:

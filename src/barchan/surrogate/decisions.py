@@ -49,14 +49,15 @@ class DecisionMaker(FieldPredictor):
         >>> print(model.quantity("max(T) - mean(T, x=0:0.5)", [2.0]).round(3))
         1.5
         """
-        quantities, (_, pick) = self._quantities(text), self._query(params)
+        quantities, (_, pick) = self.prepared_quantities(text), self._query(params)
         rows = self._space.rows(params).reshape(-1, len(self.parameter_names_))
         parts = [quantities(rows), quantities.std(rows)] if return_std else [quantities(rows)]
         named = [dict(zip(quantities.labels, part[pick].T, strict=True)) for part in parts]
         answers = [each[quantities.labels[0]] for each in named] if isinstance(text, str) else named
         return tuple(answers) if return_std else answers[0]
 
-    def _quantities(self, text: str | Sequence[str]) -> Quantities:
+    def prepared_quantities(self, text: str | Sequence[str]) -> Quantities:
+        """The quantities, read and prepared for this model. Those of the last few calls are kept."""
         texts = tuple(_listed(text))
         if not texts:
             raise InputError("Give at least one quantity, such as 'max(T)'.")
@@ -127,7 +128,7 @@ class DecisionMaker(FieldPredictor):
         given = marginals(self._space, distributions, required=False)
         if field := fields_by_name(self).get(str(quantity).strip()):
             return field_sensitivity(self, field, given, n, random_state)
-        return quantity_sensitivity(self._quantities([quantity]), given, n, random_state)
+        return quantity_sensitivity(self.prepared_quantities([quantity]), given, n, random_state)
 
     def propagate(
         self,
@@ -161,7 +162,7 @@ class DecisionMaker(FieldPredictor):
         (1.5, 0.3, 0.16)
         """
         given = marginals(self._space, distributions, required=True)
-        return propagate(self._quantities([quantity]), given, limit, n, random_state)
+        return propagate(self.prepared_quantities([quantity]), given, limit, n, random_state)
 
     def export(
         self,

@@ -28,6 +28,7 @@ Results: TypeAlias = "Mapping[str, ArrayLike] | DataFrame | Series"
 _MOST_POINTS = 3_000
 # A fit is cheap, so each fold holds out only a tenth of the runs, and is nearly as good as the final one.
 _FOLDS = 10
+# The process's typical deviation is averaged over this many points.
 _QUERIES = 256
 # Over a smaller ratio of values, a logarithm is nearly linear and changes nothing.
 _RATIO_FOR_LOGS = 2.0
@@ -167,16 +168,18 @@ def _fit_result(name: str, params: Floats, values: Floats, n_jobs: int | None) -
     rows = np.sort(np.unique(np.column_stack([params * active, values]), axis=0, return_index=True)[1])
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_POINTS])
     params, values, runs = params[rows], values[rows], np.unique(runs[rows], return_inverse=True)[1]
-    logarithmic, error, band = False, np.nan, np.nan
-    if runs.max() >= 2:
+    if runs.max() < 2:
+        model, error = replace(ScalarProcess.fit(params, values, active, False), band=np.nan), np.nan
+    else:
         choices = [False, True][: 1 + (0 < _RATIO_FOR_LOGS * low < high)]
         trials = {each: _held_out(params, values, runs, active, each, n_jobs) for each in choices}
         logarithmic = min(trials, key=lambda each: _rms(trials[each][0]))
-        misses, deviations, typical = trials[logarithmic]
+        misses, deviations = trials[logarithmic]
+        model = ScalarProcess.fit(params, values, active, logarithmic)
         # A held-out run leaves a wider gap than a query meets, and one at the edge is an extrapolation.
-        error = _rms(misses) * min(_rms(typical) / (_rms(deviations) or 1), 1) / (values.std() or 1)
-        band = band_factor(misses, deviations, runs)
-    model = replace(ScalarProcess.fit(params, values, active, logarithmic), band=band)
+        typical = _rms(model.std(sobol_points(_QUERIES, len(active), np.random.default_rng(0))))
+        error = _rms(misses) * min(typical / (_rms(deviations) or 1), 1) / (values.std() or 1)
+        model = replace(model, band=band_factor(misses, deviations, runs))
     method = "Gaussian process" + " of the logarithm" * model.logarithmic
     return FittedResult(ResultSummary(name, method, float(error), low, high), model)
 
@@ -195,14 +198,12 @@ def _active_axes(params: Floats, values: Floats) -> Booleans:
 def _held_out(
     params: Floats, values: Floats, runs: Integers, active: Booleans, logarithmic: bool, n_jobs: int | None
 ) -> Floats:
-    """(3, P) from a process fitted without each value's run: its error, its deviation, and a typical one."""
-    outcome = np.empty((3, len(values)))
-    queries = sobol_points(_QUERIES, len(active), np.random.default_rng(0))
+    """(2, P) each value's error and standard deviation, from a process that was fitted without its run."""
+    outcome = np.empty((2, len(values)))
 
     def validate(out: Booleans) -> Floats:
         model = ScalarProcess.fit(params[~out], values[~out], active, logarithmic)
-        typical = np.full(out.sum(), _rms(model.std(queries)))
-        return np.array([model(params[out]) - values[out], model.std(params[out]), typical])
+        return np.array([model(params[out]) - values[out], model.std(params[out])])
 
     masks = [runs % _FOLDS == fold for fold in range(min(runs.max() + 1, _FOLDS))]
     for mask, found in zip(masks, parallel_map(validate, masks, n_jobs, "Validating"), strict=True):

@@ -68,6 +68,11 @@ class Quantities:
         elif leaf not in self._regions:
             self._regions[leaf] = RegionReduction(self.model, leaf, self._scalar)
 
+    @property
+    def size(self) -> int:
+        """About how many values one row of parameters takes to evaluate."""
+        return 1 + sum(term.size for term in (self._points | self._regions).values())
+
     def __call__(self, rows: Floats) -> Floats:
         """The values (M, T) at `rows` (M, Q) in the user's units."""
         return self._in_batches(self.values, rows)
@@ -91,8 +96,7 @@ class Quantities:
             with np.errstate(all="ignore"):
                 return np.column_stack(function(Query(self.model._space, rows[start : start + size])))
 
-        work = sum(term.size for term in self._regions.values())
-        size = int(np.clip(_BATCH_VALUES // (work + 1), 1, _BATCH_ROWS))
+        size = int(np.clip(_BATCH_VALUES // self.size, 1, _BATCH_ROWS))
         starts = range(0, len(rows), size)
         if len(starts) == 1:
             return batch(0)

@@ -78,6 +78,8 @@ class PointValue(Term):
         self._point = np.array([[given[axis] for axis in range(len(axes))]])
         probes = model._new_probes(list(self.fields.values()), self._point)
         self._probes = dict(zip(self.fields, probes, strict=True))
+        # On a moving mesh the point is sought among all the nodes.
+        self.size = len(model.domain.volumes) if model.shape_ else 1
 
     def __call__(self, query: Query) -> Floats:
         return (evaluate(self.tree.operand, self._value_of(query)) + np.zeros((len(query.rows), 1)))[:, 0]
