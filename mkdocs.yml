@@ -30,6 +30,8 @@ nav:
   - How to:
       - how-to/files.md
       - how-to/surrogates.md
+      - how-to/decisions.md
+      - how-to/export.md
       - how-to/explorer.md
       - how-to/transport.md
       - how-to/collections.md
@@ -59,6 +61,7 @@ nav:
   - Reference:
       - reference/api.md
       - reference/commands.md
+      - reference/quantities.md
       - reference/http.md
       - reference/model-file.md
       - reference/limits.md
