@@ -1,4 +1,4 @@
-"""What stays put while features move: a level, a level for each snapshot, or a scaled standing pattern."""
+"""What stays put while features move: a level, a level for each snapshot, or scaled standing patterns."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,10 @@ _WORTHWHILE = 0.5
 _REWEIGHTINGS = 8
 _ROUNDS = 4
 _NODES = 500
+# As a share of the features' range, a background that is this flat is gone.
+_FLAT = 1e-4
+# Each standing pattern takes this many snapshots to tell from the features that pass over it.
+_SNAPSHOTS_A_PATTERN, _MOST_PATTERNS = 4, 3
 
 
 class Background(NamedTuple):
@@ -30,7 +34,7 @@ def find_backgrounds(snapshots: Snapshots) -> list[Background]:
     values, volumes = snapshots.values.astype(np.float64), snapshots.domain.volumes
     levelled = values - _ambient(snapshots)[:, None]
     found = [Background(snapshots.level, False, values - snapshots.level)]
-    for departures in (levelled, _less_pattern(levelled, volumes)):
+    for departures in (levelled, _less_patterns(levelled, volumes)):
         if (volumes @ abs(departures)).sum() < _WORTHWHILE * (volumes @ abs(found[-1].departures)).sum():
             found.append(Background(snapshots.level, True, departures))
     return found
@@ -50,21 +54,37 @@ def _ambient(snapshots: Snapshots) -> Floats:
     return best
 
 
-def _less_pattern(values: Floats, volumes: Floats) -> Floats:
-    """The snapshots less a level and a multiple of one pattern, found in turn by least absolute error."""
+def _less_patterns(values: Floats, volumes: Floats) -> Floats:
+    """The snapshots less a level and multiples of as many patterns as each halve the typical value left."""
+    patterns, before = [np.median(values, axis=0)], values
+    rest = _fit_patterns(values, volumes, patterns)
+    for _ in range(1, min(len(values) // _SNAPSHOTS_A_PATTERN, _MOST_PATTERNS)):
+        if not _halves(rest, before):
+            break
+        patterns.append(rest[np.median(abs(rest), axis=(1, 2)).argmax()])
+        before, rest = rest, _fit_patterns(values, volumes, patterns)
+    return rest if before is values or _halves(rest, before) else before
+
+
+def _halves(rest: Floats, before: Floats) -> bool:
+    return bool(np.median(abs(rest)) < _WORTHWHILE * np.median(abs(before)) > _FLAT * np.ptp(rest))
+
+
+def _fit_patterns(values: Floats, volumes: Floats, patterns: list[Floats]) -> Floats:
+    """Fit the multiples and the `patterns` (n, C) in turn, by least absolute error; return the rest."""
     _, nodes, components = values.shape
     some = slice(None, None, max(nodes // _NODES, 1) | 1)
-    pattern, rest = np.median(values, axis=0), values
-    for _ in range(_ROUNDS):
-        size = np.ptp(pattern) or 1.0
-        terms = np.dstack(
-            [pattern / size, np.broadcast_to(np.eye(components), (nodes, components, components))]
-        )
+    levels = np.broadcast_to(np.eye(components), (nodes, components, components))
+    for _ in range(_ROUNDS * len(patterns)):
+        patterns[:] = [pattern / (np.ptp(pattern) or 1.0) for pattern in patterns]
+        terms = np.dstack([*patterns, levels])
         factors = _least_absolute(terms[some], values[:, some], volumes[some])
-        rest = values - (factors @ terms.reshape(-1, 1 + components).T).reshape(values.shape)
-        strong = abs(factors[:, 0]) > 0.1 * size
-        if strong.any():
-            pattern = pattern + np.median(rest[strong] * (size / factors[strong, :1, None]), axis=0)
+        rest = values - (factors @ terms.reshape(-1, terms.shape[2]).T).reshape(values.shape)
+        for index, factor in enumerate(factors.T[: len(patterns)]):
+            strong = abs(factor) > 0.2 * abs(factor).max()
+            if strong.any():
+                change = np.median(rest[strong] / factor[strong, None, None], axis=0)
+                patterns[index], rest = patterns[index] + change, rest - factor[:, None, None] * change
     return rest
 
 

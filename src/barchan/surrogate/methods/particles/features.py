@@ -9,7 +9,7 @@ from barchan.geometry.period import shortest_offsets
 from barchan.runtime.arrays import Booleans, Floats
 from barchan.surrogate.gaussian_process import Hyperparameters, Regression
 from barchan.surrogate.methods.particles.normalised import NormalisedSnapshots
-from barchan.surrogate.methods.particles.priors import frame_priors
+from barchan.surrogate.methods.particles.priors import frame_priors, rough_priors
 from barchan.surrogate.methods.particles.segmentation import Detections
 from barchan.surrogate.methods.particles.settings import Settings
 from barchan.surrogate.methods.particles.start import transport_start
@@ -17,6 +17,8 @@ from barchan.surrogate.methods.particles.tracking import Track, find_tracks
 
 # Matching holds a bank of covariances between all pairs of snapshots.
 MOST_TRACKED = 240
+# A feature fades if its height varies by more than this logarithm.
+_FADING = np.log(5)
 
 
 class Feature(NamedTuple):
@@ -79,8 +81,15 @@ def _along(
     outside = (abs(track.frames[:, : snapshots.ndim]) > snapshots.box[:, 1])[:, snapshots.periods == 0].any(
         axis=1
     )
-    attributes[~visible & ~outside, :, -departures.shape[2] :] = 0
-    return Feature(track.frames, track.priors, attributes, visible)
+    frames, masses = track.frames, attributes[..., -departures.shape[2] :]
+    masses[~visible & ~outside] = 0
+    log_heights = frames[:, -1] - frames[:, snapshots.ndim : -1].sum(axis=1)
+    if not (visible | outside).all() or np.ptp(log_heights) > _FADING:
+        # A height that falls to zero has no smooth logarithm, so the particles' own masses carry it.
+        log_shares = log_heights - log_heights.max()
+        frames[:, -1] -= log_shares
+        masses *= np.exp(log_shares)[:, None, None]
+    return Feature(frames, rough_priors(snapshots.params, frames), attributes, visible)
 
 
 def _padded(attributes: Floats, count: int) -> Floats:

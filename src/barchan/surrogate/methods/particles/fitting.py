@@ -9,7 +9,7 @@ from barchan.surrogate.gaussian_process import Hyperparameters, Regression, fit_
 from barchan.surrogate.methods.particles.features import Feature
 from barchan.surrogate.methods.particles.model import ParticleTrajectories
 from barchan.surrogate.methods.particles.normalised import NormalisedSnapshots
-from barchan.surrogate.methods.particles.priors import frame_priors
+from barchan.surrogate.methods.particles.priors import regress_frames
 from barchan.surrogate.methods.particles.settings import Settings
 from barchan.surrogate.methods.particles.whitened import MOST_INDUCING_POINTS, WhitenedProcesses
 
@@ -18,6 +18,7 @@ _FIRST_RIDGE = 10.0
 _LATER_RIDGE = 1e-3
 # Where the domain fills its box, the particles' blur alone makes them this many times fainter than the data.
 _BLUR = 1.1
+_FAINT = 0.05
 
 
 def fit_trajectories(
@@ -83,7 +84,11 @@ class _JointFit:
         )
         spreads = np.full(self.attributes.shape[1:], self.settings.shape_spread)
         spreads[..., : self.snapshots.ndim] = self.settings.place_spread
-        spreads[..., self.first_mass :] = self.settings.mass_spread * masses
+        totals = np.linalg.norm(self.attributes[..., self.first_mass :], axis=3).sum(axis=2)
+        fading = 4 * totals.std(axis=0) / totals.mean(axis=0) * (totals.shape[1] > 1)
+        spreads[..., self.first_mass :] = (
+            np.maximum(self.settings.mass_spread, fading)[:, None, None] * masses
+        )
         importance = np.sqrt(masses)
         return spreads / np.sqrt(importance / importance.sum(axis=1, keepdims=True))
 
@@ -104,14 +109,25 @@ class _JointFit:
         frames[:, :ndim] = np.exp(-2 * np.median(log_spreads, axis=0))
         return frames * energy.sum(axis=1, keepdims=True) / energy.sum(), attributes
 
+    def _recentre(self) -> None:
+        """Hand the frames the motion that their particles share, or too stiff a prior would look right."""
+        ndim = self.snapshots.ndim
+        masses = (
+            np.linalg.norm(self.attributes[..., self.first_mass :], axis=3, keepdims=True).mean(axis=0) + 1e-9
+        )
+        drift = (masses * self.attributes[..., :ndim]).sum(axis=2) / masses.sum(axis=1)
+        drift -= drift.mean(axis=0)
+        self.frames[..., :ndim] += drift * np.exp(self.frames[..., ndim:-1])
+        self.attributes[..., :ndim] -= drift[:, :, None]
+
     def relearn_priors(self) -> None:
         params = self.snapshots.params
-        self.frame_priors = tuple(
-            frame_priors(params[rows], frames[rows], priors)
-            for frames, rows, priors in zip(
-                self.frames.swapaxes(0, 1), self.visible.T, self.frame_priors, strict=True
-            )
-        )
+        if len(self.priors) > 1:
+            self._recentre()
+        totals = np.linalg.norm(self.attributes[..., self.first_mass :].sum(axis=2), axis=2)
+        visible = self.visible & ((totals > _FAINT * totals.max(axis=0)) | (len(self.priors) == 1))
+        for index, (rows, priors) in enumerate(zip(visible.T, self.frame_priors, strict=True)):
+            self.frames[:, index], priors[:] = regress_frames(params, self.frames[:, index], rows, priors)
         varied = _by_feature((self.attributes - self.attributes.mean(axis=0)) / self.spreads)
         self.priors = [
             fit_hyperparameters(params, values, prior, (self.settings.family,))[0]

@@ -152,5 +152,5 @@ def _measure(
         masses = (heights[nodes] - _TAIL * peak) * volumes
         frames[label] = frame_of(snapshots.points[nodes], volumes, masses, snapshots.periods)
         directions[label] = masses / heights[nodes] @ departure[nodes] / masses.sum()
-        contacts[label] = heights[cut[owners[cut] == label]].max(initial=_TAIL * peak) / peak - _TAIL
+        contacts[label] = heights[cut[owners[cut] == label]].max(initial=0) / peak
     return Detections(owners, frames, directions, contacts)

@@ -71,5 +71,15 @@ SUPPLE = Settings(
     log_length=0.25,
     relearn=(1, 2, 3, 4),
 )
-TRACKED = SUPPLE._replace(particles=14, mirror=0.0, relearn=(2, 4))
+# A tracked feature is nearly rigid, so that it is its frame that moves to where the feature is hidden.
+TRACKED = SUPPLE._replace(
+    particles=24,
+    width=2.6,
+    mass_spread=0.5,
+    shape_spread=0.1,
+    place_spread=0.1,
+    mirror=0.0,
+    family=MATERN_5_2,
+    relearn=(2, 4),
+)
 SETTINGS = (STIFF, MIDDLING, SUPPLE)

@@ -11,19 +11,27 @@ import numpy as np
 
 from barchan.geometry.period import shortest_offsets
 from barchan.runtime.arrays import Floats, Integers
-from barchan.surrogate.gaussian_process import Hyperparameters, Regression
-from barchan.surrogate.methods.particles.hypotheses import Hypotheses, Sightings, kernel_bank, search
-from barchan.surrogate.methods.particles.priors import frame_priors
+from barchan.surrogate.methods.particles.hypotheses import (
+    Hypotheses,
+    Sightings,
+    interpolate,
+    log_densities,
+    search,
+)
+from barchan.surrogate.methods.particles.kernel_bank import kernel_bank
+from barchan.surrogate.methods.particles.priors import within_seen
 from barchan.surrogate.methods.particles.segmentation import MOST_FEATURES, Detections
 
 # The hypotheses kept for each track, times the snapshots: few runs leave many matchings open, and many few.
-_BEAM = 1200
+_BEAM, _NARROWEST_BEAM = 1200, 8
 # The first searches may take any detection, and later ones only those that no track explains yet.
-_OPEN_SEARCHES, _MOST_SEARCHES = 2, 8
+_OPEN_SEARCHES, _MOST_SEARCHES = 2, 10
+# A later search that gains fewer nats than this is the last.
+_PROGRESS = 3.0
 # Fewer detections fit any smooth path.
 _SHORTEST = 3
-# How far a detection's descriptors are off, for each unit of its contact.
-_CONTACT_ERROR = 0.15
+# How far a detection's log spreads and log height are off: at best, and for each unit of its contact.
+_SHAPE_ERROR, _CONTACT_ERROR = 0.005, 0.15
 # A feature that is expected within this many spreads of a detection may be merged in it.
 _MERGED = 2.5
 
@@ -37,74 +45,64 @@ class Track(NamedTuple):
         Its detection in each snapshot, or -1.
     frames : array of shape (P, 2 d + 1)
         Unwrapped round periodic axes, and regressed where it has no detection.
-    priors : list of Hyperparameters
-        One for each column of the frames.
     covers : array of shape (P,)
         Its detection, or the one that it is merged in, or -1.
     """
 
     picks: Integers
     frames: Floats
-    priors: list[Hyperparameters]
     covers: Integers
 
 
 def find_tracks(params: Floats, detections: list[Detections], periods: Floats) -> list[Track]:
     """The features that the detections show, the most often seen first."""
-    sightings, wraps, extent = _describe(detections, periods)
-    bank, width = kernel_bank(params), max(_BEAM // len(params), 8)
-    free = everything = [np.arange(len(each.frames)) for each in detections]
+    (sightings, extent, typical), ndim = _describe(detections, len(periods)), len(periods)
+    bank, width = kernel_bank(params), max(_BEAM // len(params), _NARROWEST_BEAM)
+    offered = everything = [np.arange(len(each.frames)) for each in detections]
     pool: list[Hypotheses] = []
-    roots: list[int] = []
-    tracks: dict[bytes, Track] = {}
+    tracks: list[Track] = []
+    unused, gain = np.ones(len(params), dtype=bool), 0.0
     for attempt in range(_MOST_SEARCHES):
-        offered = everything if attempt < _OPEN_SEARCHES else free
-        merits = np.array(
+        clear = np.array(
             [(1 - each.contacts[some]).sum() for each, some in zip(detections, offered, strict=True)]
         )
-        merits[roots] = 0
-        if np.count_nonzero(merits) < (_SHORTEST if roots else 1):
+        if not (clear * unused).any():
             break
-        roots.append(int(np.argmax(merits - 0.1 * np.square(params - 0.5).mean(axis=1))))
-        subsets = [
-            Sightings(each[0][some], each[1][some]) for each, some in zip(sightings, offered, strict=True)
-        ]
-        found = search(params, bank, subsets, wraps, roots[-1], width)
+        root = int(np.argmax(clear * unused - 0.1 * np.square(params - 0.5).mean(axis=1)))
+        unused[root] = False
+        pool.append(
+            search(params, bank, list(map(Sightings.take, sightings, offered)), periods / extent, root, width)
+        )
         for row, some in enumerate(offered):
-            found.picks[:, row] = np.append(some, -1)[found.picks[:, row]]
-        pool.append(found)
-        best = _pack(Hypotheses(*map(np.concatenate, zip(*pool, strict=True))))
-        known, tracks = tracks, {}
-        for picks, descriptors in zip(best.picks, best.descriptors, strict=True):
-            centres = descriptors[:, : len(periods)] * extent
-            tracks[picks.tobytes()] = known.get(picks.tobytes()) or _complete(
-                params, detections, periods, picks, centres
-            )
-        if attempt >= _OPEN_SEARCHES and tracks.keys() == known.keys():
+            pool[-1].picks[:, row] = np.append(some, -1)[pool[-1].picks[:, row]]
+        best = _pack(Hypotheses._make(map(np.concatenate, zip(*pool, strict=True))))
+        if not len(best.gains) or (attempt >= _OPEN_SEARCHES and best.gains.sum() < gain + _PROGRESS):
             break
-        free = [
-            np.setdiff1d(some, [each.covers[row] for each in tracks.values()])
-            for row, some in enumerate(everything)
+        gain, frames = best.gains.sum(), interpolate(params, bank, best, ndim)[..., : 2 * ndim + 1] + typical
+        frames[..., :ndim] *= extent
+        frames[..., -1] += frames[..., ndim:-1].sum(axis=2)
+        tracks = [
+            _track(picks, path, detections, periods) for picks, path in zip(best.picks, frames, strict=True)
         ]
-    return sorted(tracks.values(), key=lambda track: np.count_nonzero(track.picks < 0))
+        if attempt + 1 >= _OPEN_SEARCHES:
+            # The weakest track is searched for again too, now that the others are out of its way.
+            settled = np.delete([each.covers for each in tracks], best.gains.argmin(), axis=0)
+            offered = list(map(np.setdiff1d, everything, settled.T))
+    return sorted(tracks, key=lambda track: np.count_nonzero(track.picks < 0))
 
 
-def _describe(detections: list[Detections], periods: Floats) -> tuple[list[Sightings], Floats, Floats]:
-    """Descriptors (centre, log spreads, log height, direction), their periods, and the centres' unit."""
-    ndim, frames = len(periods), np.vstack([each.frames for each in detections])
-    extent = np.maximum(np.ptp(frames[:, :ndim], axis=0), 10 * np.exp(np.median(frames[:, ndim:-1], axis=0)))
-
-    def describe(each: Detections) -> Sightings:
-        log_spreads = each.frames[:, ndim:-1]
-        log_heights = each.frames[:, -1] - log_spreads.sum(axis=1)
-        columns = [each.frames[:, :ndim] / extent, log_spreads, log_heights, each.directions]
-        return Sightings(np.column_stack(columns), np.square(_CONTACT_ERROR * each.contacts))
-
-    sightings = list(map(describe, detections))
-    mean = np.vstack([each.descriptors for each in sightings]).mean(axis=0)
-    mean[:ndim] = 0
-    wraps = np.pad(periods / extent, (0, len(mean) - ndim))
-    return [Sightings(each.descriptors - mean, each.variances) for each in sightings], wraps, extent
+def _describe(detections: list[Detections], ndim: int) -> tuple[list[Sightings], Floats, Floats]:
+    """Descriptors (centre, log spreads, log height, direction), the centre's unit, and the mean taken off."""
+    frames, directions, contacts = map(np.concatenate, zip(*(each[1:] for each in detections), strict=True))
+    centres, log_spreads = frames[:, :ndim], frames[:, ndim:-1]
+    # Features that hardly move must not have their jitter magnified.
+    extent = np.maximum(np.ptp(centres, axis=0), 10 * np.exp(np.median(log_spreads, axis=0)))
+    shapes = np.column_stack([log_spreads, frames[:, -1] - log_spreads.sum(axis=1)])
+    variances, typical = np.square(_CONTACT_ERROR * contacts) + _SHAPE_ERROR**2, shapes.mean(axis=0)
+    prices = log_densities(shapes, variances) + log_densities(directions, variances)
+    everything = Sightings(np.hstack([centres / extent, shapes - typical, directions]), variances, prices)
+    rows = np.split(np.arange(len(frames)), np.cumsum([len(each.frames) for each in detections[:-1]]))
+    return list(map(everything.take, rows)), extent, np.pad(typical, (ndim, 0))
 
 
 def _pack(pool: Hypotheses) -> Hypotheses:
@@ -128,28 +126,16 @@ def _pack(pool: Hypotheses) -> Hypotheses:
             options=options,
         )
         useful = useful[result.x > 0.5]
-    return Hypotheses(pool.picks[useful], pool.descriptors[useful], pool.gains[useful])
+    return pool.take(useful)
 
 
-def _complete(
-    params: Floats, detections: list[Detections], periods: Floats, picks: Integers, centres: Floats
-) -> Track:
-    """The track with these detections, at these unwrapped `centres` (P, d)."""
-    ndim, seen = len(periods), picks >= 0
-    frames, covers = np.empty((len(params), 2 * ndim + 1)), picks.copy()
-    frames[seen] = [detections[row].frames[picks[row]] for row in np.flatnonzero(seen)]
-    frames[:, :ndim] = centres
-    priors = frame_priors(params[seen], frames[seen])
-    if not seen.all():
-        packed = np.array([prior.packed() for prior in priors])
-        frames[~seen] = Regression.fit(params[seen], list(frames[seen].T[:, :, None]), packed)(params[~seen])
-        frames[:, ndim:] = np.clip(
-            frames[:, ndim:], frames[seen, ndim:].min(axis=0), frames[seen, ndim:].max(axis=0)
-        )
+def _track(picks: Integers, frames: Floats, detections: list[Detections], periods: Floats) -> Track:
+    ndim, seen, covers = len(periods), picks >= 0, picks.copy()
+    frames = within_seen(frames, seen)
     for row in np.flatnonzero(~seen):
         others = detections[row].frames
         offsets = shortest_offsets(others[:, :ndim] - frames[row, :ndim], periods) / np.exp(
             others[:, ndim:-1]
         )
         covers[row] = np.argmin(np.append(_MERGED, np.linalg.norm(offsets, axis=1))) - 1
-    return Track(picks, frames, priors, covers)
+    return Track(picks, frames, covers)
