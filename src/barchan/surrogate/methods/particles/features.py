@@ -77,7 +77,7 @@ def _along(
     known = transport_start(alone, settings.particles, settings.width, rng)
     attributes = np.tile(known.mean(axis=0), (len(track.picks), 1, 1))
     attributes[seen] = known
-    visible = track.covers >= 0
+    visible = track.hosts >= 0
     outside = (abs(track.frames[:, : snapshots.ndim]) > snapshots.box[:, 1])[:, snapshots.periods == 0].any(
         axis=1
     )

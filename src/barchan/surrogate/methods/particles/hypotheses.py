@@ -1,8 +1,8 @@
 """A beam search for the tracks that may start at given detections, scored by Gaussian-process evidence.
 
-A track takes one detection, or none, from each snapshot. Its gain is the log of how much likelier those
-detections' descriptors are as smooth functions of the parameters than as unrelated draws. Each descriptor
-is judged under whichever of a bank of kernels suits it best.
+In each snapshot a track takes a detection as its own, or is merged in one, or is absent. Its gain is the
+log of how much likelier its descriptors are as smooth functions of the parameters than as unrelated draws.
+Each descriptor is judged under whichever kernel of a bank suits it best.
 """
 
 from itertools import product
@@ -12,35 +12,40 @@ import numpy as np
 
 from barchan.geometry.period import shortest_offsets
 from barchan.runtime.arrays import Floats, Integers
-from barchan.surrogate.methods.particles.kernel_bank import CONSTANT_NOISES, Bank, predict
+from barchan.surrogate.methods.particles.kernel_bank import Bank, predict
 
-# The cost, in nats, of a snapshot in which a track's feature is hidden, merged or gone.
-_MISS = 1.5
-# The share of detections that belong to no track, and how many detections estimate their density.
-_CLUTTER, _REFERENCES = 0.2, 200
+# The cost, in nats, of being absent from a snapshot: if the nearest one shows the feature, and if not.
+_VANISHES, _STAYS_AWAY = 5.0, 0.7
 # A hypothesis that trails by this many nats does not recover.
 _HOPELESS = 30.0
+# A detection in which features are merged has at least this much more log amount than one of them.
+_LEAST_COMPANY = 0.1
+# The columns of a sighting's variances.
+CENTRE, APPEARANCE = range(2)
 
 
 class Sightings(NamedTuple):
-    """The D detections of one snapshot.
+    """E ways in which one snapshot may show a feature.
 
     Attributes
     ----------
-    descriptors : array of shape (D, A)
-        The d coordinates of the centre, and then those of the feature's appearance.
-    variances : array of shape (D,)
-        The noise in each one's appearance, on top of the kernel's. A neighbour hardly moves a centre.
-    prices : array of shape (D,)
-        The log likelihood of each as clutter, which a track must better to gain by it.
+    detections : array of shape (E,)
+    descriptors : array of shape (E, A)
+        The d coordinates of the centre, and then those of the appearance: d log spreads, a height, and more.
+    variances : array of shape (E, 2)
+        The noise in the centre and in the appearance, on top of the kernel's. That of the appearance is
+        infinite if the feature is merged with others in the detection.
+    prices : array of shape (E,)
+        In nats, what a track must gain to be the better for taking each.
     """
 
+    detections: Integers
     descriptors: Floats
     variances: Floats
     prices: Floats
 
     def take(self, some: Integers) -> "Sightings":
-        return Sightings(self.descriptors[some], self.variances[some], self.prices[some])
+        return self._make(each[some] for each in self)
 
 
 class Hypotheses(NamedTuple):
@@ -48,16 +53,14 @@ class Hypotheses(NamedTuple):
 
     Attributes
     ----------
-    picks : array of shape (B, P)
-        The detection in each snapshot, or -1.
-    descriptors, variances : arrays of shape (B, P, A) and (B, P)
-        Those of the picks, with centres unwrapped. A miss has infinite variance.
+    detections, descriptors, variances : arrays of shape (B, P), (B, P, A) and (B, P, 2)
+        Those of the sightings, with centres unwrapped. An absence has detection -1 and infinite variances.
     kernels : array of shape (B, A)
         The kernel of the bank that suits each descriptor best.
     gains : array of shape (B,)
     """
 
-    picks: Integers
+    detections: Integers
     descriptors: Floats
     variances: Floats
     kernels: Integers
@@ -66,86 +69,87 @@ class Hypotheses(NamedTuple):
     def take(self, some: Integers) -> "Hypotheses":
         return self._make(each[some] for each in self)
 
-
-def log_densities(descriptors: Floats, variances: Floats) -> Floats:
-    """(D,) the log density of each of `descriptors` (D, A) among the others.
-
-    Where all features look alike, a likeness then earns a track nothing, and its path alone decides.
-    """
-    others = np.arange(0, len(variances), -(-len(variances) // _REFERENCES))
-    squares = np.square(descriptors[:, None] - descriptors[others]).sum(axis=2)
-    squares[others, np.arange(len(others))] = np.inf
-    spreads = variances[:, None] + variances[others] + 2 * np.square(CONSTANT_NOISES)[:, None, None]
-    densities = np.exp(-squares / (2 * spreads)) / (2 * np.pi * spreads) ** (descriptors.shape[1] / 2)
-    return np.log1p(densities.mean(axis=2).max(axis=0))
+    @property
+    def picks(self) -> Integers:
+        """(B, P) the detections that each track has to itself, and -1 elsewhere."""
+        return np.where(self.variances[..., APPEARANCE] < np.inf, self.detections, -1)
 
 
 def search(
-    params: Floats,
-    bank: Bank,
-    sightings: list[Sightings],
-    periods: Floats,
-    root: int,
-    width: int,
+    params: Floats, bank: Bank, sightings: list[Sightings], periods: Floats, root: int, width: int
 ) -> Hypotheses:
     """Up to `width` tracks through each detection of snapshot `root`. The centres have `periods` (d,)."""
-    ndim, descriptors = len(periods), sightings[root].descriptors.shape[1]
+    seeds = sightings[root].take(np.flatnonzero(sightings[root].variances[:, APPEARANCE] < np.inf))
+    (count, size), ndim = seeds.descriptors.shape, len(periods)
+    taken = np.full((count, len(params)), -1)
+    values, noises = np.zeros((*taken.shape, size)), np.full((*taken.shape, 2), np.inf)
+    taken[:, root], values[:, root], noises[:, root], _ = seeds
+    # The negative log likelihood of each descriptor under each kernel, and the prices paid, so far.
+    costs, paid = np.zeros((count, size, len(bank[1])), dtype=np.float32), np.zeros(count)
     distances = np.square(params[:, None] - params).sum(axis=2)
-    order, count = _growing_order(distances, root), len(sightings[root].variances)
-    picks = np.full((count, len(params)), -1)
-    values, extra = np.zeros((*picks.shape, descriptors)), np.full(picks.shape, np.inf)
-    picks[:, root] = np.arange(count)
-    values[:, root], extra[:, root], _ = sightings[root]
-    # For each descriptor and kernel, the negative log likelihood so far; and what picks and misses cost.
-    costs, paid = np.zeros((count, descriptors, len(bank[1])), dtype=np.float32), np.zeros(count)
+    order = _growing_order(distances, root)
     for done, row in enumerate(order[1:], 1):
         earlier = order[:done][np.argsort(distances[row, order[:done]], kind="stable")]
-        means, centre_variances, look_variances = _predict_parts(bank, values, extra, ndim, earlier, row)
+        means, variances = _predict(bank, values, noises, ndim, earlier, row)
         expected = np.take_along_axis(means, costs.argmin(axis=2)[..., None], axis=2)[..., 0]
-        indices, options = _images(
-            sightings[row].descriptors, expected, np.pad(periods, (0, descriptors - ndim))
+        options, images = _images(sightings[row], expected, np.pad(periods, (0, size - ndim)))
+        grown = costs[:, None] + _surprisal(images, options.variances, means, variances, ndim)
+        # The last choice is always to be absent.
+        absence = np.where(taken[:, earlier[0]] < 0, _STAYS_AWAY, _VANISHES)
+        prices = (
+            np.column_stack([options.prices + _overflow(options, expected, ndim), absence]) + paid[:, None]
         )
-        spreads = look_variances[:, None, None] + sightings[row].variances[indices, None, None].astype(
-            np.float32
-        )
-        grown = np.square(options.astype(np.float32)[..., None] - means[:, None])
-        for part, variances in (
-            (grown[:, :, :ndim], centre_variances[:, None, None]),
-            (grown[:, :, ndim:], spreads),
-        ):
-            part /= 2 * variances
-            part += np.log(2 * np.pi * variances) / 2
-        grown += costs[:, None]
-        # The last choice is always to miss.
-        fees = np.append(sightings[row].prices[indices] + np.log(_CLUTTER), _MISS)
-        totals = np.column_stack([grown.min(axis=3).sum(axis=2), costs.min(axis=2).sum(axis=1)])
-        parents, choices = _prune(totals + paid[:, None] + fees, picks[:, root], width)
-        picks, values, extra = picks[parents], values[parents], extra[parents]
-        costs, paid = costs[parents], paid[parents] + fees[choices]
-        hit = choices < len(indices)
-        chosen = parents[hit], choices[hit]
-        picks[hit, row], values[hit, row], costs[hit] = indices[chosen[1]], options[chosen], grown[chosen]
-        extra[hit, row] = sightings[row].variances[picks[hit, row]]
-    return Hypotheses(picks, values, extra, costs.argmin(axis=2), -costs.min(axis=2).sum(axis=1) - paid)
+        totals = np.column_stack([grown.min(axis=3).sum(axis=2), costs.min(axis=2).sum(axis=1)]) + prices
+        parents, choices = _prune(totals, taken[:, root], width)
+        taken, values, noises = taken[parents], values[parents], noises[parents]
+        costs, paid, shown = costs[parents], prices[parents, choices], choices < len(options.prices)
+        parents, choices = parents[shown], choices[shown]
+        taken[shown, row], noises[shown, row] = options.detections[choices], options.variances[choices]
+        values[shown, row], costs[shown] = images[parents, choices], grown[parents, choices]
+    return Hypotheses(taken, values, noises, costs.argmin(axis=2), -costs.min(axis=2).sum(axis=1) - paid)
 
 
-def interpolate(params: Floats, bank: Bank, tracks: Hypotheses, ndim: int) -> Floats:
-    """The descriptors (B, P, A) of the `tracks`, predicted wherever they have a miss."""
-    filled = tracks.descriptors.copy()
-    for row in np.flatnonzero((tracks.picks < 0).any(axis=0)):
-        nearest, missed = np.argsort(np.square(params - params[row]).sum(axis=1)), tracks.picks[:, row] < 0
-        means = _predict_parts(bank, tracks.descriptors, tracks.variances, ndim, nearest, row)[0]
-        filled[missed, row] = np.take_along_axis(means, tracks.kernels[..., None], axis=2)[missed, :, 0]
-    return filled
+def posterior_means(params: Floats, bank: Bank, tracks: Hypotheses, ndim: int) -> Floats:
+    """The descriptors (B, P, A) that the `tracks` most likely have, whether they are seen or not."""
+    result = np.empty_like(tracks.descriptors)
+    for row, point in enumerate(params):
+        nearest = np.argsort(np.square(params - point).sum(axis=1), kind="stable")
+        means = _predict(bank, tracks.descriptors, tracks.variances, ndim, nearest, row)[0]
+        result[:, row] = np.take_along_axis(means, tracks.kernels[..., None], axis=2)[..., 0]
+    return result
 
 
-def _predict_parts(
-    bank: Bank, values: Floats, extra: Floats, ndim: int, earlier: Integers, row: int
-) -> tuple[Floats, Floats, Floats]:
-    """The means (B, A, M) in snapshot `row`, and the variances (B, M) of the centre and of the appearance."""
-    centres = predict(*bank, values[..., :ndim].copy(), np.where(extra < np.inf, 0, extra), earlier, row)
-    looks = predict(*bank, values[..., ndim:].copy(), extra, earlier, row)
-    return np.hstack([centres[0], looks[0]]), centres[1], looks[1]
+def _predict(
+    bank: Bank, values: Floats, noises: Floats, ndim: int, earlier: Integers, row: int
+) -> tuple[Floats, Floats]:
+    """The means (B, A, M) in snapshot `row`, and the variances (2, B, M) of the centre and the appearance."""
+    means, variances = zip(
+        *(
+            predict(*bank, part.copy(), noises[..., column].copy(), earlier, row)
+            for column, part in enumerate(np.dsplit(values, [ndim]))
+        ),
+        strict=True,
+    )
+    return np.hstack(means), np.array(variances)
+
+
+def _surprisal(images: Floats, noises: Floats, means: Floats, variances: Floats, ndim: int) -> Floats:
+    """(B, E, A, M) minus the log density of each option's descriptors; 0 for those that it does not show."""
+    result = np.square(images.astype(np.float32)[..., None] - means[:, None])
+    for column, part in enumerate(np.dsplit(result, [ndim])):
+        spreads = variances[column, :, None, None] + noises[:, column, None, None].astype(np.float32)
+        part /= 2 * spreads
+        part += np.where(spreads < np.inf, np.log(2 * np.pi * spreads) / 2, 0)
+    return result
+
+
+def _overflow(options: Sightings, expected: Floats, ndim: int) -> Floats:
+    """(B, E) the price of being merged in a detection no larger than the feature is `expected` to be."""
+    own, host = (
+        each[:, ndim : 2 * ndim].sum(axis=1) + 2 * np.log(np.maximum(each[:, 2 * ndim], 1e-9))
+        for each in (expected, options.descriptors)
+    )
+    return _VANISHES * ((host < own[:, None] + _LEAST_COMPANY) & (options.variances[:, APPEARANCE] == np.inf))
 
 
 def _growing_order(distances: Floats, root: int) -> Integers:
@@ -158,12 +162,13 @@ def _growing_order(distances: Floats, root: int) -> Integers:
     return np.array(order)
 
 
-def _images(descriptors: Floats, expected: Floats, periods: Floats) -> tuple[Integers, Floats]:
-    """The detections (E,) and their periodic images (B, E, A) on either side of `expected` (B, A)."""
-    offsets = shortest_offsets(descriptors - expected[:, None], periods)
+def _images(sightings: Sightings, expected: Floats, periods: Floats) -> tuple[Sightings, Floats]:
+    """The sightings, once for each periodic image (B, E, A) on either side of what is `expected` (B, A)."""
+    offsets = shortest_offsets(sightings.descriptors - expected[:, None], periods)
     turns = np.array([*product(*([0, period] if period else [0] for period in periods))])
     images = expected[:, None, None] + offsets[:, :, None] - np.sign(offsets)[:, :, None] * turns
-    return np.arange(len(descriptors)).repeat(len(turns)), images.reshape(len(expected), -1, len(periods))
+    repeated = sightings.take(np.arange(len(sightings.prices)).repeat(len(turns)))
+    return repeated, images.reshape(len(expected), -1, len(periods))
 
 
 def _prune(totals: Floats, seeds: Integers, width: int) -> tuple[Integers, Integers]:

@@ -60,7 +60,7 @@ def predict(
                 )
             for index in range(descriptors):
                 for kind in range(len(noises)):
-                    matrix[first, last + 1 + index, kind] = values[track, rows[first], index]
+                    matrix[first, last + 1 + index, kind] = values[track, rows[first], index] * (first < last)
         _eliminate(matrix, last, last + 1 + descriptors)
         for kind in range(len(noises)):
             variances[track, kind] = matrix[last, last, kind]

@@ -14,8 +14,8 @@ from barchan.surrogate.gaussian_process import (
     fit_quadratic,
 )
 
-# Even a frame that looks constant may be off by a tenth.
-_LEAST_VARIANCE = 0.01
+# Even a frame that looks constant may be off by a hundredth.
+_LEAST_VARIANCE = 1e-4
 
 
 def frame_priors(

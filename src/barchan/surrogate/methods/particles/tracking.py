@@ -9,31 +9,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from barchan.geometry.period import shortest_offsets
 from barchan.runtime.arrays import Floats, Integers
 from barchan.surrogate.methods.particles.hypotheses import (
+    APPEARANCE,
     Hypotheses,
     Sightings,
-    interpolate,
-    log_densities,
+    posterior_means,
     search,
 )
-from barchan.surrogate.methods.particles.kernel_bank import kernel_bank
+from barchan.surrogate.methods.particles.kernel_bank import CONSTANT_NOISES, kernel_bank
 from barchan.surrogate.methods.particles.priors import within_seen
-from barchan.surrogate.methods.particles.segmentation import MOST_FEATURES, Detections
+from barchan.surrogate.methods.particles.segmentation import Detections
 
 # The hypotheses kept for each track, times the snapshots: few runs leave many matchings open, and many few.
-_BEAM, _NARROWEST_BEAM = 1200, 8
+_BEAM, _NARROWEST_BEAM = 1200, 6
 # The first searches may take any detection, and later ones only those that no track explains yet.
 _OPEN_SEARCHES, _MOST_SEARCHES = 2, 10
-# A later search that gains fewer nats than this is the last.
-_PROGRESS = 3.0
+# In nats, the least that a track must gain to be believed, and a search to be followed by another.
+_LEAST_GAIN = 3.0
 # Fewer detections fit any smooth path.
 _SHORTEST = 3
-# How far a detection's log spreads and log height are off: at best, and for each unit of its contact.
+# How far a detection's appearance is off: at best, and for each unit of its contact.
 _SHAPE_ERROR, _CONTACT_ERROR = 0.005, 0.15
-# A feature that is expected within this many spreads of a detection may be merged in it.
-_MERGED = 2.5
+# Appearances that are off by more than this are replaced by what the track's other detections predict.
+_BLURRED = 0.02
+# The chances that a detection belongs to no track, and that a feature is merged with another.
+_CLUTTER, _MERGING = 0.2, 0.2
+# This many detections estimate the density of all.
+_REFERENCES = 200
 
 
 class Track(NamedTuple):
@@ -42,100 +45,136 @@ class Track(NamedTuple):
     Attributes
     ----------
     picks : array of shape (P,)
-        Its detection in each snapshot, or -1.
+        The detection that it has to itself in each snapshot, or -1.
+    hosts : array of shape (P,)
+        That detection, or the one that it is merged in, or -1.
     frames : array of shape (P, 2 d + 1)
-        Unwrapped round periodic axes, and regressed where it has no detection.
-    covers : array of shape (P,)
-        Its detection, or the one that it is merged in, or -1.
+        Unwrapped round periodic axes, and regressed where it is not seen clearly.
     """
 
     picks: Integers
+    hosts: Integers
     frames: Floats
-    covers: Integers
+
+
+class _Units(NamedTuple):
+    """Between frames and descriptors of order one: centres, log spreads and the root of the height.
+
+    The root, as in the Hellinger distance, stays smooth where a feature fades to nothing.
+    """
+
+    extent: Floats
+    log_spread: Floats
+    log_height: float
+
+    @classmethod
+    def of(cls, frames: Floats) -> "_Units":
+        centres, log_spreads = np.hsplit(frames[:, :-1], 2)
+        typical = np.median(log_spreads, axis=0)
+        # Features that hardly move must not have their jitter magnified.
+        extent = np.maximum(np.ptp(centres, axis=0), 10 * np.exp(typical))
+        return cls(extent, typical, np.max(frames[:, -1] - log_spreads.sum(axis=1)))
+
+    def descriptors(self, frames: Floats) -> Floats:
+        centres, log_spreads = np.hsplit(frames[:, :-1], 2)
+        roots = np.exp((frames[:, -1] - log_spreads.sum(axis=1) - self.log_height) / 2)
+        return np.column_stack([centres / self.extent, log_spreads - self.log_spread, roots])
+
+    def frames(self, descriptors: Floats) -> Floats:
+        centres, log_spreads, rest = np.hsplit(descriptors, [len(self.extent), 2 * len(self.extent)])
+        log_spreads = log_spreads + self.log_spread
+        log_heights = 2 * np.log(np.maximum(rest[:, 0], 1e-9)) + self.log_height
+        return np.column_stack([centres * self.extent, log_spreads, log_heights + log_spreads.sum(axis=1)])
 
 
 def find_tracks(params: Floats, detections: list[Detections], periods: Floats) -> list[Track]:
     """The features that the detections show, the most often seen first."""
-    (sightings, extent, typical), ndim = _describe(detections, len(periods)), len(periods)
-    bank, width = kernel_bank(params), max(_BEAM // len(params), _NARROWEST_BEAM)
-    offered = everything = [np.arange(len(each.frames)) for each in detections]
+    units, bank = _Units.of(np.vstack([each.frames for each in detections])), kernel_bank(params)
+    offered = sightings = _sightings(detections, units)
+    width, unused = max(_BEAM // len(params), _NARROWEST_BEAM), np.ones(len(params), dtype=bool)
     pool: list[Hypotheses] = []
-    tracks: list[Track] = []
-    unused, gain = np.ones(len(params), dtype=bool), 0.0
-    for attempt in range(_MOST_SEARCHES):
-        clear = np.array(
-            [(1 - each.contacts[some]).sum() for each, some in zip(detections, offered, strict=True)]
-        )
-        if not (clear * unused).any():
+    gain = 0.0
+    for attempt in range(1, _MOST_SEARCHES + 1):
+        # Start where the most features are seen clearly, and else near the middle of the runs.
+        clear = unused * [np.sum(1 / (1 + each.variances[:, APPEARANCE] / _BLURRED)) for each in offered]
+        if not clear.any():
             break
-        root = int(np.argmax(clear * unused - 0.1 * np.square(params - 0.5).mean(axis=1)))
+        root = int(np.argmax(clear * (1 - 0.1 * np.square(params - 0.5).mean(axis=1))))
         unused[root] = False
-        pool.append(
-            search(params, bank, list(map(Sightings.take, sightings, offered)), periods / extent, root, width)
-        )
-        for row, some in enumerate(offered):
-            pool[-1].picks[:, row] = np.append(some, -1)[pool[-1].picks[:, row]]
+        pool.append(search(params, bank, offered, periods / units.extent, root, width))
         best = _pack(Hypotheses._make(map(np.concatenate, zip(*pool, strict=True))))
-        if not len(best.gains) or (attempt >= _OPEN_SEARCHES and best.gains.sum() < gain + _PROGRESS):
+        if not len(best.gains) or (attempt > _OPEN_SEARCHES and best.gains.sum() < gain + _LEAST_GAIN):
             break
-        gain, frames = best.gains.sum(), interpolate(params, bank, best, ndim)[..., : 2 * ndim + 1] + typical
-        frames[..., :ndim] *= extent
-        frames[..., -1] += frames[..., ndim:-1].sum(axis=2)
-        tracks = [
-            _track(picks, path, detections, periods) for picks, path in zip(best.picks, frames, strict=True)
-        ]
-        if attempt + 1 >= _OPEN_SEARCHES:
+        gain = best.gains.sum()
+        if attempt >= _OPEN_SEARCHES:
             # The weakest track is searched for again too, now that the others are out of its way.
-            settled = np.delete([each.covers for each in tracks], best.gains.argmin(), axis=0)
-            offered = list(map(np.setdiff1d, everything, settled.T))
+            settled = np.delete(best.detections, best.gains.argmin(), axis=0)
+            offered = list(map(_unclaimed, sightings, settled.T))
+    if not pool:
+        return []
+    ndim = len(periods)
+    trusted = best.variances < [1e-12, _BLURRED**2]
+    trusted = trusted.repeat([ndim, best.descriptors.shape[2] - ndim], axis=2)
+    paths = np.where(trusted, best.descriptors, posterior_means(params, bank, best, ndim))
+    tracks = [
+        Track(picks, hosts, within_seen(units.frames(path), picks >= 0))
+        for picks, hosts, path in zip(best.picks, best.detections, paths, strict=True)
+    ]
     return sorted(tracks, key=lambda track: np.count_nonzero(track.picks < 0))
 
 
-def _describe(detections: list[Detections], ndim: int) -> tuple[list[Sightings], Floats, Floats]:
-    """Descriptors (centre, log spreads, log height, direction), the centre's unit, and the mean taken off."""
+def _sightings(detections: list[Detections], units: _Units) -> list[Sightings]:
+    """Each detection twice: as one feature, and as the place of a feature that is merged in it."""
     frames, directions, contacts = map(np.concatenate, zip(*(each[1:] for each in detections), strict=True))
-    centres, log_spreads = frames[:, :ndim], frames[:, ndim:-1]
-    # Features that hardly move must not have their jitter magnified.
-    extent = np.maximum(np.ptp(centres, axis=0), 10 * np.exp(np.median(log_spreads, axis=0)))
-    shapes = np.column_stack([log_spreads, frames[:, -1] - log_spreads.sum(axis=1)])
-    variances, typical = np.square(_CONTACT_ERROR * contacts) + _SHAPE_ERROR**2, shapes.mean(axis=0)
-    prices = log_densities(shapes, variances) + log_densities(directions, variances)
-    everything = Sightings(np.hstack([centres / extent, shapes - typical, directions]), variances, prices)
-    rows = np.split(np.arange(len(frames)), np.cumsum([len(each.frames) for each in detections[:-1]]))
-    return list(map(everything.take, rows)), extent, np.pad(typical, (ndim, 0))
+    descriptors, ndim = units.descriptors(frames), len(units.extent)
+    blurs = np.square(_CONTACT_ERROR * contacts) + _SHAPE_ERROR**2
+    prices = _log_densities(descriptors[:, ndim:], blurs) + _log_densities(directions, blurs)
+    spreads = np.square(np.exp(frames[:, ndim:-1]) / units.extent).mean(axis=1)
+    counts = [len(each.frames) for each in detections]
+    both = Sightings(
+        np.tile(np.concatenate([np.arange(count) for count in counts]), 2),
+        np.tile(np.hstack([descriptors, directions]), (2, 1)),
+        np.column_stack([np.append(0 * spreads, spreads), np.append(blurs, np.inf * blurs)]),
+        np.append(prices + np.log(_CLUTTER), np.full(len(prices), -np.log(_MERGING))),
+    )
+    rows = np.split(np.arange(len(frames)), np.cumsum(counts[:-1]))
+    return [both.take(np.append(each, each + len(frames))) for each in rows]
+
+
+def _log_densities(descriptors: Floats, variances: Floats) -> Floats:
+    """(D,) the log density of each of `descriptors` (D, A) among the others, and at least 0.
+
+    Where all features look alike, a likeness then earns a track nothing, and its path alone decides.
+    """
+    others = np.arange(0, len(variances), -(-len(variances) // _REFERENCES))
+    squares = np.square(descriptors[:, None] - descriptors[others]).sum(axis=2)
+    squares[others, np.arange(len(others))] = np.inf
+    spreads = variances[:, None] + variances[others] + 2 * np.square(CONSTANT_NOISES)[:, None, None]
+    densities = np.exp(-squares / (2 * spreads)) / (2 * np.pi * spreads) ** (descriptors.shape[1] / 2)
+    return np.log1p(densities.mean(axis=2).max(axis=0))
+
+
+def _unclaimed(sightings: Sightings, claimed: Integers) -> Sightings:
+    merged = sightings.variances[:, APPEARANCE] == np.inf
+    return sightings.take(np.flatnonzero(merged | ~np.isin(sightings.detections, claimed)))
 
 
 def _pack(pool: Hypotheses) -> Hypotheses:
-    """The hypotheses of the greatest total gain among which no detection is taken twice."""
+    """The hypotheses of the greatest total gain among which no detection is picked twice."""
     from scipy.optimize import LinearConstraint, milp
     from scipy.sparse import coo_array
 
-    useful = np.flatnonzero((pool.gains > 0) & ((pool.picks >= 0).sum(axis=1) >= _SHORTEST))
-    if len(useful):
-        tracks, rows = np.nonzero(pool.picks[useful] >= 0)
-        taken = coo_array(
-            (np.ones(len(rows)), (rows * 2 * MOST_FEATURES + pool.picks[useful][tracks, rows], tracks))
-        )
-        # A limit on nodes, unlike one on time, gives the same answer on every machine.
-        options = {"node_limit": 50, "presolve": False}
-        result = milp(
-            -pool.gains[useful],
-            integrality=1,
-            constraints=LinearConstraint(taken, ub=1),
-            bounds=(0, 1),
-            options=options,
-        )
-        useful = useful[result.x > 0.5]
-    return pool.take(useful)
-
-
-def _track(picks: Integers, frames: Floats, detections: list[Detections], periods: Floats) -> Track:
-    ndim, seen, covers = len(periods), picks >= 0, picks.copy()
-    frames = within_seen(frames, seen)
-    for row in np.flatnonzero(~seen):
-        others = detections[row].frames
-        offsets = shortest_offsets(others[:, :ndim] - frames[row, :ndim], periods) / np.exp(
-            others[:, ndim:-1]
-        )
-        covers[row] = np.argmin(np.append(_MERGED, np.linalg.norm(offsets, axis=1))) - 1
-    return Track(picks, frames, covers)
+    pool = pool.take(
+        np.flatnonzero((pool.gains > _LEAST_GAIN) & ((pool.picks >= 0).sum(axis=1) >= _SHORTEST))
+    )
+    if not len(pool.gains):
+        return pool
+    picks = pool.picks
+    tracks, rows = np.nonzero(picks >= 0)
+    claims = coo_array((np.ones(len(rows)), (picks[tracks, rows] * picks.shape[1] + rows, tracks)))
+    # A limit on nodes, unlike one on time, gives the same answer on every machine.
+    options = {"node_limit": 50, "presolve": False}
+    result = milp(
+        -pool.gains, integrality=1, bounds=(0, 1), constraints=LinearConstraint(claims, ub=1), options=options
+    )
+    return pool.take(np.flatnonzero(result.x > 0.5))
