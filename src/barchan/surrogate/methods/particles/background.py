@@ -14,6 +14,11 @@ _ROUNDS = 4
 _NODES = 500
 # As a share of the features' range, a background that is this flat is gone.
 _FLAT = 1e-4
+# Features are small if most nodes stay within this share of their range.
+_COMPACT = 0.05
+# They have one sign if their sum is this share of the sum of their magnitudes.
+_ONE_SIDED = 0.4
+_ENVELOPE_STEPS = 8
 # Each standing pattern takes this many snapshots to tell from the features that pass over it.
 _SNAPSHOTS_A_PATTERN, _MOST_PATTERNS = 4, 3
 
@@ -56,22 +61,39 @@ def _ambient(snapshots: Snapshots) -> Floats:
 
 def _less_patterns(values: Floats, volumes: Floats) -> Floats:
     """The snapshots less a level and multiples of as many patterns as each halve the typical value left."""
-    patterns, before = [np.median(values, axis=0)], values
-    rest = _fit_patterns(values, volumes, patterns)
+    patterns = [np.median(values, axis=0)]
+    before, (rest, factors) = values, _fit_patterns(values, volumes, patterns)
     for _ in range(1, min(len(values) // _SNAPSHOTS_A_PATTERN, _MOST_PATTERNS)):
-        if not _halves(rest, before):
+        if not _halves(rest, before) or np.median(abs(rest)) < _FLAT * np.ptp(rest):
             break
         patterns.append(rest[np.median(abs(rest), axis=(1, 2)).argmax()])
-        before, rest = rest, _fit_patterns(values, volumes, patterns)
-    return rest if before is values or _halves(rest, before) else before
+        before, richer = rest, _fit_patterns(values, volumes, patterns)
+        if _halves(richer[0], rest):
+            rest, factors = richer
+    return _without_ghosts(rest, factors)
+
+
+def _without_ghosts(rest: Floats, factors: Floats) -> Floats:
+    """Where small features of one sign linger, a median takes them for background; an envelope does not."""
+    sign, noise = np.sign(rest.sum()), 5 * np.median(abs(rest)) + _FLAT * np.ptp(rest)
+    if noise > _COMPACT * np.ptp(rest) or abs(rest.sum()) < _ONE_SIDED * abs(rest).sum():
+        return rest
+    columns, products = sign * rest.reshape(len(rest), -1), factors[:, :, None] * factors[:, None]
+    for _ in range(_ENVELOPE_STEPS):
+        haunted = np.flatnonzero(columns.min(axis=0) < -noise)
+        weights = np.where(columns[:, haunted] > noise, _FLAT, 1.0)
+        moments = (weights * columns[:, haunted]).T @ factors
+        change = np.linalg.pinv(np.tensordot(weights.T, products, 1), hermitian=True) @ moments[..., None]
+        columns[:, haunted] -= factors @ change[..., 0].T
+    return sign * columns.reshape(rest.shape)
 
 
 def _halves(rest: Floats, before: Floats) -> bool:
-    return bool(np.median(abs(rest)) < _WORTHWHILE * np.median(abs(before)) > _FLAT * np.ptp(rest))
+    return bool(np.median(abs(rest)) < _WORTHWHILE * np.median(abs(before)))
 
 
-def _fit_patterns(values: Floats, volumes: Floats, patterns: list[Floats]) -> Floats:
-    """Fit the multiples and the `patterns` (n, C) in turn, by least absolute error; return the rest."""
+def _fit_patterns(values: Floats, volumes: Floats, patterns: list[Floats]) -> tuple[Floats, Floats]:
+    """Fit `patterns` (n, C) and their multiples (P, r) in turn; return the rest and the multiples."""
     _, nodes, components = values.shape
     some = slice(None, None, max(nodes // _NODES, 1) | 1)
     levels = np.broadcast_to(np.eye(components), (nodes, components, components))
@@ -85,7 +107,7 @@ def _fit_patterns(values: Floats, volumes: Floats, patterns: list[Floats]) -> Fl
             if strong.any():
                 change = np.median(rest[strong] / factor[strong, None, None], axis=0)
                 patterns[index], rest = patterns[index] + change, rest - factor[:, None, None] * change
-    return rest
+    return rest, factors[:, : len(patterns)]
 
 
 def _least_absolute(terms: Floats, values: Floats, volumes: Floats) -> Floats:

@@ -17,14 +17,15 @@ from barchan.surrogate.methods.particles.hypotheses import (
     posterior_means,
     search,
 )
-from barchan.surrogate.methods.particles.kernel_bank import CONSTANT_NOISES, kernel_bank
+from barchan.surrogate.methods.particles.kernel_bank import CONSTANT_NOISES, Bank, kernel_bank
 from barchan.surrogate.methods.particles.priors import within_seen
 from barchan.surrogate.methods.particles.segmentation import Detections
 
 # The hypotheses kept for each track, times the snapshots: few runs leave many matchings open, and many few.
 _BEAM, _NARROWEST_BEAM = 1200, 6
-# The first searches may take any detection, and later ones only those that no track explains yet.
-_OPEN_SEARCHES, _MOST_SEARCHES = 2, 10
+# When the leftover detections yield no more, up to this many of the weakest tracks give theirs back.
+_RELEASED = 2
+_MOST_SEARCHES = 12
 # In nats, the least that a track must gain to be believed, and a search to be followed by another.
 _LEAST_GAIN = 3.0
 # Fewer detections fit any smooth path.
@@ -90,29 +91,10 @@ class _Units(NamedTuple):
 def find_tracks(params: Floats, detections: list[Detections], periods: Floats) -> list[Track]:
     """The features that the detections show, the most often seen first."""
     units, bank = _Units.of(np.vstack([each.frames for each in detections])), kernel_bank(params)
-    offered = sightings = _sightings(detections, units)
-    width, unused = max(_BEAM // len(params), _NARROWEST_BEAM), np.ones(len(params), dtype=bool)
-    pool: list[Hypotheses] = []
-    gain = 0.0
-    for attempt in range(1, _MOST_SEARCHES + 1):
-        # Start where the most features are seen clearly, and else near the middle of the runs.
-        clear = unused * [np.sum(1 / (1 + each.variances[:, APPEARANCE] / _BLURRED)) for each in offered]
-        if not clear.any():
-            break
-        root = int(np.argmax(clear * (1 - 0.1 * np.square(params - 0.5).mean(axis=1))))
-        unused[root] = False
-        pool.append(search(params, bank, offered, periods / units.extent, root, width))
-        best = _pack(Hypotheses._make(map(np.concatenate, zip(*pool, strict=True))))
-        if not len(best.gains) or (attempt > _OPEN_SEARCHES and best.gains.sum() < gain + _LEAST_GAIN):
-            break
-        gain = best.gains.sum()
-        if attempt >= _OPEN_SEARCHES:
-            # The weakest track is searched for again too, now that the others are out of its way.
-            settled = np.delete(best.detections, best.gains.argmin(), axis=0)
-            offered = list(map(_unclaimed, sightings, settled.T))
-    if not pool:
-        return []
-    ndim = len(periods)
+    best, ndim = (
+        _best_hypotheses(params, bank, _sightings(detections, units), periods / units.extent),
+        len(periods),
+    )
     trusted = best.variances < [1e-12, _BLURRED**2]
     trusted = trusted.repeat([ndim, best.descriptors.shape[2] - ndim], axis=2)
     paths = np.where(trusted, best.descriptors, posterior_means(params, bank, best, ndim))
@@ -121,6 +103,30 @@ def find_tracks(params: Floats, detections: list[Detections], periods: Floats) -
         for picks, hosts, path in zip(best.picks, best.detections, paths, strict=True)
     ]
     return sorted(tracks, key=lambda track: np.count_nonzero(track.picks < 0))
+
+
+def _best_hypotheses(params: Floats, bank: Bank, sightings: list[Sightings], periods: Floats) -> Hypotheses:
+    """Search among all detections, then among those left over, and then anew for the weakest track too."""
+    width, unused = max(_BEAM // len(params), _NARROWEST_BEAM), np.ones(len(params), dtype=bool)
+    pool: list[Hypotheses] = []
+
+    def improved(offered: list[Sightings]) -> Hypotheses:
+        # Start where the most features are seen clearly, and else near the middle of the runs.
+        clear = np.array([np.sum(1 / (1 + each.variances[:, APPEARANCE] / _BLURRED)) for each in offered])
+        if not pool or (np.count_nonzero(clear) >= _SHORTEST and (clear * unused).any()):
+            root = int(np.argmax(clear * unused * (1 - 0.1 * np.square(params - 0.5).mean(axis=1))))
+            unused[root] = False
+            pool.append(search(params, bank, offered, periods, root, width))
+        return _pack(Hypotheses._make(map(np.concatenate, zip(*pool, strict=True))))
+
+    best, stalls = improved(sightings), 0
+    for _ in range(_MOST_SEARCHES):
+        settled = best.detections[np.argsort(best.gains)[stalls:]]
+        before, best = best, improved(list(map(_unclaimed, sightings, settled.T)))
+        stalls = 0 if best.gains.sum() > before.gains.sum() + _LEAST_GAIN else stalls + 1
+        if stalls > _RELEASED:
+            break
+    return best
 
 
 def _sightings(detections: list[Detections], units: _Units) -> list[Sightings]:
