@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol
 
-from barchan.geometry.period import Period
+from barchan.geometry.period import Period, PeriodLike
 from barchan.runtime.arrays import Floats
 
 
@@ -32,3 +32,6 @@ class Domain(Protocol):
     @property
     def layout(self) -> Any:
         """How the file that the domain came from was laid out, so that results can be written alike."""
+
+    def with_period(self, period: PeriodLike) -> "Domain":
+        """The same domain with another `period`."""

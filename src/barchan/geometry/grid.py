@@ -127,6 +127,10 @@ class Grid:
         widths = [np.abs(axis[2:] - axis[:-2]) / 2 for axis in self.padded_axes]
         return reduce(np.multiply.outer, widths).ravel()
 
+    def with_period(self, period: PeriodLike) -> "Grid":
+        """The same grid with another `period`, as for one that was read from a file."""
+        return Grid(*self.axes, period=period, layout=self.layout)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Grid, period=self.period, layout=self.layout), self.axes
 

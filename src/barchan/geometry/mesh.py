@@ -132,6 +132,10 @@ class Mesh:
         """The nodes in each of the file's named blocks."""
         return self.topology.blocks
 
+    def with_period(self, period: PeriodLike) -> "Mesh":
+        """The same mesh with another `period`, as for one that was read from a file."""
+        return Mesh(self.points, self.volumes, period=period, layout=self.layout)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Mesh, period=self.period, layout=self.layout), (self.points, self.volumes)
 

@@ -16,7 +16,7 @@ from barchan.surrogate.methods.particles.start import transport_start
 from barchan.surrogate.methods.particles.tracking import Track, find_tracks
 
 # Matching holds a bank of covariances between all pairs of snapshots.
-MOST_TRACKED = 240
+MOST_TRACKED = 150
 # A feature fades if its height varies by more than this logarithm.
 _FADING = np.log(5)
 

@@ -18,6 +18,7 @@ _FIRST_RIDGE = 10.0
 _LATER_RIDGE = 1e-3
 # Where the domain fills its box, the particles' blur alone makes them this many times fainter than the data.
 _BLUR = 1.1
+# A feature that has faded to this share no longer shows where its frame is.
 _FAINT = 0.05
 
 
@@ -77,15 +78,24 @@ class _JointFit:
         drawn = self._misfit(0 * self.targets, (-2.0, 2.0))[0]
         return min(_BLUR / np.sqrt(np.median(drawn) + 1e-12), 1.0)
 
-    def _prior_spreads(self) -> Floats:
-        """(F, N, K) how far each attribute is expected to vary. Heavy particles are held more firmly."""
-        masses = (
+    def _masses(self) -> Floats:
+        """(F, N, 1) the mean size of each particle's mass."""
+        return (
             np.linalg.norm(self.attributes[..., self.first_mass :], axis=3, keepdims=True).mean(axis=0) + 1e-9
         )
+
+    def _fullness(self) -> Floats:
+        """(P, F) each feature's mass in its frame, over its most. A lone frame's amount holds any fading."""
+        totals = np.linalg.norm(self.attributes[..., self.first_mass :].sum(axis=2), axis=2) + 1e-9
+        return totals / totals.max(axis=0) if totals.shape[1] > 1 else np.ones_like(totals)
+
+    def _prior_spreads(self) -> Floats:
+        """(F, N, K) how far each attribute is expected to vary. Heavy particles are held more firmly."""
+        masses, fullness = self._masses(), self._fullness()
         spreads = np.full(self.attributes.shape[1:], self.settings.shape_spread)
         spreads[..., : self.snapshots.ndim] = self.settings.place_spread
-        totals = np.linalg.norm(self.attributes[..., self.first_mass :], axis=3).sum(axis=2)
-        fading = 4 * totals.std(axis=0) / totals.mean(axis=0) * (totals.shape[1] > 1)
+        # The masses of a feature that fades must be free to follow it.
+        fading = 4 * fullness.std(axis=0) / fullness.mean(axis=0)
         spreads[..., self.first_mass :] = (
             np.maximum(self.settings.mass_spread, fading)[:, None, None] * masses
         )
@@ -112,9 +122,7 @@ class _JointFit:
     def _recentre(self) -> None:
         """Hand the frames the motion that their particles share, or too stiff a prior would look right."""
         ndim = self.snapshots.ndim
-        masses = (
-            np.linalg.norm(self.attributes[..., self.first_mass :], axis=3, keepdims=True).mean(axis=0) + 1e-9
-        )
+        masses = self._masses()
         drift = (masses * self.attributes[..., :ndim]).sum(axis=2) / masses.sum(axis=1)
         drift -= drift.mean(axis=0)
         self.frames[..., :ndim] += drift * np.exp(self.frames[..., ndim:-1])
@@ -124,8 +132,7 @@ class _JointFit:
         params = self.snapshots.params
         if len(self.priors) > 1:
             self._recentre()
-        totals = np.linalg.norm(self.attributes[..., self.first_mass :].sum(axis=2), axis=2)
-        visible = self.visible & ((totals > _FAINT * totals.max(axis=0)) | (len(self.priors) == 1))
+        visible = self.visible & (self._fullness() > _FAINT)
         for index, (rows, priors) in enumerate(zip(visible.T, self.frame_priors, strict=True)):
             self.frames[:, index], priors[:] = regress_frames(params, self.frames[:, index], rows, priors)
         varied = _by_feature((self.attributes - self.attributes.mean(axis=0)) / self.spreads)

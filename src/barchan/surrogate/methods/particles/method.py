@@ -1,6 +1,8 @@
 """The ways of fitting particles among which validation chooses."""
 
+from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from barchan.surrogate.methods.particles.fitting import fit_trajectories
 from barchan.surrogate.methods.particles.model import Particles
 from barchan.surrogate.methods.particles.normalised import NormalisedSnapshots
 from barchan.surrogate.methods.particles.segmentation import Detections, separate_features
-from barchan.surrogate.methods.particles.settings import SETTINGS, SUPPLE, TRACKED, Settings
+from barchan.surrogate.methods.particles.settings import SETTINGS, SUPPLE, TRACKED, TRACKED_FOLD, Settings
 from barchan.surrogate.methods.particles.walls import reachable_nodes
 from barchan.surrogate.protocol import Candidate, Effort
 from barchan.surrogate.snapshots import Snapshots
@@ -25,50 +27,53 @@ _RESIDUAL_MODES = 6
 
 
 def candidates(snapshots: Snapshots, random_state: int | None, n_jobs: int | None) -> list[Candidate]:
-    """Each of the settings over each plausible background; none if there is no feature to follow."""
+    """Over each plausible background, each of the settings, and tracking if features are separate."""
     reachable = reachable_nodes(snapshots)
     seen = snapshots if reachable is None else snapshots.at(reachable)
     sample = seen.sampled(int(np.clip(_FITTED_VALUES // len(seen), *_FITTED_NODES)))
     views = (NormalisedSnapshots.of(sample, each, seen.domain) for each in find_backgrounds(sample))
     # Where too few runs allow no validation, the smoothest trajectories are the safest.
     choices = SETTINGS if held_out_masks(snapshots.runs) else (SUPPLE,)
-    found = []
+    fitters: list[_Fitter] = []
     for view in filter(None, views):
-        fit = partial(_fit, snapshots, reachable, view, random_state)
-        ways = [(f"{each.particles} particles", each.particles, partial(fit, each, None)) for each in choices]
+        fitter = partial(_Fitter, snapshots, reachable, view, random_state)
+        fitters += map(fitter, choices)
         if detections := separate_features(view, sample.domain.points):
-            count = TRACKED.particles * max(len(each.frames) for each in detections)
-            ways.append(("tracked features", count, partial(fit, TRACKED, detections)))
-        found += [
-            Candidate(
-                name,
-                fitter,
-                query_seconds=5e-6 + snapshots.values[0].size * (1 + count / 50) * 1e-9,
-                fit_seconds=1.0,
-                refinements=[residual_modes(snapshots, _RESIDUAL_MODES)],
-            )
-            for name, count, fitter in ways
-        ]
-    return found
+            fitters.append(fitter(TRACKED, detections))
+    return [each.candidate() for each in fitters]
 
 
-def _fit(
-    whole: Snapshots,
-    reachable: Integers | None,
-    view: NormalisedSnapshots,
-    random_state: int | None,
-    settings: Settings,
-    detections: list[Detections] | None,
-    training: Snapshots,
-    effort: Effort,
-) -> Particles:
-    """Features are matched anew in each fold, since the matching depends on the parameters."""
-    rng, features = np.random.default_rng(random_state), []
-    kept = training.rows[training.thinned_rows(MOST_TRACKED if detections else None)]
-    rows = np.flatnonzero(np.isin(whole.rows, kept))
-    view = view.take(rows)
-    if detections:
-        features = tracked_features(view, [detections[row] for row in rows], settings, rng)
-    trajectories = fit_trajectories(view, features or one_feature(view, settings, rng), settings)
-    particles = Particles(trajectories, whole.domain.points, reachable)
-    return particles if training.nodes is None else particles.at(training.nodes)
+class _Fitter(NamedTuple):
+    """Particles for the `whole` study as one `view` shows it, in one frame or in one for each feature."""
+
+    whole: Snapshots
+    reachable: Integers | None
+    view: NormalisedSnapshots
+    random_state: int | None
+    settings: Settings
+    detections: Sequence[Detections] = ()
+
+    def candidate(self) -> Candidate:
+        # However many features there are, their particles reach about as many nodes as one frame's.
+        count, values = self.settings.particles, self.whole.values[0].size
+        frames = max((len(each.frames) for each in self.detections), default=1)
+        return Candidate(
+            "tracked features" if self.detections else f"{count} particles",
+            self.fit,
+            query_seconds=5e-6 * frames + values * (1 + count / 50) * 1e-9,
+            fit_seconds=1.0,
+            refinements=[residual_modes(self.whole, _RESIDUAL_MODES)],
+        )
+
+    def fit(self, training: Snapshots, effort: Effort) -> Particles:
+        """Every fold starts from its own snapshots alone, since a matching depends on the parameters."""
+        rng, settings, features = np.random.default_rng(self.random_state), self.settings, []
+        kept = training.rows[training.thinned_rows(MOST_TRACKED if self.detections else None)]
+        rows = np.flatnonzero(np.isin(self.whole.rows, kept))
+        view = self.view.take(rows)
+        if self.detections:
+            settings = settings if effort.final else TRACKED_FOLD
+            features = tracked_features(view, [self.detections[row] for row in rows.tolist()], settings, rng)
+        trajectories = fit_trajectories(view, features or one_feature(view, settings, rng), settings)
+        particles = Particles(trajectories, self.whole.domain.points, self.reachable)
+        return particles if training.nodes is None else particles.at(training.nodes)

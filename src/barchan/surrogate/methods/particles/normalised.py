@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from barchan.geometry import Domain
+from barchan.geometry.extent import spanned_axes
 from barchan.geometry.period import period_lengths, shortest_offsets
 from barchan.runtime.arrays import Booleans, Floats, Integers, round_to_24_bits
 from barchan.solvers.splat.blocks import Blocks
@@ -15,7 +16,6 @@ from barchan.surrogate.snapshots import Snapshots
 
 # As a share of the largest departure of all.
 _EMPTY = 1e-5
-_FLAT = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ class NormalisedSnapshots:
             return None
         departures = round_to_24_bits(departures / scale)
         low, high = whole.points.min(axis=0), whole.points.max(axis=0)
-        axes = np.flatnonzero(high - low > _FLAT * (high - low).max())
+        axes = np.flatnonzero(spanned_axes(whole.points))
         if len(axes) == 0:
             return None
         period = period_lengths(whole.period, whole.ndim)[axes]

@@ -82,4 +82,6 @@ TRACKED = SUPPLE._replace(
     family=MATERN_5_2,
     relearn=(2, 4),
 )
+# A fold need only show that the features can be followed, and not to the last tenth of a percent.
+TRACKED_FOLD = TRACKED._replace(smoothing=(1e-2, 3e-4, 1e-5, 3e-7), steps=50, relearn=(3,))
 SETTINGS = (STIFF, MIDDLING, SUPPLE)

@@ -90,6 +90,8 @@ class _Units(NamedTuple):
 
 def find_tracks(params: Floats, detections: list[Detections], periods: Floats) -> list[Track]:
     """The features that the detections show, the most often seen first."""
+    if sum(len(each.frames) > 0 for each in detections) < _SHORTEST:
+        return []
     units, bank = _Units.of(np.vstack([each.frames for each in detections])), kernel_bank(params)
     best, ndim = (
         _best_hypotheses(params, bank, _sightings(detections, units), periods / units.extent),
