@@ -16,6 +16,7 @@ from barchan.surrogate.gaussian_process import Hyperparameters
 from barchan.surrogate.held_out import HeldOut
 from barchan.surrogate.methods import METHODS
 from barchan.surrogate.parameters import ParameterSpace, Params, find_runs, parameter_table
+from barchan.surrogate.periodicity import with_detected_period
 from barchan.surrogate.protocol import OnlineModel
 from barchan.surrogate.scales import choose_scales
 from barchan.surrogate.selection import Trial, select
@@ -66,7 +67,8 @@ def prepare(
             values = values[np.ix_(rows, nodes)]
         elif len(rows) < len(table) or values.size <= _COPIED_VALUES:
             values = values[rows]
-        snapshots = Snapshots(unit[rows], values, live_domain(domain, nodes), runs, np.arange(len(rows)))
+        live_part = with_detected_period(live_domain(domain, nodes), values)
+        snapshots = Snapshots(unit[rows], values, live_part, runs, np.arange(len(rows)))
         return TrainingField(name, snapshots, nodes, stacks[name].shape[1:])
 
     return space, table[rows], map(field, stacks)

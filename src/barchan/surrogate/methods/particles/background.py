@@ -13,7 +13,7 @@ _REWEIGHTINGS = 8
 _ROUNDS = 4
 _NODES = 500
 # As a share of the features' range, a background that is this flat is gone.
-_FLAT = 1e-4
+_FLAT = 2e-3
 # Features are small if most nodes stay within this share of their range.
 _COMPACT = 0.05
 # They have one sign if their sum is this share of the sum of their magnitudes.
@@ -81,7 +81,7 @@ def _without_ghosts(rest: Floats, factors: Floats) -> Floats:
     columns, products = sign * rest.reshape(len(rest), -1), factors[:, :, None] * factors[:, None]
     for _ in range(_ENVELOPE_STEPS):
         haunted = np.flatnonzero(columns.min(axis=0) < -noise)
-        weights = np.where(columns[:, haunted] > noise, _FLAT, 1.0)
+        weights = np.where(columns[:, haunted] > noise, 1e-4, 1.0)
         moments = (weights * columns[:, haunted]).T @ factors
         change = np.linalg.pinv(np.tensordot(weights.T, products, 1), hermitian=True) @ moments[..., None]
         columns[:, haunted] -= factors @ change[..., 0].T

@@ -45,7 +45,7 @@ class Sightings(NamedTuple):
     prices: Floats
 
     def take(self, some: Integers) -> "Sightings":
-        return self._make(each[some] for each in self)
+        return type(self)._make(each[some] for each in self)
 
 
 class Hypotheses(NamedTuple):
@@ -67,7 +67,7 @@ class Hypotheses(NamedTuple):
     gains: Floats
 
     def take(self, some: Integers) -> "Hypotheses":
-        return self._make(each[some] for each in self)
+        return type(self)._make(each[some] for each in self)
 
     @property
     def picks(self) -> Integers:
