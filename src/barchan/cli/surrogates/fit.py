@@ -38,6 +38,9 @@ def fit(
     field: Annotated[
         list[str] | None, typer.Option(help="A field to fit; may be repeated. Needed if there are several.")
     ] = None,
+    result: Annotated[
+        list[str] | None, typer.Option(help="A column that is an output, such as Tmax; may be repeated.")
+    ] = None,
     output: Annotated[
         Path | None, output_option("The model file.  [default: STUDY's name, .barchan]")
     ] = None,
@@ -64,7 +67,7 @@ def fit(
     """Fit a surrogate to simulation results.
 
     The table has a row for each snapshot: a column for each parameter, and a `file` column with paths
-    relative to the table.
+    relative to the table. With --result it may have no files.
 
     Example: barchan fit train.csv --field T -o puff.barchan
     """
@@ -74,6 +77,7 @@ def fit(
     study = bc.io.read_study(
         source,
         field,
+        results=result or (),
         parameters=param,
         ignore=ignore or (),
         domain=domain,
@@ -104,12 +108,14 @@ def fit(
                 "seconds": seconds,
                 "parameters": dict(zip(model.parameter_names_, model.parameter_ranges_, strict=True)),
                 "fields": {summary.name: asdict(summary) for summary in model.summaries_},
+                "results": {summary.name: asdict(summary) for summary in model.result_summaries_},
                 "boundary_error": _boundary_errors(model),
             }
         )
     else:
         print(f"Fitted in {seconds:.1f} s, and saved to {output}.")
         _print_validation(model, method)
+        _print_results(model)
         for shape, error in _boundary_errors(model).items():
             print(f"Shape: {shape}.")
             if not math.isnan(error):
@@ -124,7 +130,7 @@ def _boundary_errors(model: "FieldModel") -> dict[str, float]:
 
 def _fit(model: "FieldModel", study: "Study") -> None:
     try:
-        model.fit(study.params, study.fields)
+        model.fit(study.params, study.fields, study.results)
     except InputError as error:
         # The model counts snapshots from 0, but here they are known by their files.
         def by_label(match: re.Match[str]) -> str:
@@ -134,11 +140,12 @@ def _fit(model: "FieldModel", study: "Study") -> None:
 
 
 def _print_study(study: "Study") -> None:
-    domain = study.domain
-    size = " x ".join(f"{count:,}" for count in domain.shape)
-    nodes = "cells" if getattr(domain.layout, "on_cells", False) else "points"
-    fields = ", ".join(study.fields)
-    print(f"Read {len(study.params)} snapshots of {fields} on {size} {nodes} in {domain.ndim}-D.")
+    domain, parts = study.domain, [", ".join(study.results)] * (not study.results.empty)
+    if study.fields:
+        size = " x ".join(f"{count:,}" for count in domain.shape)
+        nodes = "cells" if getattr(domain.layout, "on_cells", False) else "points"
+        parts.insert(0, f"{', '.join(study.fields)} on {size} {nodes} in {domain.ndim}-D")
+    print(f"Read {len(study.params)} {'snapshots' if study.fields else 'runs'} of {', and '.join(parts)}.")
     print_rows(
         [
             (f"  {name}", f"{low:g} to {high:g}" if low < high else f"always {low:g}")
@@ -156,3 +163,10 @@ def _print_validation(model: "FieldModel", method: Method) -> None:
         else:
             beside = "" if method == Method.pod else f" (POD: {percent(summary.pod_error)})"
             print(f"  Validation error on held-out runs: {percent(summary.validation_error)}{beside}")
+
+
+def _print_results(model: "FieldModel") -> None:
+    for summary in model.result_summaries_:
+        print(f"{summary.name}: {summary.method}.")
+        if not math.isnan(summary.validation_error):
+            print(f"  Validation error: {percent(summary.validation_error)} of its standard deviation")

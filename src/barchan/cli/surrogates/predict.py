@@ -52,20 +52,27 @@ def predict(
     mesh: Annotated[
         Path | None, typer.Option(help="A mesh or grid to predict on.  [default: the model's, in its shape]")
     ] = None,
+    quantity: Annotated[
+        list[str] | None, typer.Option(help='A number to give, such as "max(T)"; may be repeated.')
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Predict the fields at new parameters.
 
     They are written on the original mesh, moved to the predicted shape, or taken --at chosen points.
     Several queries make a series that ParaView plays, or a stack of arrays. Without --output, the result is
-    printed: the values at the points, or else each field's least, mean and greatest value.
+    printed: the values at the points, or else each field's least, mean and greatest value. Scalar results
+    and each --quantity are columns of the table, or are printed if the fields are written.
 
     \b
     Examples:
       barchan predict puff.barchan x0=0.03 y0=0.01 diffusivity=1e-3 time=0.02 -o T.vtu
       barchan predict puff.barchan x0=0.03 y0=0.01 diffusivity=1e-3 time=0.005:0.025:50 -o T.pvd
       barchan predict puff.barchan queries.csv --at probes.csv -o readings.csv
+      barchan predict puff.barchan queries.csv --quantity "max(T)" --quantity "integral(T)" --std
     """  # noqa: D301
+    from barchan.io.writers.formats import TABLE_FORMATS
+
     model = load_surrogate(model_file)
     words = settings or []
     tables = [Path(word) for word in words if _is_table(word)]
@@ -74,21 +81,35 @@ def predict(
         raise InputError("Give either --at or --mesh, not both.")
     onto = _read_mesh(model, mesh) if mesh else None
     queries = _queries(model, tables, [word for word in words if not _is_table(word)], output)
+    numbers_only = not model.fields_ or bool(
+        quantity and (not output or output.suffix.lower() in TABLE_FORMATS)
+    )
     with warning_once(model, queries):
-        if output and not at:
-            written = _write_fields(
-                model, queries, std, onto, output, series=bool(tables) or len(queries) > 1
-            )
+        scalars, printed = _scalars(model, queries, quantity or [], std), False
+        if output and not at and not numbers_only:
+            written = _write_fields(model, queries, std, onto, output, bool(tables) or len(queries) > 1)
+            printed = bool(quantity or model.result_names_)
         else:
-            table = _values_at(model, queries, std, at) if at else _statistics(model, queries, std, onto)
+            table = _values_at(model, scalars, std, at) if at else scalars
+            if not at and not numbers_only:
+                table = scalars.join(_statistics(model, queries, std, onto))
             if not output:
                 print_table(table, as_json)
                 return
             bc.io.write_table(written := output, table)
     if as_json:
-        print_json({"output": str(written), "queries": len(queries)})
-    else:
-        print(f"Wrote {written}" + (f", with {len(queries):,} predictions." if len(queries) > 1 else "."))
+        values = {"values": scalars.to_dict("records")} if printed else {}
+        print_json({"output": str(written), "queries": len(queries)} | values)
+        return
+    if printed:
+        print_table(scalars, as_json=False)
+    print(f"Wrote {written}" + (f", with {len(queries):,} predictions." if len(queries) > 1 else "."))
+
+
+def _scalars(model: "FieldModel", queries: "DataFrame", quantities: list[str], std: bool) -> "DataFrame":
+    """The queries, with a column for each result and quantity."""
+    texts = list(dict.fromkeys([*model.result_names_, *quantities]))
+    return queries.assign(**_named(model.quantity(texts, queries, std), std)) if texts else queries
 
 
 def _is_table(word: str) -> bool:
@@ -137,6 +158,7 @@ def _read_mesh(model: "FieldModel", path: Path) -> "Domain":
     """A mesh's cells, or its points if that is where the model's values are."""
     from barchan.geometry.shaped_field import in_frame_of
 
+    model.require_fields()
     layout = model.domain.layout
     on_points = getattr(layout, "on_cells", None) is False
     with in_file(path):
@@ -155,7 +177,8 @@ def _frames(
     single = all(field.training_values.dtype == "float32" for field in model.fields_)
     with task("Predicting", len(queries)) as advance:
         for row in queries.to_numpy():
-            fields = _named(model.predict_at(row, onto, std) if onto else model.predict(row, std), std)
+            found = model.predict_at(row, onto, std) if onto else model.predict(row, std)
+            fields = {name: values for name, values in _named(found, std).items() if values.ndim}
             yield {name: values.astype("float32") if single else values for name, values in fields.items()}
             advance(1)
 
@@ -177,10 +200,11 @@ def _values_at(model: "FieldModel", queries: "DataFrame", std: bool, path: Path)
     from barchan.io.points import table_points
     from barchan.io.writers.formats import value_table
 
+    model.require_fields()
     table = bc.io.read_table(path)
     points, coordinates = table_points(table, model.domain)
     with naming_points(table):
-        result = model.predict_at(queries.to_numpy(), points, return_std=std)
+        result = model.predict_at(queries[model.parameter_names_].to_numpy(), points, return_std=std)
     # The table's other columns, such as the probes' names, go along, unless the result would replace them.
     fields = _named(result, std)
     replaced = {*fields, *queries} - {*coordinates}
@@ -204,4 +228,4 @@ def _statistics(model: "FieldModel", queries: "DataFrame", std: bool, onto: "Dom
             label = name if field.size == values.size else f"|{name}|"
             row |= {f"{label} min": values.min(), f"{label} mean": mean, f"{label} max": values.max()}
         rows.append(row)
-    return queries.join(pd.DataFrame(rows))
+    return pd.DataFrame(rows)

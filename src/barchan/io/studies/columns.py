@@ -83,7 +83,7 @@ def study_parameters(
 ) -> pd.DataFrame:
     """The `wanted` columns, or else all that are neither ignored nor the files, a run's name or a remark."""
     if wanted is None:
-        skipped = {require_column(table, *FILE_COLUMNS), *(require_column(table, name) for name in ignore)}
+        skipped = {find_column(table, *FILE_COLUMNS), *(require_column(table, name) for name in ignore)}
         rest = [name for name in table.columns if name not in skipped]
         wanted = [name for name in rest if _is_parameter(table, name)]
         if len(wanted) < len(rest):

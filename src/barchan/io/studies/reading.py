@@ -3,10 +3,11 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
+import numpy as np
 import pandas as pd
 
 from barchan.geometry import Domain
@@ -21,7 +22,7 @@ from barchan.io.studies.resample import Target
 from barchan.io.studies.rows import Reader, Row
 from barchan.io.studies.shapes import settle_shapes
 from barchan.io.studies.stacking import stacked_fields, stacked_parameters
-from barchan.io.tables import TABLE_SUFFIXES, find_column, read_table
+from barchan.io.tables import TABLE_SUFFIXES, find_column, numbers, read_table, require_column
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError, in_file
 
@@ -44,6 +45,8 @@ class Study:
         Where each snapshot came from.
     files : list of Path
         The files that were read.
+    results : DataFrame of P rows
+        The scalar results that were asked for. If the study has only these, `domain` is None.
     """
 
     domain: Domain
@@ -51,6 +54,7 @@ class Study:
     fields: dict[str, Floats]
     labels: list[str]
     files: list[Path]
+    results: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def domains(self) -> list[Domain]:
@@ -59,14 +63,15 @@ class Study:
 
     def __repr__(self) -> str:
         names = ", ".join(self.params.columns) or "no parameter"
-        fields = ", ".join(self.fields)
-        return f"<Study of {len(self.params)} snapshots of {fields} over {names} on {self.domain}>"
+        outputs, place = ", ".join([*self.fields, *self.results]), f" on {self.domain}" * bool(self.fields)
+        return f"<Study of {len(self.params)} snapshots of {outputs} over {names}{place}>"
 
 
 def read_study(
     source: "str | os.PathLike[str] | pd.DataFrame | xarray.Dataset | xarray.DataArray",
     fields: str | Sequence[str] | None = None,
     *,
+    results: str | Sequence[str] = (),
     parameters: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     defaults: Mapping[str, float] | None = None,
@@ -86,6 +91,9 @@ def read_study(
         that the table's `time` column names.
     fields : str or list of str, optional
         Which to read. Needed if the files hold several.
+    results : str or list of str, optional
+        The table's columns that are outputs of the runs, rather than parameters. With these, the table
+        needs no `file` column, or may have it ignored.
     parameters, ignore : list of str, optional
         The columns that are parameters, or some that are not. By default run ids and remarks are left out.
     defaults : dict, optional
@@ -109,6 +117,14 @@ def read_study(
     >>> model = bc.Surrogate(study.domain).fit(study.params, study.fields)  # doctest: +SKIP
     """
     names = [fields] if isinstance(fields, str) else None if fields is None else list(dict.fromkeys(fields))
+    outputs = pd.DataFrame()
+    if results:
+        table, outputs = _result_columns(
+            source, [results] if isinstance(results, str) else results, parameters
+        )
+        ignore, listing = [*ignore, *outputs], find_column(table, *FILE_COLUMNS)
+        if not names and listing in (None, *(find_column(table, name) for name in ignore)):
+            return _without_files(source, table, outputs, parameters, ignore, defaults or {})
     on_cells = False if point_data else getattr(domain and domain.layout, "on_cells", None)
     part = part or getattr(domain and domain.layout, "part", None)
     request = Request(names or None, None, on_cells, domain, part=part)
@@ -128,7 +144,36 @@ def read_study(
     whose = "the first file's mesh" if domain is None else "the model's mesh"
     for notice in reader.target.notices(len(labels), whose):
         warnings.warn(notice, stacklevel=2)
-    return Study(common, params, stacks, labels, files)
+    if results:
+        outputs = outputs.iloc[np.repeat(range(len(rows)), [len(row.snapshots) for row in rows])]
+    return Study(common, params, stacks, labels, files, outputs.reset_index(drop=True))
+
+
+def _result_columns(
+    source: object, names: Sequence[str], parameters: Sequence[str] | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table of runs, and the columns of it that hold results."""
+    if hasattr(source, "dims") or (table := _table(source)) is None:
+        raise InputError("Results are columns of a table of runs. List the runs in one, such as a CSV file.")
+    columns = {name: require_column(table, name) for name in names}
+    for name in parameters or ():
+        if find_column(table, name) in columns.values():
+            raise InputError(f"{name} is given as a parameter and as a result. Keep one.")
+    return table, pd.DataFrame(numbers(table, list(columns)), columns=list(columns))
+
+
+def _without_files(
+    source: object,
+    table: pd.DataFrame,
+    results: pd.DataFrame,
+    parameters: Sequence[str] | None,
+    ignore: Sequence[str],
+    defaults: Mapping[str, float],
+) -> Study:
+    lacking = {name: value for name, value in defaults.items() if not find_column(table, name)}
+    params = study_parameters(table.assign(**lacking), parameters, ignore).reset_index(drop=True)
+    files = [Path(source)] if isinstance(source, str | os.PathLike) else []
+    return Study(cast(Domain, None), params, {}, [f"row {row}" for row in table.index], files, results)
 
 
 def _read_rows(
@@ -173,8 +218,8 @@ def read_domain(path: str | os.PathLike[str], point_data: bool = False, part: st
     return domain
 
 
-def _study_table(source: object, fields: Sequence[str] | None) -> pd.DataFrame | None:
-    """The table of runs, unless the source is a file of fields, as a table of values at points also is."""
+def _table(source: object) -> pd.DataFrame | None:
+    """The source as a table, unless it is a file of another kind."""
     if isinstance(source, pd.DataFrame):
         return source.reset_index(drop=not any(source.index.names)).rename(columns=str)
     if not isinstance(source, str | os.PathLike):
@@ -183,7 +228,14 @@ def _study_table(source: object, fields: Sequence[str] | None) -> pd.DataFrame |
         )
     if Path(source).suffix.lower() not in (*TABLE_SUFFIXES, ".xls", ".ods") or is_tecplot(Path(source)):
         return None
-    table = read_table(source)
+    return read_table(source)
+
+
+def _study_table(source: object, fields: Sequence[str] | None) -> pd.DataFrame | None:
+    """The table of runs, unless the source is a file of fields, as a table of values at points also is."""
+    table = _table(source)
+    if table is None or isinstance(source, pd.DataFrame):
+        return table
     named = [any(column.lower().startswith(name.lower()) for column in table) for name in fields or ()]
     holds_fields = all(named) if fields else all(kind.kind in "iuf" for kind in table.dtypes)
     at_points = holds_fields and coordinate_columns(table) and not find_column(table, *FILE_COLUMNS)

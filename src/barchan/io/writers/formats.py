@@ -24,7 +24,7 @@ from barchan.runtime.atomic import atomic_path, check_suffix
 from barchan.runtime.errors import InputError
 from barchan.runtime.extras import require
 
-_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
+TABLE_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet")
 _ARRAYS = (".npy", ".npz", ".nc", ".mat", ".h5", ".hdf5", ".tif", ".tiff")
 MOST_STACKED, MOST_TABULATED = 500_000_000, 50_000_000
 
@@ -112,7 +112,7 @@ def write_series(
         )
     if suffix == ".vtm":
         raise InputError("A .vtm file holds one snapshot. End the name in .pvd for a series.", file=path)
-    if meshes and suffix in _TABLES:
+    if meshes and suffix in TABLE_FORMATS:
         _check_size(path, len(params) * len(domain.volumes))
         steps = enumerate(zip(meshes, frames, strict=True))
         tables = [value_table(node_table(mesh), fields, params.iloc[[row]]) for row, (mesh, fields) in steps]
@@ -147,12 +147,12 @@ def value_table(places: pd.DataFrame, fields: Fields, params: pd.DataFrame | Non
 
 
 def _checked_path(path: str | os.PathLike[str]) -> Path:
-    check_suffix(Path(path), (*VTK_SUFFIXES, ".vtm", ".pvd", *_ARRAYS, *_TABLES))
+    check_suffix(Path(path), (*VTK_SUFFIXES, ".vtm", ".pvd", *_ARRAYS, *TABLE_FORMATS))
     return Path(path)
 
 
 def _check_size(path: Path, count: int) -> None:
-    limit = MOST_TABULATED if path.suffix.lower() in _TABLES else MOST_STACKED
+    limit = MOST_TABULATED if path.suffix.lower() in TABLE_FORMATS else MOST_STACKED
     if count > limit:
         raise InputError(
             f"{path} would hold {count:,} values of one field, over the limit of {limit:,}. "
@@ -172,7 +172,7 @@ def _checked_fields(fields: Fields, domain: Domain) -> Fields:
 def _write_plain(path: Path, domain: Domain, fields: Fields, params: pd.DataFrame, stacked: bool) -> None:
     """If `stacked`, the fields have a first axis for the rows of `params`; if not, there is one row."""
     suffix = path.suffix.lower()
-    if suffix in _TABLES:
+    if suffix in TABLE_FORMATS:
         write_table(path, value_table(node_table(domain), fields, params))
         return
     with atomic_path(path) as draft:

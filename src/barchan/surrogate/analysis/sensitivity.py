@@ -110,9 +110,10 @@ def _indices(values: Floats, n: int) -> Floats:
     from scipy.stats import sobol_indices
 
     first, second, *mixed = values.reshape(-1, n, values.shape[1]).mT
-    # An output that never changes has no variance to divide by, and SciPy then gives zeros.
+    # SciPy fails on one output of one parameter, so the first is given twice. It gives zeros for an output
+    # that has no variance to divide by.
     with np.errstate(all="ignore"):
-        found = sobol_indices(func={"f_A": first, "f_B": second, "f_AB": np.array(mixed)}, n=n)
-    shares = np.reshape([found.first_order, found.total_order], (2, -1, len(mixed))).mT
+        found = sobol_indices(func={"f_A": first, "f_B": second, "f_AB": np.array([*mixed, mixed[0]])}, n=n)
+    shares = np.reshape([found.first_order, found.total_order], (2, -1, len(mixed) + 1)).mT[:, :-1]
     variance = np.broadcast_to(values[: 2 * n].var(axis=0), shares[0].shape)
     return np.array([*np.clip(shares, 0, 1), variance])
