@@ -8,6 +8,7 @@ from barchan.geometry.shapes import splines
 from barchan.geometry.shapes.boundary import Boundary
 from barchan.geometry.shapes.cells import Cells
 from barchan.geometry.shapes.comparison import dissimilarities
+from barchan.geometry.shapes.layers import WallLayers
 from barchan.geometry.shapes.matching import Matcher
 from barchan.geometry.shapes.regions import Regions
 from barchan.runtime.arrays import Booleans, Floats, Integers
@@ -30,7 +31,7 @@ def morphed_onto(reference: Boundary, targets: Sequence[Boundary], n_jobs: int |
     checked = substantial_simplices(cells)
     for regions in _common_regions(shapes):
         matcher = Matcher(regions[0], _extent(reference.vertices))
-        outlines = _matched(matcher, regions, dissimilarities(shapes))
+        outlines, matched = _matched(matcher, regions, dissimilarities(shapes))
         if not all(
             _covers(reference, matcher.vertices, *pair) for pair in zip(outlines, targets, strict=True)
         ):
@@ -38,8 +39,17 @@ def morphed_onto(reference: Boundary, targets: Sequence[Boundary], n_jobs: int |
         for steps in _STEP_COUNTS:
             moved = morph(reference.vertices, matcher.vertices, matcher.controls, outlines, steps, n_jobs)
             if not any(is_inverted(cells, vertices, checked) for vertices in moved):
-                return moved
+                return _with_wall_layers(regions[0], moved, matched, checked)
     return None
+
+
+def _with_wall_layers(reference: Regions, moved: Floats, targets: list[Regions], checked: Booleans) -> Floats:
+    """The morphed meshes with wall cells like the targets', unless that would invert any."""
+    cells = reference.boundary.cells
+    if not cells.fills_space:
+        return moved
+    deepened = np.array(list(map(WallLayers(reference, targets).deepened, moved, targets)))
+    return moved if any(is_inverted(cells, vertices, checked) for vertices in deepened) else deepened
 
 
 def substantial_simplices(cells: Cells) -> Booleans:
@@ -112,8 +122,11 @@ def _common_regions(shapes: Sequence[Boundary]) -> Iterator[list[Regions]]:
             yield regions
 
 
-def _matched(matcher: Matcher, regions: list[Regions], distances: Floats) -> Floats:
-    """The boundary vertices (P, b, d) on each shape after the first, each found from a similar one."""
+def _matched(matcher: Matcher, regions: list[Regions], distances: Floats) -> tuple[Floats, list[Regions]]:
+    """The boundary vertices (P, b, d) on each shape after the first, each found from a similar one.
+
+    With them come those shapes' regions, numbered like the first's.
+    """
     from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
     # A distance of zero would count as no edge at all.
@@ -122,7 +135,8 @@ def _matched(matcher: Matcher, regions: list[Regions], distances: Floats) -> Flo
     matches, outlines = {0: matcher.itself}, {}
     for index in order[1:]:
         outlines[index], matches[index] = matcher.match(regions[index], matches[parents[index]])
-    return np.array([outlines[index] for index in range(1, len(regions))])
+    others = range(1, len(regions))
+    return np.array([outlines[index] for index in others]), [matches[index].regions for index in others]
 
 
 def _covers(reference: Boundary, edge: Integers, outline: Floats, target: Boundary) -> bool:
