@@ -170,7 +170,7 @@ def test_the_demo_draws_its_picture_and_beats_pod():
         ("fit train.csv --field T -o train.csv/model", "not a writable folder"),
         (
             "fit train.csv --field T --method pod --ignore time",
-            "train0.vtu (row 2) and train1.vtu (row 3) have",
+            "train0.vtu (row 2) and train1.vtu (row 3): These snapshots have",
         ),
         ("predict train.csv speed=1", "not a barchan model"),
         ("predict T.barchan speed=0.3", "No value for time (0.25 to 1)"),

@@ -49,7 +49,7 @@ def test_a_query_outside_the_training_range_says_so():
         (pd.DataFrame({"case": list("abcdef")}), RAMPS, "case holds text"),
         ([1, 2, np.nan, 4, 5, 6], RAMPS, "p0 is NaN in row 2"),
         (SLOPES[:1], RAMPS[:1], "Too few snapshots"),
-        ([1, 2, 3, 4, 5, 1], RAMPS, "Snapshots 0 and 5 have the same parameters"),
+        ([1, 2, 3, 4, 5, 1], RAMPS, "rows 0 and 5: These snapshots have the same parameters"),
         ([1] * 6, RAMPS, "same parameters"),
         (SLOPES, [*RAMPS[:5], X[:4]], "same mesh"),
         (SLOPES, RAMPS[:5], "6 rows of parameters but 5 snapshots"),

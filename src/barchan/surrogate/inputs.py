@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from barchan.geometry import Domain
-from barchan.runtime.arrays import Floats, Integers, real_array
+from barchan.runtime.arrays import Floats, Integers, real_array, unmasked
 from barchan.runtime.errors import InputError
 
 MAX_SNAPSHOTS = 200_000
@@ -22,8 +22,7 @@ Fields: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
 def field_stack(fields: ArrayLike, name: str | None, domain: Domain, count: int | None = None) -> Floats:
     """The user's fields as an array of shape (count, *domain.shape[, components])."""
     label = name or "fields"
-    if isinstance(fields, np.ma.MaskedArray):
-        fields = np.ma.filled(fields.astype(np.result_type(fields, np.float32)), np.nan)
+    fields = unmasked(fields, np.nan)
     if isinstance(fields, list | tuple):
         for index, field in enumerate(fields):
             if np.shape(field) != np.shape(fields[0]):
@@ -75,8 +74,10 @@ def distinct_rows(unit: Floats, stacks: dict[str | None, Floats]) -> Integers:
                 abs(stack[row])
             ):
                 raise InputError(
-                    f"Snapshots {original} and {row} have the same parameters but different "
-                    f"{name or 'fields'}. Add the parameter that tells them apart, or drop one."
+                    f"These snapshots have the same parameters but different {name or 'fields'}. "
+                    "Add the parameter that tells them apart, or drop one.",
+                    argument="params",
+                    row=(int(original), row),
                 )
     return np.sort(first)
 

@@ -1,7 +1,6 @@
 """`barchan fit`."""
 
 import math
-import re
 import sys
 import time
 from dataclasses import asdict
@@ -133,10 +132,9 @@ def _fit(model: "FieldModel", study: "Study") -> None:
         model.fit(study.params, study.fields, study.results)
     except InputError as error:
         # The model counts snapshots from 0, but here they are known by their files.
-        def by_label(match: re.Match[str]) -> str:
-            return " and ".join(study.labels[int(index)] for index in match.groups())
-
-        raise InputError(re.sub(r"^Snapshots (\d+) and (\d+)", by_label, str(error))) from error
+        if error.argument == "params" and isinstance(error.row, tuple):
+            error.file, error.row = " and ".join(study.labels[index] for index in error.row), None
+        raise
 
 
 def _print_study(study: "Study") -> None:
