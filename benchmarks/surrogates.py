@@ -69,7 +69,7 @@ def measure(name, data):
 
     def error(predict):
         predicted = np.reshape([predict(row) for row in test_params], true.shape)
-        return float(relative_errors(predicted, true, domain.volumes, ambient).mean())
+        return float(relative_errors(predicted - ambient, true - ambient, domain.volumes).mean())
 
     inside = np.clip(test_params, *model.parameter_ranges_.T)
     return {

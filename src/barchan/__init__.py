@@ -8,7 +8,13 @@ if TYPE_CHECKING:
     from barchan.embedding import LinearEmbedding, TangentMixture, TangentPCA, TransportClassifier
     from barchan.geometry import Grid, Measure, Mesh, SignedMeasure, align
     from barchan.geometry.shaped_field import ShapedField
-    from barchan.runtime.errors import ConvergenceError, ExtrapolationWarning, InputError, MissingExtraError
+    from barchan.runtime.errors import (
+        ConvergenceError,
+        ExtrapolationWarning,
+        InputError,
+        MissingExtraError,
+        ValidationWarning,
+    )
     from barchan.spaces import EnergyMover, HellingerKantorovich, Wasserstein, solve
     from barchan.storage import load
     from barchan.surrogate import PODSurrogate, Surrogate
@@ -34,6 +40,7 @@ __all__ = [
     "TangentMixture",
     "TangentPCA",
     "TransportClassifier",
+    "ValidationWarning",
     "Wasserstein",
     "align",
     "datasets",
@@ -50,7 +57,13 @@ _HOMES = {
     "embedding": ("LinearEmbedding", "TangentMixture", "TangentPCA", "TransportClassifier"),
     "geometry": ("Grid", "Measure", "Mesh", "SignedMeasure", "align"),
     "geometry.shaped_field": ("ShapedField",),
-    "runtime.errors": ("ConvergenceError", "ExtrapolationWarning", "InputError", "MissingExtraError"),
+    "runtime.errors": (
+        "ConvergenceError",
+        "ExtrapolationWarning",
+        "InputError",
+        "MissingExtraError",
+        "ValidationWarning",
+    ),
     "spaces": ("EnergyMover", "HellingerKantorovich", "Wasserstein", "solve"),
     "storage": ("load",),
     "surrogate": ("PODSurrogate", "Surrogate"),

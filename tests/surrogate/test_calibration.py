@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 
@@ -55,3 +57,22 @@ def test_a_pulse_is_found_from_a_few_sensors(pulse_model, pulse, line, rng):
 def test_bad_readings_are_explained(arguments, message, linear_model):
     with pytest.raises(bc.InputError, match=message):
         linear_model.calibrate(**{"points": X, "readings": X} | arguments)
+
+
+@pytest.mark.parametrize("noise", [0.01, None])
+def test_sensors_that_read_low_are_noticed_and_widen_the_spread(noise, pulse_model, pulse, line, rng):
+    errors = 0.01 * rng.normal(size=128)
+    with warnings.catch_warnings(action="error"):
+        assert pulse_model.calibrate(line.x, pulse(0.5, 0.6) + errors, noise).matches
+    with pytest.warns(bc.ValidationWarning, match="do not match"):
+        result = pulse_model.calibrate(line.x, 0.8 * pulse(0.5, 0.6) + errors, noise)
+    assert not result.matches
+    assert (abs(result.params - [0.5, 0.6]) < 2 * result.std).all()
+
+
+def test_a_truth_beyond_the_range_is_noticed_and_covered(pulse_model, pulse, line, rng):
+    with pytest.warns(UserWarning) as caught:
+        result = pulse_model.calibrate(line.x, pulse(0.5, 1.4) + 0.01 * rng.normal(size=128), 0.01)
+    assert any("edge of the training range of p1" in str(each.message) for each in caught)
+    assert result.on_edge.tolist() == [False, True]
+    assert abs(result.params[1] - 1.4) < 2 * result.std[1]

@@ -23,6 +23,13 @@ def percent(fraction: float) -> str:
     return "n/a" if math.isnan(fraction) else f"{float(f'{100 * fraction:.3g}'):g}%"
 
 
+def distinct(*values: float) -> list[str]:
+    """The values to six digits, or to as many more as a large common offset takes."""
+    size, spread = max(map(abs, values)), max(values) - min(values)
+    digits = min(5 + math.ceil(math.log10(size / spread)), 17) if 0 < 10 * spread < size < math.inf else 6
+    return [f"{value:.{digits}g}" for value in values]
+
+
 def table(rows: Table) -> str:
     """Rows of cells, the first of which is the header."""
     body = "".join(_row("td", row) for row in rows[1:])

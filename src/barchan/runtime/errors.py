@@ -94,4 +94,15 @@ class MissingExtraError(BarchanError, ImportError):
 
 
 class ExtrapolationWarning(UserWarning):
-    """A query lies outside the range of the training parameters."""
+    """A query lies outside the range of the training parameters, or far from every training run."""
+
+
+class ValidationWarning(UserWarning):
+    """A model or a calibration should not be trusted, for a `reason` that may concern one training `row`."""
+
+    def __init__(self, reason: str, row: int | None = None) -> None:
+        super().__init__(reason, row)
+        self.reason, self.row = reason, row
+
+    def __str__(self) -> str:
+        return self.reason if self.row is None else f"fields, row {self.row}: {self.reason}"

@@ -7,9 +7,9 @@ from barchan.surrogate.analysis.propagation import Propagation
 from barchan.surrogate.analysis.sensitivity import Sensitivity
 from barchan.surrogate.base import FieldModel
 from barchan.surrogate.estimator import Surrogate
-from barchan.surrogate.fitted import Summary
 from barchan.surrogate.model import PODSurrogate
 from barchan.surrogate.results import ResultSummary
+from barchan.surrogate.summary import Summary
 
 __all__ = [
     "Calibration",

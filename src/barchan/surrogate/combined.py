@@ -8,7 +8,7 @@ import numpy as np
 from barchan.runtime.arrays import Floats, Integers
 from barchan.storage import stored
 from barchan.surrogate.modes import Modes, query_seconds
-from barchan.surrogate.protocol import OnlineModel, Refinement
+from barchan.surrogate.protocol import OnlineModel, Refinement, slopes
 from barchan.surrogate.snapshots import Snapshots
 
 
@@ -41,9 +41,39 @@ class Corrected:
     def describe(self) -> str:
         return f"{self.model.describe()} and {len(self.residual.modes)} fixed modes"
 
-    @property
-    def hyperparameters(self) -> Floats | None:
-        return getattr(self.model, "hyperparameters", None)
+    def jacobian(self, params: Floats) -> Floats:
+        return np.array([slopes(self.model, point) + slopes(self.residual, point) for point in params])
+
+
+@stored("blend", "first second weight")
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """`weight` times the `first` model, plus the rest times the `second`."""
+
+    first: OnlineModel
+    second: OnlineModel
+    weight: float
+
+    def _mix(self, first: Floats, second: Floats) -> Floats:
+        # In this form the blend is exact where the two agree, as they do on a bound.
+        return second + self.weight * (first - second)
+
+    def __call__(self, params: Floats) -> Floats:
+        return self._mix(self.first(params), self.second(params))
+
+    def formula(self, point: Floats) -> Floats:
+        return self._mix(self.first.formula(point), self.second.formula(point))
+
+    def jacobian(self, params: Floats) -> Floats:
+        return np.array(
+            [self._mix(slopes(self.first, point), slopes(self.second, point)) for point in params]
+        )
+
+    def at(self, nodes: Integers) -> "Blend":
+        return Blend(self.first.at(nodes), self.second.at(nodes), self.weight)
+
+    def describe(self) -> str:
+        return f"{self.first.describe()} ({self.weight:.0%}) blended with {self.second.describe()}"
 
 
 def residual_modes(snapshots: Snapshots, rank: int) -> Refinement:

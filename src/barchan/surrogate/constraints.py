@@ -1,223 +1,174 @@
-"""Bounds and conserved totals: finding them in the snapshots, and holding predictions to them."""
+"""Holding any online model to bounds and conserved totals."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from barchan.export.loops import iterate
-from barchan.runtime.arrays import Booleans, Floats, Integers, round_to_24_bits
-from barchan.runtime.extrema import greater, lesser
-from barchan.runtime.jit import inline, vector_kernel
+from barchan.runtime.arrays import Floats, Integers, sobol_points
 from barchan.storage import stored
+from barchan.surrogate.bounds import ON_BOUND, find_bounds  # noqa: F401
+from barchan.surrogate.constraint_kernels import CORRECTIONS, SAFE_RATE, clip, conserve
 from barchan.surrogate.gaussian_process import Regression
-from barchan.surrogate.protocol import OnlineModel
-from barchan.surrogate.snapshots import Snapshots
-from barchan.surrogate.validation import held_out_masks
+from barchan.surrogate.protocol import OnlineModel, slopes
+from barchan.surrogate.totals import Totals
 
-# As shares of the field's range.
-ON_BOUND = 1e-3
-_UNDERSHOOT = 0.05
-
-_CONSERVED = 1e-3
-# A shift by this share of the room crosses no bound.
-_SAFE_RATE = 0.9
-_CORRECTIONS = 30
-_MOST_SUMMED = 10_000
-# Totals are smooth, so this many snapshots pin them down.
-_MOST_SNAPSHOTS = 500
-
-# A floor, a ceiling and the background's level.
-Limits = tuple[float, float, float]
+# Regressed rates serve probes if they give the whole field's values to this share of its range.
+PROBE_TOLERANCE = 1e-3
+# They are fitted at this many points, and checked at this many more.
+_RATE_POINTS = (192, 32)
 
 
-def find_bounds(snapshots: Snapshots) -> Floats:
-    """(C, 2) the floor and ceiling of the field: an extreme that most snapshots reach, or a sign."""
-    lows, highs = (extreme(snapshots.values, axis=1).astype(np.float64) for extreme in (np.min, np.max))
-    spans, levels = (
-        highs.max(axis=0) - lows.min(axis=0),
-        snapshots.level,
-    )
-    floors, ceilings = map(_floor, lows.T, spans, levels), map(_floor, -highs.T, spans, -levels)
-    return np.column_stack([list(floors), -np.array(list(ceilings))]) + 0.0
-
-
-def _floor(minima: Floats, span: float, level: float) -> float:
-    least, tolerance = minima.min(), ON_BOUND * span
-    if np.median(minima) > least + tolerance and level > least + _UNDERSHOOT * span:
-        return 0.0 if least >= -tolerance else -np.inf
-    # Solvers miss the ends of a fraction, 0 and 1, by a little.
-    end = np.round(least)
-    return (
-        end
-        if abs(end) <= 1 and abs(least - end) <= min(tolerance, np.inf if end == 0 else ON_BOUND)
-        else least
-    )
-
-
-@stored("totals", "regression conserved volumes level")
-@dataclass(frozen=True, eq=False)
-class Totals:
-    """The integrals (C,) of a field less its `level`, over `volumes` (n,), where `conserved` (C,) says so."""
-
-    regression: Regression
-    conserved: Booleans
-    volumes: Floats
-    level: Floats
-
-    @classmethod
-    def find(cls, snapshots: Snapshots) -> "Totals | None":
-        """A total is conserved if some parameter does not change it, and held-out runs foretell it."""
-        snapshots = snapshots.take(snapshots.thinned_rows(_MOST_SNAPSHOTS))
-        values, params = snapshots.values, snapshots.params
-        volumes = snapshots.domain.volumes / snapshots.domain.volumes.sum()
-        level = snapshots.level
-        totals = np.array([volumes @ (field - level) for field in values])
-        sizes = np.array([volumes @ abs(field - level) for field in values])
-        scale = sizes.max(axis=0) + np.finfo(float).tiny
-        regression = Regression.fit(params, list(round_to_24_bits(totals / scale).T[:, :, None])).scaled(
-            scale
-        )
-        misses = abs(totals - totals.mean(axis=0))
-        if masks := held_out_masks(snapshots.runs):
-            foretold = [
-                Regression.fit(params[~mask], list(totals[~mask].T[:, :, None]), regression.hyperparameters)(
-                    params[mask]
-                )
-                for mask in masks
-            ]
-            misses = abs(np.vstack(foretold) - np.vstack([totals[mask] for mask in masks]))
-        conserved = np.maximum(
-            misses.mean(axis=0), _least_effect(regression, params)
-        ) < _CONSERVED * sizes.mean(axis=0)
-        return cls(regression, conserved, volumes, level) if conserved.any() else None
-
-
-def _least_effect(regression: Regression, params: Floats) -> Floats:
-    """(C,) how much the outputs change, on average, with the parameter that changes them least."""
-    effects = [
-        abs(regression(np.where(axis, params.mean(axis=0), params)) - regression(params)).mean(axis=0)
-        for axis in np.eye(params.shape[1], dtype=bool)
-    ]
-    return np.min(effects, axis=0)
-
-
-@stored("constrained_model", "model bounds totals nodes")
+@stored("constrained_model", "model bounds totals nodes rates")
 @dataclass(frozen=True, eq=False)
 class Constrained:
-    """A model held within `bounds` (C, 2) and to its `totals`, and then read at `nodes` or everywhere."""
+    """A model held within `bounds` (C, 2) and to its `totals`, and then read at `nodes` or everywhere.
+
+    To keep a total, every value moves by one rate times its room. Finding that rate takes the whole field,
+    unless `rates` regresses it on the parameters.
+    """
 
     model: OnlineModel
     bounds: Floats
     totals: Totals | None = None
     nodes: Integers | None = None
+    rates: Regression | None = None
+
+    @classmethod
+    def of(cls, model: OnlineModel, bounds: Floats, totals: Totals | None) -> "Constrained":
+        """`model` may be clipped to those bounds already."""
+        return cls(model.model if isinstance(model, Constrained) else model, bounds, totals)
 
     def __call__(self, params: Floats) -> Floats:
+        if self.nodes is None:
+            return self._whole(params)
+        fields = np.empty((len(params), len(self.nodes), len(self.bounds)))
+        for row, point in enumerate(params[:, None]):
+            fields[row] = self._whole(point)[0, self.nodes]
+        return fields
+
+    def _whole(self, params: Floats) -> Floats:
         fields, totals = self.model(params), self.totals
         if totals is None:
-            _clip(fields, self.bounds)
-            return fields
-        _conserve(
-            fields, self.bounds, totals.regression(params), totals.conserved, totals.volumes, totals.level
-        )
-        return fields if self.nodes is None else fields[:, self.nodes]
+            clip(fields, self.bounds)
+        else:
+            wanted = totals.regression(params)
+            conserve(fields, self.bounds, wanted, totals.conserved, totals.volumes, totals.level)
+        return fields
 
     def formula(self, point: Floats) -> Floats:
-        (low, high), totals = self.bounds.T, self.totals
-        field = np.clip(self.model.formula(point), low, high)
+        field, totals = np.clip(self.model.formula(point), *self.bounds.T), self.totals
         if totals is None:
             return field
         wanted = totals.regression.formula(point)
 
         def shift(field: Floats) -> tuple[Floats, Floats]:
-            room = np.minimum(abs(field - totals.level), np.minimum(field - low, high - field))
+            room = _rooms(field, self.bounds, totals.level)
             lacking, whole_room = wanted - totals.volumes @ (field - totals.level), totals.volumes @ room
             rate = lacking / np.where(totals.conserved & (whole_room > 0), whole_room, np.inf)
-            return field + np.clip(rate, -_SAFE_RATE, _SAFE_RATE) * room, abs(rate).max() <= _SAFE_RATE
+            return field + np.clip(rate, -SAFE_RATE, SAFE_RATE) * room, abs(rate).max() <= SAFE_RATE
 
-        field = iterate(shift, field, _CORRECTIONS)
+        field = iterate(shift, field, CORRECTIONS)
         return field if self.nodes is None else field[self.nodes]
 
-    def at(self, nodes: Integers) -> "Constrained":
-        """The same model on some of the nodes. Keeping a total takes them all, so large meshes forgo it."""
-        if self.totals is None or len(self.totals.volumes) > _MOST_SUMMED:
+    def jacobian(self, params: Floats) -> Floats:
+        """The model's derivatives, by the chain rule through the clipping and the shift."""
+        if self.totals is None:
+            fields = self.model(params)[:, None]
+            free = (self.bounds[:, 0] < fields) & (fields < self.bounds[:, 1])
+            return free * np.array([slopes(self.model, point) for point in params])
+        return np.array([self._conserving_slopes(self.totals, point) for point in params])
+
+    def _conserving_slopes(self, totals: Totals, point: Floats) -> Floats:
+        inner = without_totals(self)
+        field, moves = inner(point[None])[0], slopes(inner, point)
+        room, offset = _rooms(field, self.bounds, totals.level), field - totals.level
+        whole_room = np.where(totals.conserved & room.any(axis=0), totals.volumes @ room, np.inf)
+        rate = (totals.regression(point[None])[0] - totals.volumes @ offset) / whole_room
+        if abs(rate).max() > SAFE_RATE:
+            return slopes(self.__call__, point)
+        widening = np.where(
+            room == abs(offset), np.sign(offset), np.where(room == field - self.bounds[:, 0], 1, -1)
+        )
+        moves *= 1 + rate * widening
+        moves += room * ((slopes(totals.regression, point) - totals.volumes @ moves) / whole_room)[:, None]
+        return moves if self.nodes is None else moves[:, self.nodes]
+
+    def at(self, nodes: Integers) -> OnlineModel:
+        if self.totals is None:
             return Constrained(self.model.at(nodes), self.bounds)
+        if self.rates is not None:
+            return _Shifted(without_totals(self).at(nodes), self.bounds, self.totals.level, self.rates)
         return replace(self, nodes=nodes if self.nodes is None else self.nodes[nodes])
 
+    def with_rates(self, dimensions: int, span: float) -> "Constrained":
+        """With `rates` for probes, if they come within the tolerance for a field of that range."""
+        if (totals := self.totals) is None:
+            return self
+        points, inner = (
+            sobol_points(sum(_RATE_POINTS), dimensions, np.random.default_rng(0)),
+            without_totals(self),
+        )
+
+        def measure(point: Floats) -> Floats:
+            field = inner(point[None])[0]
+            room = _rooms(field, self.bounds, totals.level)
+            lacking = totals.regression(point[None])[0] - totals.volumes @ (field - totals.level)
+            return np.array([totals.conserved * lacking / (totals.volumes @ room + 1e-300), room.max(axis=0)])
+
+        (rates, rooms), fitted = np.stack(list(map(measure, points)), axis=1), _RATE_POINTS[0]
+        if abs(rates).max() > SAFE_RATE:
+            return self
+        regression = Regression.fit(points[:fitted], list(rates[:fitted].T[:, :, None]))
+        # A third of the tolerance at the points that were checked leaves room for those that were not.
+        close = 3 * (abs(regression(points) - rates) * rooms).max() <= PROBE_TOLERANCE * span
+        return replace(self, rates=regression) if close else self
+
     def describe(self) -> str:
-        kept = ["total"] * (self.totals is not None) + ["bounds"] * bool(np.isfinite(self.bounds).any())
-        return self.model.describe() + (f"; keeps {', '.join(kept)}" if kept else "")
+        return self.model.describe()
 
     @property
-    def hyperparameters(self) -> Floats | None:
-        return getattr(self.model, "hyperparameters", None)
+    def kept(self) -> str:
+        """What it is held to, as the end of its description."""
+        kept = ["total"] * (self.totals is not None) + ["bounds"] * bool(np.isfinite(self.bounds).any())
+        return f"; keeps {', '.join(kept)}" if kept else ""
 
 
-@inline
-def _column(fields: Floats, query: int, component: int) -> Floats:
-    """One component's values, contiguous so that loops over them vectorise. A scalar field is not copied."""
-    return fields[query].reshape(-1) if fields.shape[2] == 1 else fields[query, :, component].copy()
+@dataclass(frozen=True, eq=False)
+class _Shifted:
+    """Some nodes of a clipped `model`, moved by the regressed `rates` that keep its totals."""
+
+    model: OnlineModel
+    bounds: Floats
+    level: Floats
+    rates: Regression
+
+    def __call__(self, params: Floats) -> Floats:
+        return self._shift(self.model(params), self.rates(params)[:, None])
+
+    def formula(self, point: Floats) -> Floats:
+        return self._shift(self.model.formula(point), self.rates.formula(point))
+
+    def _shift(self, fields: Floats, rates: Floats) -> Floats:
+        return fields + np.minimum(np.maximum(rates, -1), 1) * _rooms(fields, self.bounds, self.level)
+
+    def at(self, nodes: Integers) -> "_Shifted":
+        return replace(self, model=self.model.at(nodes))
+
+    def describe(self) -> str:
+        return self.model.describe()
 
 
-@inline
-def _write_back(column: Floats, fields: Floats, query: int, component: int) -> None:
-    if fields.shape[2] > 1:
-        for node in range(len(column)):
-            fields[query, node, component] = column[node]
+def clipped(model: OnlineModel, bounds: Floats | None) -> OnlineModel:
+    """`model` within `bounds` (C, 2), if there are any."""
+    return Constrained(model, bounds) if bounds is not None and np.isfinite(bounds).any() else model
 
 
-@inline
-def _clipped(value: float, limits: Limits) -> float:
-    return lesser(greater(value, limits[0]), limits[1])
+def without_totals(model: OnlineModel) -> OnlineModel:
+    """`model` short of the small correction that keeps its totals, and that ties each node to all others."""
+    return Constrained(model.model, model.bounds) if isinstance(model, Constrained) else model
 
 
-@inline
-def _room(value: float, limits: Limits) -> float:
+def _rooms(fields: Floats, bounds: Floats, level: Floats) -> Floats:
     """The distance to the level or to a bound, whichever is least, so that plateaus stay flat."""
-    return lesser(abs(value - limits[2]), lesser(value - limits[0], limits[1] - value))
-
-
-@vector_kernel
-def _integrals(column: Floats, volumes: Floats, limits: Limits) -> tuple[float, float]:
-    """Of the clipped values: their departure from the level, and their room."""
-    total = room = 0.0
-    for node in range(len(column)):
-        value = _clipped(column[node], limits)
-        total += volumes[node] * (value - limits[2])
-        room += volumes[node] * _room(value, limits)
-    return total, room
-
-
-@vector_kernel
-def _shift(column: Floats, rate: float, limits: Limits) -> None:
-    """Clip each value, and move it by `rate` times its room."""
-    for node in range(len(column)):
-        value = _clipped(column[node], limits)
-        column[node] = value + rate * _room(value, limits)
-
-
-@vector_kernel
-def _clip(fields: Floats, bounds: Floats) -> None:
-    for component in range(len(bounds)):
-        limits = bounds[component, 0], bounds[component, 1], 0.0
-        if limits[0] > -np.inf or limits[1] < np.inf:
-            for query in range(len(fields)):
-                column = _column(fields, query, component)
-                _shift(column, 0.0, limits)
-                _write_back(column, fields, query, component)
-
-
-@vector_kernel
-def _conserve(
-    fields: Floats, bounds: Floats, totals: Floats, conserved: Booleans, volumes: Floats, level: Floats
-) -> None:
-    for query in range(len(fields)):
-        for component in range(len(bounds)):
-            column = _column(fields, query, component)
-            limits = bounds[component, 0], bounds[component, 1], level[component]
-            for _ in range(_CORRECTIONS):
-                total, room = _integrals(column, volumes, limits)
-                rate = (totals[query, component] - total) / room if conserved[component] and room > 0 else 0.0
-                _shift(column, min(max(rate, -_SAFE_RATE), _SAFE_RATE), limits)
-                if abs(rate) <= _SAFE_RATE:
-                    break
-            _write_back(column, fields, query, component)
+    return np.minimum(abs(fields - level), np.minimum(fields - bounds[:, 0], bounds[:, 1] - fields))

@@ -1,6 +1,7 @@
 """What a model keeps for each of its fields."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -12,7 +13,9 @@ from barchan.runtime.errors import InputError
 from barchan.storage import Deferred, stored
 from barchan.surrogate.held_out import HeldOut
 from barchan.surrogate.protocol import OnlineModel
-from barchan.surrogate.uncertainty import ErrorBars
+from barchan.surrogate.summary import Summary
+from barchan.surrogate.uncertainty import ErrorBars, HalfWidths, normal_quantile
+from barchan.surrogate.whole_field_bars import WholeFieldErrorBars
 
 
 def live_domain(domain: Domain, nodes: Integers | None) -> Domain:
@@ -20,51 +23,24 @@ def live_domain(domain: Domain, nodes: Integers | None) -> Domain:
     return domain if nodes is None else Mesh.of_nodes(domain, nodes)
 
 
-@stored("summary", "name components method validation_error pod_error low high")
-@dataclass(frozen=True)
-class Summary:
-    """How one field was fitted, and how well.
-
-    Attributes
-    ----------
-    name : str or None
-        None for a bare array.
-    components : int
-        1 for a scalar.
-    method : str
-        The model that was chosen, in words.
-    validation_error, pod_error : float
-        Mean relative L2 error on held-out runs, as a fraction, of this model and of POD.
-        NaN with fewer than three runs.
-    low, high : float
-        The least and the greatest training value.
-    """
-
-    name: str | None
-    components: int
-    method: str
-    validation_error: float
-    pod_error: float
-    low: float
-    high: float
-
-
-@stored("fitted_field", "summary model error_bars hyperparameters snapshots nodes shape held_out")
+@stored("fitted_field", "summary model error_bars hyperparameters snapshots nodes shape held_out variation")
 @dataclass(frozen=True, eq=False)
 class FittedField:
     """A field's online model and error bars, its training snapshots (P, n, C), and its place on the domain.
 
     `nodes` lists the n nodes outside holes, or is None if there are no holes; `shape` is a whole field's.
+    `variation` is the training snapshots' mean one.
     """
 
     summary: Summary
     model: OnlineModel
-    error_bars: ErrorBars | None
+    error_bars: ErrorBars | WholeFieldErrorBars | None
     hyperparameters: Floats
     snapshots: Deferred | None
     nodes: Integers | None
     shape: tuple[int, ...]
     held_out: HeldOut | None = None
+    variation: float | None = None
 
     @property
     def training_values(self) -> Floats:
@@ -81,11 +57,18 @@ class FittedField:
         components = self.summary.components
         return prod(self.shape) // components if self.nodes is None else len(self.nodes), components
 
-    def std(self, params: Floats, means: Floats) -> Floats:
-        """Standard deviations (M, n, C) of the `means` that the model gave at `params`."""
-        if self.error_bars is None:
-            raise InputError("Error bars are calibrated on held-out runs, so they need at least 3. Add runs.")
-        return self.error_bars(self.model, params, means)
+    @property
+    def bounds(self) -> Floats:
+        """(C, 2) the floor and the ceiling that predictions keep, which may be infinite."""
+        return getattr(self.model, "bounds", np.tile([-np.inf, np.inf], (self.summary.components, 1)))
+
+    def at(self, nodes: Integers | None) -> "FieldPart":
+        """The model and its error bars on some of the n nodes, at a cost that follows their number."""
+        return FieldPart(self, nodes)
+
+    def std(self, params: Floats, means: Floats, level: float = 0.9) -> Floats:
+        """`FieldPart.std` on all nodes."""
+        return self.at(None).std(params, means, level)
 
     def unflatten(self, values: Floats) -> Floats:
         """Fields (M, n, C) in the user's shape, with NaN in the holes."""
@@ -108,3 +91,26 @@ class FittedField:
         """Fields in the user's shape as (M, n, C), without the holes."""
         values = fields.reshape(len(fields), -1, self.summary.components)
         return values if self.nodes is None else values[:, self.nodes]
+
+
+class FieldPart:
+    """A field's online `model` on some of its nodes, and its error bars there."""
+
+    def __init__(self, field: FittedField, nodes: Integers | None) -> None:
+        self._field, self._nodes = field, nodes
+        self.model = field.model if nodes is None else field.model.at(nodes)
+
+    @cached_property
+    def _half_widths(self) -> HalfWidths:
+        if self._field.error_bars is None:
+            raise InputError("Error bars are calibrated on held-out runs, so they need at least 3. Add runs.")
+        return self._field.error_bars.on(self._field.model, self._nodes)
+
+    def std(self, params: Floats, means: Floats, level: float = 0.9) -> Floats:
+        """The deviations (M, n, C) of the `means` at `params` with which a normal band of `level` holds."""
+        if not 0 < level < 1:
+            raise InputError(f"level must lie between 0 and 1, such as 0.9, not {level}.")
+        widths, (low, high) = self._half_widths(params, means, level), self._field.bounds.T
+        if isinstance(self._field.error_bars, ErrorBars):
+            np.minimum(widths, np.maximum(means - low, high - means), out=widths)
+        return widths / normal_quantile(level)

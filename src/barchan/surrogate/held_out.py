@@ -1,14 +1,14 @@
 """A field's errors on some held-out snapshots, kept to calibrate quantities that are asked for later."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
 from barchan.storage import Deferred, stored
-from barchan.surrogate.snapshots import Snapshots
-from barchan.surrogate.validation import Fold
+from barchan.surrogate.expected_error import ExpectedError
+from barchan.surrogate.uncertainty import ErrorBars, normal_quantile
+from barchan.surrogate.validation import FITTED, Fold, Validation
 
 # This many place the 90% quantile to about a fifth, and take no more room than as many snapshots.
 _MOST_SNAPSHOTS = 48
@@ -31,14 +31,23 @@ class HeldOut:
     scaled: Deferred
 
     @classmethod
-    def of(cls, folds: list[Fold], sample: Snapshots, std: Callable[[Fold, Floats], Floats]) -> "HeldOut":
-        """`std` gives a fold's standard deviations (1, n, C) at params (1, Q)."""
-        owners = {int(row): fold for fold in reversed(folds) for row in np.flatnonzero(fold.held_out)}
+    def of(cls, folds: list[Fold], validation: Validation, bars: ErrorBars) -> "HeldOut":
+        sample, expected = validation.sample, ExpectedError.of(folds, validation)
+        owners = {
+            int(row): (fold, error)
+            for fold in reversed(folds)
+            for row, kind, error in zip(
+                fold.split.rows, fold.split.kinds, expected.in_fold(fold), strict=True
+            )
+            if kind != FITTED
+        }
         rows = np.sort(np.random.default_rng(0).permutation(sorted(owners))[:_MOST_SNAPSHOTS])
         scales, scaled = np.ones(len(rows)), np.empty((len(rows), 2, *sample.values.shape[1:]), np.float16)
         for index, row in enumerate(rows):
-            fold, params = owners[row], sample.params[[row]]
-            pair = np.concatenate([fold.model(params) - sample.values[row], std(fold, params)])
+            (fold, error), params = owners[row], sample.params[[row]]
+            mean = fold.model(params)
+            std = bars.half_widths(fold.model, params, mean, 0.9, np.array([error])) / normal_quantile(0.9)
+            pair = np.concatenate([mean - sample.values[row], std])
             scales[index] = abs(pair).max() / _PEAK or 1.0
             scaled[index] = pair / scales[index]
         return cls(rows, sample.runs[rows], sample.nodes, scales, Deferred(scaled))

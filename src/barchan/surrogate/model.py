@@ -2,6 +2,7 @@
 
 import copy
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -16,16 +17,17 @@ from barchan.geometry import Domain
 from barchan.geometry.shaped_field import meshes_of
 from barchan.runtime.arrays import Floats
 from barchan.runtime.display import Displayed, Table, card, percent
-from barchan.runtime.errors import InputError
+from barchan.runtime.errors import InputError, ValidationWarning
 from barchan.runtime.parameters import Parametrised
 from barchan.surrogate import scoring
 from barchan.surrogate.analysis.calibration import Calibration, calibrate
 from barchan.surrogate.analysis.design import next_runs
 from barchan.surrogate.decisions import DecisionMaker
 from barchan.surrogate.fitted import FittedField, live_domain
-from barchan.surrogate.fitting import fit_field, fit_plain, prepare
+from barchan.surrogate.fitting import TrainingField, fit_field, fit_plain, prepare
 from barchan.surrogate.inputs import Fields
 from barchan.surrogate.parameters import ParameterSpace, Params, parameter_table
+from barchan.surrogate.probe import coordinates
 from barchan.surrogate.protocol import OnlineModel
 from barchan.surrogate.results import Results, fit_results, prepare_results, result_columns
 from barchan.surrogate.selection import Trial
@@ -33,7 +35,7 @@ from barchan.surrogate.shapes.conforming import conform
 from barchan.surrogate.shapes.fitting import fit_level_sets, fit_moving_mesh, with_shape_error
 from barchan.surrogate.shapes.scoring import on_model_nodes, own_mesh_cases
 from barchan.surrogate.snapshots import named_fields
-from barchan.surrogate.validation import Fold, Validation
+from barchan.surrogate.validation import Validation
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -59,12 +61,18 @@ class FieldModel(DecisionMaker, Displayed, Parametrised):
         How the mesh moves, if it does. Its `error` is that of the boundary on held-out runs, in cells.
     """
 
-    def _choose(self, validation: Validation, baseline: Trial) -> tuple[OnlineModel, list[Fold]]:
-        """Fit one field, and return its model and folds. `baseline` is POD's trial, which by default wins."""
-        return baseline.fit(validation), baseline.folds
+    def _choose(self, validation: Validation, baseline: Trial) -> tuple[OnlineModel, Trial]:
+        """Fit one field, and return its model and trial. `baseline` is POD's trial, which by default wins."""
+        return baseline.fit(validation), baseline
+
+    def _declare(self, fields: list[TrainingField]) -> list[TrainingField]:
+        """The fields, with what the model's options say about them."""
+        return fields
 
     def fit(self, params: Params, fields: Fields | None = None, results: "Results | None" = None) -> Self:
-        """Fit to P snapshots, and validate on runs held out in turn.
+        """Fit to P snapshots, and validate on runs and times held out in turn.
+
+        A `ValidationWarning` says if a run does not fit the others, or the model predicts next to nothing.
 
         Parameters
         ----------
@@ -87,13 +95,15 @@ class FieldModel(DecisionMaker, Displayed, Parametrised):
             self.results_ = fit_results(space, params, columns, self.n_jobs)
         self.parameter_space_, self.training_params_ = space, table
         self._last_probes, self._bound = (b"", []), {}
+        for warning in (each for field in self.fields_ for each in field.summary.warnings()):
+            warnings.warn(warning, stacklevel=2)
         return self
 
     def _fit_fields(self, params: Params, fields: Fields) -> tuple[ParameterSpace, Floats]:
         """Fit the shape and the fields, and return the parameter space and the distinct training rows."""
         study = conform(self.domain, fields, self.n_jobs)
         space, table, training = prepare(study.domain, params, study.fields)
-        unit = space.to_unit(parameter_table(params)[1])
+        unit, training = space.to_unit(parameter_table(params)[1], warn=False), self._declare(training)
         seed = getattr(self, "random_state", 0)
         self.shape_, costs = fit_moving_mesh(study, unit)
         fitter = partial(fit_plain, choose=self._choose, random_state=seed, n_jobs=self.n_jobs)
@@ -121,6 +131,8 @@ class FieldModel(DecisionMaker, Displayed, Parametrised):
     ) -> Calibration:
         """The parameters, with their uncertainty, that explain sensor readings.
 
+        It warns, and widens the spread, if the readings do not match the model or point beyond its ranges.
+
         Parameters
         ----------
         points, readings : arrays of shape (k, d) and (k[, components])
@@ -135,7 +147,8 @@ class FieldModel(DecisionMaker, Displayed, Parametrised):
         if field not in names and (field is not None or len(names) > 1):
             raise InputError(f"field must name the one that was measured, of {names}, not {field!r}.")
         index = names.index(field) if field else 0
-        return calibrate(space, self._probes(points, extended=True)[index], readings, noise, fixed or {})
+        probe, places = self._probes(points, extended=True)[index], coordinates(points, self.domain)
+        return calibrate(space, probe, places, readings, noise, fixed or {})
 
     def errors(self, params: Params, fields: Fields, metric: str = "l2") -> Any:
         """The error (M,) on each of M snapshots that the model was not fitted to, as a fraction.
@@ -144,12 +157,17 @@ class FieldModel(DecisionMaker, Displayed, Parametrised):
         ----------
         params, fields
             As for `fit`.
-        metric : {"l2", "wasserstein"}
-            The volume-weighted relative L2 error, or the W2 distance from the truth over the
-            largest W2 distance between training snapshots.
+        metric : {"l2", "variation", "wasserstein"}
+            The volume-weighted L2 error relative to the true field, or to its variation about its mean as
+            in `summaries_`; or the W2 distance from the truth over the largest between training snapshots.
         """
-        if metric not in ("l2", "wasserstein"):
-            raise InputError(f"metric must be 'l2' or 'wasserstein', not {metric!r}.")
+        if metric not in ("l2", "variation", "wasserstein"):
+            raise InputError(f"metric must be 'l2', 'variation' or 'wasserstein', not {metric!r}.")
+        if metric == "variation":
+            given = self._given(params, fields)
+            return self._by_name(
+                [scoring.variation_errors(self._cases(*each), each[0].variation) for each in given]
+            )
         if metric == "wasserstein":
             return self._by_name([self._wasserstein_errors(*each) for each in self._given(params, fields)])
         return self._by_name([scoring.errors(self._cases(*each)) for each in self._given(params, fields)])
@@ -207,7 +225,8 @@ class FieldModel(DecisionMaker, Displayed, Parametrised):
         params = dict(zip(self.parameter_names_, self.training_params_.T, strict=True))
         fields = self._present([field.training_values for field in self.require_fields()], slice(None))
         still = copy.copy(self.domain) if self.shape_ else self.domain  # A copy has no meshes by snapshot.
-        pod = PODSurrogate(still, n_jobs=self.n_jobs).fit(params, fields)
+        with warnings.catch_warnings(action="ignore", category=ValidationWarning):
+            pod = PODSurrogate(still, n_jobs=self.n_jobs).fit(params, fields)
         pod.shape_, pod.level_sets_ = self.shape_, self.level_sets_
         return pod
 

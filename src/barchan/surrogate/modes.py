@@ -84,7 +84,3 @@ class Modes:
 
     def describe(self) -> str:
         return f"POD with {len(self.modes)} modes"
-
-    @property
-    def hyperparameters(self) -> Floats:
-        return self.coefficients.hyperparameters

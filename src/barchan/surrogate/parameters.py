@@ -1,7 +1,8 @@
 """Parameters: checking them, finding the runs, and mapping them to the unit cube."""
 
+import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -10,9 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from barchan.runtime.arrays import Booleans, Floats, Integers
+from barchan.runtime.display import distinct
 from barchan.runtime.errors import ExtrapolationWarning, InputError
 from barchan.runtime.jit import kernel
 from barchan.storage import stored
+from barchan.surrogate.spacing import Support, squared_gap
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -20,23 +23,30 @@ if TYPE_CHECKING:
 # Rows of parameters in order, or their columns by name.
 Params: TypeAlias = "ArrayLike | Mapping[str, ArrayLike] | DataFrame | Series"
 
-_RANGE_TOLERANCE = 1e-9
+# Values that differ by less than this share are the same but for rounding.
+RESOLUTION = 4e-15
+_NO_BOXES = np.empty((0, 2, 0))
 
 
-@stored("parameter_space", "names ranges logarithmic")
+@stored("parameter_space", "names ranges logarithmic resolution support")
 @dataclass(frozen=True, eq=False)
 class ParameterSpace:
-    """The names and ranges (Q, 2) of the parameters, and which of them are scaled by logarithm."""
+    """The names and ranges (Q, 2) of the parameters, and which of them are scaled by logarithm.
+
+    A range narrower than `resolution` times its ends is one value. Queries beyond `support` are warned of.
+    """
 
     names: list[str]
     ranges: Floats
     logarithmic: Booleans
+    resolution: float = 1e-9
+    support: Support | None = None
 
     @cached_property
     def varying(self) -> Integers:
         """The parameters that take more than one value. Only these are axes of the unit cube."""
         low, high = self.ranges.T
-        return np.flatnonzero(high - low > _RANGE_TOLERANCE * np.maximum(abs(low), abs(high)))
+        return np.flatnonzero(high - low > self.resolution * np.maximum(abs(low), abs(high)))
 
     @cached_property
     def _axes(self) -> Floats:
@@ -45,7 +55,9 @@ class ParameterSpace:
         ends[self.logarithmic] = np.log(ends[self.logarithmic])
         span = np.zeros(len(ends))
         span[self.varying] = np.ptp(ends[self.varying], axis=1)
-        slack = 1e-7 * abs(self.ranges) * [-1, 1]
+        # An end may have passed through single precision, but an offset must not widen the range.
+        widths = np.where(span > 0, np.ptp(self.ranges, axis=1), np.inf)
+        slack = np.minimum(1e-7 * abs(self.ranges), 1e-3 * widths[:, None]) * [-1, 1]
         return np.column_stack([self.ranges + slack, self.logarithmic, ends[:, 0], span])
 
     def rows(self, params: Any) -> Floats:
@@ -67,21 +79,28 @@ class ParameterSpace:
 
     def _by_name(self, params: Mapping[Any, Any]) -> Any:
         given = {str(key): params[key] for key in params.keys()}  # noqa: SIM118 (a Series iterates over values)
-        if self.names == _default_names(len(self.names)) and not set(self.names) <= set(given):
-            return np.transpose(list(given.values()))
+        if self.names == _default_names(len(self.names)):
+            # A table made from a bare array numbers its columns.
+            given = {f"p{key}" if key.isdigit() else key: value for key, value in given.items()}
         fixed = {name: low for name, (low, high) in zip(self.names, self.ranges, strict=True) if low == high}
         given = fixed | given
         if missing := [name for name in self.names if name not in given]:
             raise InputError(
-                f"No value for {', '.join(missing)}. The parameters are {', '.join(self.names)}."
+                f"No value for {', '.join(missing)}. The parameters are {', '.join(self.names)}: "
+                "give them by these names, or as a row in this order."
             )
         return np.stack(np.broadcast_arrays(*(given[name] for name in self.names)), axis=-1)
 
-    def to_unit(self, rows: Floats, *, warn: bool = True) -> Floats:
-        """Map rows (M, Q) to the unit cube of the varying parameters, and say if one lies outside it."""
+    def to_unit(self, rows: Floats, *, warn: bool = True, far: bool = True) -> Floats:
+        """Map rows (M, Q) to the unit cube of the varying parameters.
+
+        It may `warn` of a row that lies outside the cube, and of one that is `far` from every run.
+        """
         unit = np.empty((len(rows), len(self.varying)))
-        if not _scale(rows, self._axes, unit):
-            self._explain(rows, warn)
+        if not self._scale(rows, unit, far and warn):
+            self._refuse(rows)
+            if warn:
+                warnings.warn(self._extrapolation(rows, unit), ExtrapolationWarning, stacklevel=4)
         return unit
 
     def formula(self, row: Floats) -> Floats:
@@ -103,28 +122,41 @@ class ParameterSpace:
         divisors = np.where(self.logarithmic, rows, 1.0) * self._axes[:, 4]
         return 1 / divisors[:, self.varying]
 
-    def _explain(self, rows: Floats, warn: bool) -> None:
+    def extrapolation(self, rows: Floats) -> str | None:
+        """Why some of the `rows` (M, Q) are extrapolations; None if none is."""
+        unit = self.to_unit(rows, warn=False)
+        return None if self._scale(rows, unit, far=True) else self._extrapolation(rows, unit)
+
+    def _scale(self, rows: Floats, unit: Floats, far: bool) -> bool:
+        boxes, reach = (self.support.boxes, self.support.reach) if self.support and far else (_NO_BOXES, 0.0)
+        return _scale(rows, self._axes, boxes, reach, unit)
+
+    def _refuse(self, rows: Floats) -> None:
         _refuse_non_finite(rows, self.names)
         for row, column in np.argwhere((rows <= 0) & self.logarithmic)[:1]:
             raise InputError(
                 f"{self.names[column]} = {rows[row, column]:g} must be positive: it spans decades in the "
                 "training runs, so the model works with its logarithm."
             )
-        if warn:
-            outside = (rows < self._axes[:, 0]) | (rows > self._axes[:, 1])
+
+    def _extrapolation(self, rows: Floats, unit: Floats) -> str:
+        outside = (rows < self._axes[:, 0]) | (rows > self._axes[:, 1])
+        affected = outside.any(axis=1)
+        if affected.any():
             row, column = np.argwhere(outside)[0]
-            low, high = self.ranges[column]
-            count = f" ({outside.any(axis=1).sum()} of {len(rows)} queries are)" if len(rows) > 1 else ""
-            warnings.warn(
-                f"{self.names[column]} = {rows[row, column]:g} is outside the training range {low:g} to "
-                f"{high:g}{count}, so the prediction is an extrapolation.",
-                ExtrapolationWarning,
-                stacklevel=5,
-            )
+            value, low, high = distinct(rows[row, column], *self.ranges[column])
+            fault = f"{self.names[column]} = {value} is outside the training range {low} to {high}"
+        elif self.support:
+            affected = self.support.remoteness(unit) > 1
+            settings = zip(self.names, rows[affected.argmax()], self.ranges, strict=True)
+            query = ", ".join(f"{name} = {distinct(value, *ends)[0]}" for name, value, ends in settings)
+            fault = f"{query} is inside each range, but far from every training run"
+        count = f" ({affected.sum()} of {len(rows)} queries are)" if len(rows) > 1 else ""
+        return f"{fault}{count}, so the prediction is an extrapolation."
 
 
 @kernel
-def _scale(rows: Floats, axes: Floats, unit: Floats) -> bool:
+def _scale(rows: Floats, axes: Floats, boxes: Floats, reach: float, unit: Floats) -> bool:
     inside = True
     for row in range(len(rows)):
         axis = 0
@@ -135,6 +167,8 @@ def _scale(rows: Floats, axes: Floats, unit: Floats) -> bool:
                 scaled = np.log(value) if axes[column, 2] else value
                 unit[row, axis] = (scaled - axes[column, 3]) / axes[column, 4]
                 axis += 1
+        if inside and len(boxes):
+            inside = squared_gap(unit[row], boxes, reach**2) <= reach**2
     return inside
 
 
@@ -176,20 +210,24 @@ def _numbers(column: Any, name: str) -> Floats:
         ) from error
 
 
-def series_axis(unit: Floats) -> int | None:
-    """The axis, usually time, along which snapshots come in at least three series; None if there is none."""
-    axes = range(unit.shape[1])
-    counts = {axis: _series(unit, axis).max() + 1 for axis in reversed(axes)}
-    return min(
-        (axis for axis in counts if 3 <= counts[axis] < len(unit)), key=counts.__getitem__, default=None
-    )
+def series_axis(unit: Floats, names: Sequence[str] = ()) -> int | None:
+    """The axis along which snapshots come in at least three series, if any: time, or else the longest."""
+    counts = {axis: _series(unit, axis).max() + 1 for axis in reversed(range(unit.shape[1]))}
+    axes = [axis for axis in counts if 3 <= counts[axis] < len(unit)]
+    times = [axis for axis in axes if names and is_time(names[axis])]
+    return min(times or axes, key=counts.__getitem__, default=None)
+
+
+def is_time(name: str) -> bool:
+    """Whether a parameter is called `time` or `t`, with or without a unit."""
+    return re.fullmatch(r"(?i:time)(\W.*|_.*)?|t(\W.*)?", name) is not None
 
 
 def _series(unit: Floats, axis: int) -> Integers:
     return np.unique(np.delete(unit, axis, axis=1), axis=0, return_inverse=True)[1].ravel()
 
 
-def find_runs(unit: Floats) -> Integers:
+def find_runs(unit: Floats, names: Sequence[str] = ()) -> Integers:
     """Number the simulation runs: snapshots that differ along the series' axis alone share a run."""
-    axis = series_axis(unit)
+    axis = series_axis(unit, names)
     return np.arange(len(unit)) if axis is None else _series(unit, axis)

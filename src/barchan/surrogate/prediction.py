@@ -1,6 +1,7 @@
 """The online stage: from the user's parameters to fields in the user's names, shapes and units."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,17 @@ from barchan.geometry.shapes.topology import WALL_TOLERANCE
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
 from barchan.runtime.parallel import fill_rows
-from barchan.surrogate.fitted import FittedField, Summary
+from barchan.surrogate.fitted import FittedField
 from barchan.surrogate.parameters import ParameterSpace, Params
-from barchan.surrogate.probe import Probe, coordinates, slopes
+from barchan.surrogate.probe import Probe, coordinates
+from barchan.surrogate.protocol import slopes
 from barchan.surrogate.results import FittedResult, ResultSummary, ScalarProcess
 from barchan.surrogate.shapes.level_set import LevelSet
 from barchan.surrogate.shapes.moving import MovingMesh
 from barchan.surrogate.shapes.probe import Locator, ShapedProbe
+from barchan.surrogate.snapshots import named_fields
+from barchan.surrogate.summary import Summary
+from barchan.surrogate.uncertainty import normal_quantile
 
 
 class FieldPredictor:
@@ -46,14 +51,16 @@ class FieldPredictor:
     def _domain_at(self, point: Floats) -> Domain:
         return self.shape_.mesh_at(point) if self.shape_ else self.domain
 
-    def predict(self, params: Params, return_std: bool = False) -> Any:
-        """The field at new parameters. Warns with `ExtrapolationWarning` outside the training range.
+    def predict(self, params: Params, return_std: bool = False, *, level: float = 0.9) -> Any:
+        """The field at new parameters. An `ExtrapolationWarning` says if they are far from the runs.
 
         Parameters
         ----------
         params : array of shape (Q,) or (M, Q), a dict by name, or a DataFrame
         return_std : bool
             Also return a standard deviation for each value: 1.645 of them make a 90% band.
+        level : float
+            Errors are not normal, so the deviation is that of the normal band that holds at this level.
 
         Returns
         -------
@@ -69,7 +76,9 @@ class FieldPredictor:
         if not return_std:
             return answer
         stds = [
-            self._with_shape_variance(field, self._in_batches(field, field.std, unit, mean))
+            self._with_shape_variance(
+                field, self._in_batches(field, partial(field.std, level=level), unit, mean)
+            )
             for field, mean in zip(self.fields_, means, strict=True)
         ]
         spreads = self._present(self._masked(unit, stds), pick)
@@ -103,7 +112,9 @@ class FieldPredictor:
             return function(*rows)
         return fill_rows(function, rows, field.flat_shape, self.n_jobs)
 
-    def predict_at(self, params: Params, points: ArrayLike | Domain, return_std: bool = False) -> Any:
+    def predict_at(
+        self, params: Params, points: ArrayLike | Domain, return_std: bool = False, *, level: float = 0.9
+    ) -> Any:
         """The field ([M,] k[, components]) at `points` (k, d), computed from the nodes around them alone.
 
         The rest is as for `predict`. The first call with new points prepares them; later calls are quick.
@@ -115,7 +126,27 @@ class FieldPredictor:
         means = self._present_at([probe(unit) for probe in probes], pick, layout)
         if not return_std:
             return means
-        return means, self._present_at([probe.std(unit, required=True) for probe in probes], pick, layout)
+        return means, self._present_at([probe.std(unit, True, level) for probe in probes], pick, layout)
+
+    def predict_band(
+        self, params: Params, level: float = 0.9, points: ArrayLike | Domain | None = None
+    ) -> tuple[Any, Any]:
+        """The lower and the upper end of the band that holds each true value with probability `level`.
+
+        Both keep within the field's bounds. They are shaped as by `predict`, or by `predict_at` at `points`.
+        """
+        predict = self.predict if points is None else partial(self.predict_at, points=points)
+        answer, stds = predict(params, return_std=True, level=level)
+        means, bounds = named_fields(answer), {field.summary.name: field.bounds.T for field in self.fields_}
+
+        def end(reach: Floats) -> Any:
+            ends = {
+                name: np.clip(means[name] + reach * std, *bounds.get(name, (-np.inf, np.inf)))
+                for name, std in named_fields(stds).items()
+            }
+            return ends.get(None, ends)
+
+        return end(-normal_quantile(level)), end(normal_quantile(level))
 
     def _present_at(self, values: list[Floats], pick: int | slice, layout: tuple[int, ...]) -> Any:
         return self._by_name(

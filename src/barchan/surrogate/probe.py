@@ -1,7 +1,5 @@
 """A fitted field at a few chosen points."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -10,8 +8,6 @@ from barchan.geometry.stencils import stencils
 from barchan.runtime.arrays import Floats, finite_array
 from barchan.runtime.errors import InputError
 from barchan.surrogate.fitted import FittedField
-
-_STEP = 2.0**-10
 
 
 def coordinates(points: ArrayLike, domain: Domain) -> Floats:
@@ -39,7 +35,8 @@ class Probe:
         self.field, self.shape = field, (len(points), field.summary.components)
         self._nodes, slots = np.unique(near, return_inverse=True)
         self._slots, self._weights = slots.reshape(near.shape), weights
-        self._model, self._convex = field.model.at(self._nodes), weights.min() >= 0
+        self._part, self._convex = field.at(self._nodes), weights.min() >= 0
+        self._model = self._part.model
 
     def __call__(self, params: Floats) -> Floats:
         """Values (M, k, C) at `params` (M, Q) of the unit cube."""
@@ -51,25 +48,13 @@ class Probe:
         result = (around * self._weights[..., None]).sum(axis=1)
         return result if self._convex else np.clip(result, around.min(axis=1), around.max(axis=1))
 
-    def std(self, params: Floats, required: bool = False) -> Floats:
+    def std(self, params: Floats, required: bool = False, level: float = 0.9) -> Floats:
         """The model's own standard deviations (M, k, C); zero if unknown and not `required`."""
         if self.field.error_bars is None and not required:
             return np.zeros((len(params), *self.shape))
-        return self._interpolate(self.field.std(params, self.field.model(params))[:, self._nodes])
+        return self._interpolate(self._part.std(params, self._model(params), level))
 
     def _interpolate(self, values: Floats) -> Floats:
         around = values[:, self._slots]
         result = np.einsum("mksc,ks->mkc", around, self._weights)
         return result if self._convex else np.clip(result, around.min(axis=2), around.max(axis=2))
-
-
-def slopes(function: Callable[[Floats], Floats], point: Floats) -> Floats:
-    """The derivatives (Q, ...) of a model or probe at a `point` (Q,) of the unit cube.
-
-    They are the model's own if it has a `jacobian`. Otherwise they are central differences, with the
-    step that balances truncation against float32's rounding.
-    """
-    if hasattr(function, "jacobian"):
-        return function.jacobian(point[None])[0]
-    steps = _STEP * np.eye(len(point))
-    return (function(point + steps) - function(point - steps)) / (2 * _STEP)

@@ -7,8 +7,12 @@ and once more if it wins, and each fit makes a small online model. Only that is 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from barchan.runtime.arrays import Floats, Integers
 from barchan.surrogate.snapshots import Snapshots
+
+_STEP = 2.0**-10
 
 
 class OnlineModel(Protocol):
@@ -85,3 +89,15 @@ class Method(NamedTuple):
     candidates: Callable[[Snapshots, int | None, int | None], Sequence[Candidate]]
     most_snapshots: int | None = None
     good_enough: float = 1e-3
+
+
+def slopes(function: Callable[[Floats], Floats], point: Floats) -> Floats:
+    """The derivatives (Q, ...) of a model or probe at a `point` (Q,) of the unit cube.
+
+    They are the model's own if it has a `jacobian`. Otherwise they are central differences, with the
+    step that balances truncation against float32's rounding.
+    """
+    if hasattr(function, "jacobian"):
+        return function.jacobian(point[None])[0]
+    steps = _STEP * np.eye(len(point))
+    return (function(point + steps) - function(point - steps)) / (2 * _STEP)

@@ -1,41 +1,39 @@
 """Deciding which parameters to take logarithms of."""
 
 from dataclasses import replace
+from math import fsum
 
 import numpy as np
 
 from barchan.runtime.arrays import Floats, round_to_24_bits
-from barchan.surrogate.gaussian_process import MATERN_5_2, fit_hyperparameters
-from barchan.surrogate.parameters import ParameterSpace
+from barchan.surrogate.gaussian_process import MATERN_5_2, Hyperparameters, fit_hyperparameters
+from barchan.surrogate.parameters import RESOLUTION, ParameterSpace
 
-_DECADES = 20
-_NODES = 2_000
+_WIDE = 20
+# This many snapshots and nodes show how smooth a field is in the parameters.
+_SNAPSHOTS, _NODES = 160, 2_000
 # In nats a snapshot.
 _CONVINCING = 0.1
 
 
-def choose_scales(names: list[str], table: Floats, values: Floats) -> ParameterSpace:
-    """The space around the rows of `table`, at which a field has the `values` (P, n, C).
+def choose_scales(names: list[str], table: Floats, *fields: Floats) -> ParameterSpace:
+    """The space around the rows of `table`, at which there are `fields`, each (P, n, C).
 
     A positive parameter that spans a factor of 20 is scaled as it was sampled, evenly or evenly in logs,
     unless the snapshots are clearly smoother on the other scale.
     """
     low, high = table.min(axis=0), table.max(axis=0)
-    wide = (low > 0) & (high >= _DECADES * low)
+    wide = (low > 0) & (high >= _WIDE * low)
     logarithmic = np.array(
         [is_wide and _even_in_logs(column) for is_wide, column in zip(wide, table.T, strict=True)]
     )
-    space = ParameterSpace(names, np.column_stack([low, high]), logarithmic)
+    space = ParameterSpace(names, np.column_stack([low, high]), logarithmic, RESOLUTION)
     if not wide.any():
         return space
-    rows = np.nan_to_num(
-        values[:, :: max(values.shape[1] // _NODES, 1) | 1].reshape(len(values), -1), copy=True
-    ).astype(np.float64)
-    rows -= rows.mean(axis=0)
-    shapes = round_to_24_bits(rows / (abs(rows).max() or 1.0))
 
     def cost(space: ParameterSpace) -> float:
-        return fit_hyperparameters(round_to_24_bits(space.to_unit(table)), shapes, None, (MATERN_5_2,))[1]
+        unit = round_to_24_bits(space.to_unit(table))
+        return fsum(smoothness(unit, values)[1] for values in fields) / len(fields)
 
     least = cost(space)
     for index in np.flatnonzero(wide):
@@ -43,6 +41,17 @@ def choose_scales(names: list[str], table: Floats, values: Floats) -> ParameterS
         if (found := cost(other)) < least - _CONVINCING:
             space, least = other, found
     return space
+
+
+def smoothness(params: Floats, values: Floats) -> tuple[Hyperparameters, float]:
+    """`fit_hyperparameters` for snapshots (P, n, C) as a whole, from some of them on some of their nodes."""
+    rows = np.sort(np.random.default_rng(0).permutation(len(params))[:_SNAPSHOTS])
+    some = values[:, :: max(values.shape[1] // _NODES, 1) | 1][rows].reshape(len(rows), -1)
+    some = np.nan_to_num(some.astype(np.float64))
+    some -= some.mean(axis=0)
+    return fit_hyperparameters(
+        params[rows], round_to_24_bits(some / (abs(some).max() or 1.0)), None, (MATERN_5_2,)
+    )
 
 
 def _even_in_logs(values: Floats) -> bool:

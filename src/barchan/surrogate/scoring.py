@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 
 from barchan.geometry import Domain
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
 from barchan.surrogate.fitted import FittedField
 from barchan.surrogate.inputs import field_stack, live_nodes
-from barchan.surrogate.snapshots import feature_nodes, relative_errors
+from barchan.surrogate.snapshots import feature_nodes, norms, relative_errors, variations
+from barchan.surrogate.uncertainty import normal_quantile
 
 
 class Case(NamedTuple):
-    """Predicted and true snapshots (M, n, C) on nodes of these `volumes` (n,). `std` computes error bars."""
+    """Predicted and true snapshots (M, n, C) on nodes of these `volumes` (n,). `std` takes a level."""
 
     mean: Floats
-    std: Callable[[], Floats]
+    std: Callable[[float], Floats]
     true: Floats
     volumes: Floats
 
@@ -48,12 +48,20 @@ def errors(cases: Iterable[Case]) -> Floats:
     return np.concatenate([relative_errors(case.mean, case.true, case.volumes) for case in cases])
 
 
+def variation_errors(cases: Iterable[Case], usual: float | None) -> Floats:
+    """The L2 error of each snapshot over its variation, as `variations` finds that from the `usual` one."""
+    return np.concatenate(
+        [
+            norms(case.mean - case.true, case.volumes) / variations(case.true, case.volumes, usual)
+            for case in cases
+        ]
+    )
+
+
 def coverage(cases: Iterable[Case], level: float) -> float:
     """The share of true values in the band of nominal `level`, where the feature is."""
-    if not 0 < level < 1:
-        raise InputError(f"level must lie between 0 and 1, such as 0.9, not {level}.")
     covered = []
     for case in cases:
-        inside = abs(case.mean - case.true) <= ndtri((1 + level) / 2) * case.std()
+        inside = abs(case.mean - case.true) <= case.std(level) * normal_quantile(level)
         covered.append(inside[np.array([feature_nodes(snapshot) for snapshot in case.true])])
     return float(np.concatenate(covered).mean())

@@ -1,120 +1,163 @@
-"""Choosing among any methods' candidates by successive halving on held-out runs."""
+"""Choosing among any methods' candidates by successive halving on held-out runs and times."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from barchan.runtime.arrays import Floats, Integers
+from barchan.runtime.arrays import Integers
 from barchan.runtime.parallel import parallel_map
 from barchan.runtime.progress import task
+from barchan.surrogate.constraints import clipped
+from barchan.surrogate.expected_error import ExpectedError
 from barchan.surrogate.protocol import Candidate, Effort, Method, OnlineModel, Refinement
+from barchan.surrogate.snapshots import Snapshots
 from barchan.surrogate.validation import Fold, Validation
 
 # A model that answers ten times later must cut the error by a fifth.
 _COST_EXPONENT = np.log10(1.25)
-# For each round, the folds run by its end, and how many times worse than the best a trial may then be.
-_ROUNDS = ((2, 1.2), (None, np.inf))
+_FIRST_FOLDS = 2
+# After those, a candidate drops out if it is this many times worse than its method's best, or the best of
+# all. The second is wider, since methods differ more from fold to fold, and a runner-up may serve in a blend.
+_SLACK_IN_METHOD, _SLACK = 1.2, 1.6
 # Candidates that take less than this to fit run every fold, since they cost next to nothing.
 _FREE_SECONDS = 0.05
-
-Constrain = Callable[[OnlineModel], OnlineModel]
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A candidate, with or without a refinement; the `rows` that it may use; and its folds."""
+    """A candidate of a `method`, with or without a refinement, and the folds that it has run.
 
+    It may use the study's `rows`, and is `bounded` by the snapshots' bounds. `optimism` is the factor by
+    which its folds flatter it, for having been chosen on them.
+    """
+
+    method: Method
     candidate: Candidate
     refinement: Refinement | None
     rows: Integers
+    bounded: bool
     folds: list[Fold] = field(default_factory=list)
-
-    def errors(self, folds: int | None = None) -> Floats:
-        """The held-out errors in the first `folds` folds."""
-        return np.concatenate([fold.errors for fold in self.folds[:folds]])
+    optimism: float = 1.0
 
     @property
     def query_seconds(self) -> float:
         return self.candidate.query_seconds + (self.refinement.query_seconds if self.refinement else 0)
 
+    def allowed(self, snapshots: Snapshots, rows: Integers | None = None) -> Snapshots:
+        """Those of the `snapshots`, or of their `rows`, that it may use."""
+        usable = np.flatnonzero(np.isin(snapshots.rows, self.rows))
+        return snapshots.take(usable if rows is None else np.intersect1d(usable, rows))
+
+    def finish(self, model: OnlineModel, snapshots: Snapshots) -> OnlineModel:
+        """The candidate's `model` of `snapshots`, refined and bounded."""
+        model = self.refinement.fit(model, snapshots) if self.refinement else model
+        return clipped(model, snapshots.bounds) if self.bounded else model
+
+    def train(self, snapshots: Snapshots, effort: Effort) -> OnlineModel:
+        snapshots = self.allowed(snapshots)
+        return self.finish(self.candidate.fit(snapshots, effort), snapshots)
+
     def fit(self, validation: Validation) -> OnlineModel:
-        """The final model, from all the snapshots that it may use."""
-        snapshots = validation.snapshots.take(self.rows)
+        """The final model."""
         with task("Fitting", None):
-            model = self.candidate.fit(snapshots, Effort(True, validation.n_jobs))
-            return self.refinement.fit(model, snapshots) if self.refinement else model
+            return self.train(validation.snapshots, Effort(True, validation.n_jobs))
 
 
-def select(
-    methods: Iterable[Method],
-    validation: Validation,
-    constrain: Constrain = lambda model: model,
-    incumbent: Trial | None = None,
-) -> Trial | None:
-    """The best trial, judged with its models under `constrain`; None if no method offers a candidate.
+def error(folds: Sequence[Fold], validation: Validation) -> float:
+    """What selection lowers: the geometric mean of the expected errors at saved times and between them."""
+    expected = ExpectedError.of(folds, validation)
+    return float(np.sqrt(expected.mean(validation) * expected.mean(validation, times=False)))
 
-    The `incumbent` has run its folds already, and stays unless a challenger is better on most snapshots.
-    With too few runs to validate, the first candidate on offer is taken.
+
+def compete(
+    methods: Iterable[Method], validation: Validation, bounded: bool = False, seeded: Sequence[Trial] = ()
+) -> list[Trial]:
+    """The trials that run every fold, of the methods' candidates and of the `seeded` trials.
+
+    With too few runs to validate, it is the first candidate on offer alone.
     """
-    trials = []
-    if incumbent:
-        folds = [validation.score(fold.held_out, constrain(fold.model)) for fold in incumbent.folds]
-        trials.append(incumbent := replace(incumbent, folds=folds))
+    trials = [_rescored(trial, validation) if bounded else trial for trial in seeded]
     for method in methods:
-        if any(trial.folds and trial.errors().mean() < method.good_enough for trial in trials):
+        if any(trial.folds and error(trial.folds, validation) < method.good_enough for trial in trials):
             continue
-        entrants = _enter(method, validation)
-        if entrants and not validation.masks:
-            return entrants[0]
+        entrants = _enter(method, validation, bounded)
+        if entrants and not validation.splits:
+            return entrants[:1]
+        _run(entrants, _FIRST_FOLDS, validation)
         trials += entrants
-        _run(entrants, _ROUNDS[0][0], validation, constrain)
-    if not (trials and validation.masks):
-        return incumbent
-    for folds_run, slack in _ROUNDS:
-        _run(trials, folds_run, validation, constrain)
-        trials = _survivors(trials, folds_run, slack)
-    best = min(trials, key=lambda trial: trial.errors().mean() * trial.query_seconds**_COST_EXPONENT)
-    # One snapshot that had to be extrapolated can sway the mean.
-    return incumbent if incumbent and np.median(best.errors() - incumbent.errors()) >= 0 else best
+    if validation.splits:
+        trials = _survivors(trials, validation)
+        _run(trials, len(validation.splits), validation)
+    return trials
 
 
-def _enter(method: Method, validation: Validation) -> list[Trial]:
-    rows = validation.snapshots.thinned_rows(method.most_snapshots)
-    candidates = method.candidates(
-        validation.snapshots.take(rows), validation.random_state, validation.n_jobs
+def winner(trials: Sequence[Trial], validation: Validation) -> Trial:
+    """The trial with the least error for its query time."""
+    if len(trials) == 1:
+        return trials[0]
+
+    def best(without: int | None) -> Trial:
+        def cost(trial: Trial) -> float:
+            folds = [fold for index, fold in enumerate(trial.folds) if index != without]
+            return error(folds, validation) * trial.query_seconds**_COST_EXPONENT
+
+        return min(trials, key=cost)
+
+    # Nested validation: each fold judges the trial that the other folds would have chosen.
+    chosen, nested = best(None), [best(index).folds[index] for index in range(len(validation.splits))]
+    return replace(
+        chosen, optimism=max(error(nested, validation) / (error(chosen.folds, validation) or 1), 1)
     )
-    return [Trial(each, refinement, rows) for each in candidates for refinement in (None, *each.refinements)]
 
 
-def _survivors(trials: Sequence[Trial], folds: int | None, slack: float) -> list[Trial]:
-    """The trials of each candidate that has one within `slack` of the best, or that is free to fit."""
-    errors = [trial.errors(folds).mean() for trial in trials]
-    ahead = [
-        trial.candidate for trial, error in zip(trials, errors, strict=True) if error / slack <= min(errors)
+def _rescored(trial: Trial, validation: Validation) -> Trial:
+    folds = [
+        validation.score(fold.split, clipped(fold.model, validation.sample.bounds)) for fold in trial.folds
     ]
+    return replace(trial, bounded=True, folds=folds)
+
+
+def _enter(method: Method, validation: Validation, bounded: bool) -> list[Trial]:
+    rows = validation.snapshots.thinned_rows(method.most_snapshots)
+    offered = method.candidates(validation.snapshots.take(rows), validation.random_state, validation.n_jobs)
     return [
-        trial
-        for trial in trials
-        if trial.candidate.fit_seconds < _FREE_SECONDS or any(trial.candidate is each for each in ahead)
+        Trial(method, candidate, refinement, rows, bounded)
+        for candidate in offered
+        for refinement in (None, *candidate.refinements)
     ]
 
 
-def _run(trials: Sequence[Trial], folds: int | None, validation: Validation, constrain: Constrain) -> None:
+def _survivors(trials: list[Trial], validation: Validation) -> list[Trial]:
+    errors = {trial: error(trial.folds[:_FIRST_FOLDS], validation) for trial in trials}
+
+    def is_ahead(trial: Trial) -> bool:
+        in_method = min(errors[other] for other in trials if other.method is trial.method)
+        return errors[trial] <= min(_SLACK_IN_METHOD * in_method, _SLACK * min(errors.values()))
+
+    ahead = {id(trial.candidate) for trial in trials if is_ahead(trial)}
+    return [
+        each for each in trials if id(each.candidate) in ahead or each.candidate.fit_seconds < _FREE_SECONDS
+    ]
+
+
+def _run(trials: Sequence[Trial], folds: int, validation: Validation) -> None:
     """Bring each trial up to that many folds. The trials of one candidate share its fits."""
     groups: dict[int, list[Trial]] = {}
-    for trial in trials:
+    for trial in sorted(trials, key=lambda trial: -trial.candidate.fit_seconds):
         groups.setdefault(id(trial.candidate), []).append(trial)
     jobs = [
-        (group, mask) for group in groups.values() for mask in validation.masks[len(group[0].folds) : folds]
+        (group, split)
+        for group in groups.values()
+        for split in validation.splits[len(group[0].folds) : folds]
     ]
 
     def run(index: int) -> list[Fold]:
-        group, held_out = jobs[index]
-        training = validation.sample.take(group[0].rows[~held_out[group[0].rows]])
+        group, split = jobs[index]
+        training = group[0].allowed(validation.sample, split.training)
         model = group[0].candidate.fit(training, Effort(False, 1))
-        models = (trial.refinement.fit(model, training) if trial.refinement else model for trial in group)
-        return [validation.score(held_out, constrain(each)) for each in models]
+        plain, *refined = (validation.score(split, trial.finish(model, training)) for trial in group)
+        return [plain, *(fold._replace(first_floor=plain.floor) for fold in refined)]
 
     results = parallel_map(run, range(len(jobs)), validation.n_jobs, "Validating")
     for (group, _), new_folds in zip(jobs, results, strict=True):

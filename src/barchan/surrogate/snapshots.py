@@ -1,6 +1,6 @@
 """One field's training snapshots, in the layout that every model fits."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,6 @@ import numpy as np
 from barchan.geometry import Domain, Mesh
 from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.runtime.errors import InputError
-from barchan.surrogate.parameters import series_axis
 
 _FEATURE_LEVEL = 0.1
 # This many snapshots show well enough where the fields vary.
@@ -35,6 +34,12 @@ class Snapshots:
         Which of the study's snapshots these are.
     nodes : array of shape (n,), optional
         If these are some nodes of other snapshots, which.
+    time_axis : int, optional
+        The parameter, usually time, along which each run is a series.
+    bounds : array of shape (C, 2), optional
+        The floor and the ceiling, once they are settled.
+    conserved : bool, optional
+        Whether the user declares the total conserved; None leaves it to be found.
     """
 
     params: Floats
@@ -43,6 +48,9 @@ class Snapshots:
     runs: Integers
     rows: Integers
     nodes: Integers | None = None
+    time_axis: int | None = None
+    bounds: Floats | None = None
+    conserved: bool | None = None
 
     def __len__(self) -> int:
         return len(self.params)
@@ -59,7 +67,7 @@ class Snapshots:
         """At most about `limit` rows: evenly spread times of every run, with its first and last."""
         if limit is None or len(self) <= limit:
             return np.arange(len(self))
-        axis = series_axis(self.params)
+        axis = self.time_axis
         if axis is None or 3 * len(np.unique(self.runs)) > limit:
             return np.sort(np.random.default_rng(0).permutation(len(self))[:limit])
         order = np.lexsort((self.params[:, axis], self.runs))
@@ -121,19 +129,32 @@ def feature_nodes(field: Floats) -> Booleans:
     return departure >= _FEATURE_LEVEL * departure.max()
 
 
-def relative_errors(predicted: Floats, true: Floats, volumes: Floats, level: Any = 0.0) -> Floats:
-    """Volume-weighted relative L2 error of each of the fields (M, n, C), relative to `true - level`.
+def norms(fields: Iterable[Floats], volumes: Floats) -> Floats:
+    """(M,) the root mean square of each of the fields (M, n, C), weighted by volume."""
+    squares = [volumes @ np.square(field, dtype=np.float64).sum(axis=1) for field in fields]
+    return np.sqrt(np.array(squares) / volumes.sum())
+
+
+def variations(fields: Floats, volumes: Floats, usual: float | None = None) -> Floats:
+    """(M,) the norm of each of the fields (M, n, C) less its mean over the domain.
+
+    A field that is nearly uniform gets a tenth of the `usual` variation, by default that of these fields.
+    """
+    means = np.array([volumes @ field for field in fields]) / volumes.sum()
+    own = norms(map(np.subtract, fields, means), volumes)
+    if usual is None:
+        # Fields that are all uniform vary from one to another alone, and below this it is rounding.
+        usual = max(own.mean(), 1e-3 * np.linalg.norm(means.std(axis=0)), 1e-9 * abs(means).max()) or 1.0
+    return np.maximum(own, 0.1 * usual)
+
+
+def relative_errors(predicted: Floats, true: Floats, volumes: Floats) -> Floats:
+    """Volume-weighted relative L2 error of each of the fields (M, n, C).
 
     A field that is zero throughout has no size of its own, and is measured against the mean size.
     """
-
-    def norm(field: Floats) -> float:
-        return np.sqrt(volumes @ np.square(field, dtype=np.float64).sum(axis=1))
-
-    levels = np.broadcast_to(level, (len(true), true.shape[2]))
-    misses = np.array([norm(ours - theirs) for ours, theirs in zip(predicted, true, strict=True)])
-    sizes = np.array([norm(field - base) for field, base in zip(true, levels, strict=True)])
-    return misses / np.where(sizes > 0, sizes, sizes.mean() or 1.0)
+    sizes = norms(true, volumes)
+    return norms(map(np.subtract, predicted, true), volumes) / np.where(sizes > 0, sizes, sizes.mean() or 1.0)
 
 
 def named_fields(fields: Any) -> dict[str | None, Any]:

@@ -1,25 +1,31 @@
 """The parameters that explain sensor readings, and how sure they are."""
 
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from barchan.runtime.arrays import Booleans, Floats, finite_array, sobol_points
-from barchan.runtime.errors import InputError
+from barchan.runtime.errors import ExtrapolationWarning, InputError, ValidationWarning
+from barchan.surrogate.analysis.posterior import Function, sample_posterior
 from barchan.surrogate.parameters import ParameterSpace
-from barchan.surrogate.probe import Probe, slopes
+from barchan.surrogate.probe import Probe
+from barchan.surrogate.protocol import slopes
 from barchan.surrogate.shapes.probe import ShapedProbe
 
 _SAMPLES = 512
 _STARTS = 4
-_MOVES = 2
-_FINAL_MOVES = 6
+# The chance that sound readings are said not to match, in each test.
+_ALARM = 1e-3
+# A fit this near to an end of a range, as a share of it, lies on the edge.
+_EDGE = 0.01
+# The model's errors at many sensors count as about this many independent ones.
+_INDEPENDENT_ERRORS = 4
 # The standard deviation of a parameter that is only known to lie in its range.
 _UNINFORMED = 12**-0.5
-
-Function = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +38,16 @@ class Calibration:
     params : array of shape (Q,)
         The values within the training range that fit the readings best.
     std, covariance : arrays of shape (Q,) and (Q, Q)
-        The posterior's spread about `params`, from the noise and the model's own error. Zero if fixed.
+        The posterior's spread about `params`, from the noise, the model's own error, and any mismatch
+        or pull beyond the ranges. Zero if fixed.
     identified : array of shape (Q,)
         Whether the readings cut the spread that the training range alone leaves to a quarter or less.
     noise : float
         The readings' standard deviation: as given, or more if the best fit misses by far more.
+    matches : bool
+        Whether the noise and the model's own error explain what the best fit misses.
+    on_edge : array of shape (Q,)
+        Whether the fit lies on an end of the parameter's range, and the readings point beyond it.
     """
 
     names: list[str]
@@ -45,16 +56,19 @@ class Calibration:
     covariance: Floats
     identified: Booleans
     noise: float
+    matches: bool
+    on_edge: Booleans
 
 
 def calibrate(
     space: ParameterSpace,
     probe: Probe | ShapedProbe,
+    places: Floats,
     given: ArrayLike,
     noise: float | None,
     fixed: Mapping[str, float],
 ) -> Calibration:
-    """Find the parameters at which `probe` shows the `given` readings."""
+    """Find the parameters at which `probe`, at `places` (k, d), shows the `given` readings."""
     readings = finite_array(given, "readings")
     if readings.shape not in (probe.shape, probe.shape[:1] if probe.shape[1] == 1 else None):
         raise InputError(
@@ -65,7 +79,7 @@ def calibrate(
     if unknown := [name for name in fixed if name not in space.names]:
         raise InputError(f"The model has no parameter {unknown[0]!r}. It has {', '.join(space.names)}.")
     known = space.to_unit(
-        space.rows(dict(zip(space.names, space.ranges[:, 0], strict=True)) | dict(fixed))[None]
+        space.rows(dict(zip(space.names, space.ranges[:, 0], strict=True)) | dict(fixed))[None], far=False
     )
     free = np.array([space.names[index] not in fixed for index in space.varying])
     _check(readings.size, int(free.sum()), noise)
@@ -83,24 +97,28 @@ def calibrate(
     rng = np.random.default_rng(0)
     samples = sobol_points(_SAMPLES, int(free.sum()), rng)
     best = _best_fit(misses, samples)
-    blur = probe.std(whole(best[None])).ravel() / size
-    level = _noise_level(misses(best[None])[0], blur, len(best), None if noise is None else noise / size)
-    sigmas = np.maximum(np.hypot(level, blur), 1e-6)
-
-    def scaled_misses(points: Floats) -> Floats:
-        return misses(points) / sigmas
-
-    samples = _sample_posterior(scaled_misses, samples, rng)
-    best = _best_fit(scaled_misses, np.vstack([best, samples]), starts=1)
-    params = space.from_unit(whole(best[None]))[0]
-    offsets = space.from_unit(whole(samples)) - params
-    params[[space.names.index(name) for name in fixed]] = list(fixed.values())
-    covariance = offsets.T @ offsets / len(offsets)
-    identified = np.zeros(len(params), dtype=bool)
-    identified[space.varying[free]] = samples.std(axis=0) < _UNINFORMED / 4
-    return Calibration(
-        space.names, params, np.sqrt(covariance.diagonal()), covariance, identified, level * size
+    blur, missed = probe.std(whole(best[None]))[0] / size, misses(best[None]).reshape(probe.shape)
+    level, bias = _noise_and_bias(
+        missed, blur, noise and noise / size, slopes(misses, best).T, missed + readings / size, places
     )
+    sigmas = np.maximum(np.hypot(level, blur.ravel()), 1e-6)
+    # Errors that sensors share do not average out, and a bias may lie wholly along a parameter's effect.
+    active = np.square(blur).sum() ** 2 / (np.sum(blur**4) + 1e-300)
+    wider = np.sqrt(sigmas**2 + max(active / _INDEPENDENT_ERRORS - 1, 0) * blur.ravel() ** 2 + bias**2)
+    samples = sample_posterior(lambda points: misses(points) / wider, samples, rng)
+    best = _best_fit(lambda points: misses(points) / sigmas, np.vstack([best, samples]), starts=1)
+    beyond = _step_beyond(lambda points: misses(points) / sigmas, best)
+    params = space.from_unit(whole(best[None]))[0]
+    offsets = space.from_unit(whole(np.vstack([samples, best + beyond]))) - params
+    params[[space.names.index(name) for name in fixed]] = list(fixed.values())
+    covariance = offsets[:-1].T @ offsets[:-1] / len(samples) + np.outer(offsets[-1], offsets[-1])
+    identified, on_edge = np.zeros((2, len(params)), dtype=bool)
+    identified[space.varying[free]] = np.hypot(samples.std(axis=0), beyond) < _UNINFORMED / 4
+    on_edge[space.varying[free]] = (abs(best - 0.5) > 0.5 - _EDGE) & ((best - 0.5) * beyond > 0)
+    std = np.sqrt(covariance.diagonal())
+    result = Calibration(space.names, params, std, covariance, identified, level * size, not bias, on_edge)
+    _warn(result)
+    return result
 
 
 def _check(readings: int, unknowns: int, noise: float | None) -> None:
@@ -128,45 +146,58 @@ def _best_fit(misses: Function, candidates: Floats, starts: int = _STARTS) -> Fl
     return min(fits, key=lambda fit: fit.cost).x
 
 
-def _noise_level(misses: Floats, blur: Floats, unknowns: int, given: float | None) -> float:
-    """The noise as given, unless the misses rule it out, or else as they show it."""
-    from scipy.stats import chi2
+def _noise_and_bias(
+    misses: Floats, blur: Floats, given: float | None, design: Floats, values: Floats, points: Floats
+) -> tuple[float, float]:
+    """The readings' noise, and the norm of the part of the `misses` (k, C) that noise cannot explain.
 
-    freedom = len(misses) - unknowns
-    if given is not None:
-        chi_squared = np.square(misses / np.maximum(np.hypot(given, blur), 1e-6)).sum()
-        if chi_squared < chi2.isf(1e-3, len(misses)):
-            return given
+    `blur` is the model's own deviation, `values` its best fit, and `design` (k C, Q) that fit's slopes.
+    """
+    from scipy.spatial import KDTree
+    from scipy.stats import chi2, f
+
+    flat, total = misses.ravel(), float(np.square(misses).sum())
+    freedom = len(flat) - design.shape[1]
     # Student's factor, since the level is itself uncertain.
-    return float(np.sqrt(misses @ misses / max(freedom - 2, 1)))
+    shown = np.sqrt(total / max(freedom - 2, 1))
+    if given is not None and np.square(misses / np.maximum(np.hypot(given, blur), 1e-6)).sum() > chi2.isf(
+        _ALARM, len(flat)
+    ):
+        return shown, np.sqrt(max(total - freedom * given**2, 0))
+    bias = 0.0
+    if freedom > 2:
+        # Sensors with a wrong gain or offset, and misses that neighbouring sensors share.
+        terms = np.column_stack([design, values.ravel(), np.ones(len(flat))])
+        left = float(np.square(flat - terms @ np.linalg.lstsq(terms, flat)[0]).sum())
+        if (total - left) / 2 > f.isf(_ALARM, 2, freedom - 2) * left / (freedom - 2):
+            bias = total - left
+        _, near = KDTree(points).query(points, [min(2, len(points))])
+        shared = float((misses * misses[near[:, 0]]).sum())
+        if len(points) > 1 and shared > total * np.sqrt(2 * chi2.isf(_ALARM, 1) / len(flat)):
+            bias = max(bias, shared)
+    # The model's own errors are smooth too, and are allowed for already.
+    return shown if given is None else given, np.sqrt(bias) * (bias > 4 * np.square(blur).sum())
 
 
-def _sample_posterior(misses: Function, samples: Floats, rng: np.random.Generator) -> Floats:
-    """Sequential Monte Carlo: the likelihood is brought in by steps that keep half of the samples' weight."""
-    from scipy.optimize import brentq
-
-    costs, remaining = np.square(misses(samples)).sum(axis=1) / 2, 1.0
-
-    def surplus(step: float) -> float:
-        weights = np.exp(-step * (costs - costs.min()))
-        return weights.sum() ** 2 / (weights @ weights) - len(weights) / 2
-
-    while remaining > 0:
-        step = remaining if surplus(remaining) >= 0 else brentq(surplus, 0, remaining, xtol=1e-300, rtol=1e-3)
-        remaining -= step
-        weights = np.exp(-step * (costs - costs.min()))
-        picks = np.searchsorted(np.cumsum(weights), (np.arange(len(costs)) + 0.5) * weights.mean())
-        samples, costs = samples[picks], costs[picks]
-        for _ in range(_MOVES if remaining > 0 else _FINAL_MOVES):
-            _move(misses, samples, costs, 1 - remaining, rng)
-    return samples
+def _step_beyond(misses: Function, best: Floats) -> Floats:
+    """The Gauss-Newton step (Q,) that the ranges keep `best` from taking, if the readings call for it."""
+    residuals, design = misses(best[None])[0], slopes(misses, best).T
+    step = np.linalg.solve(design.T @ design + np.eye(len(best)) / _UNINFORMED**2, -design.T @ residuals)
+    blocked = ((best < _EDGE) & (step < 0)) | ((best > 1 - _EDGE) & (step > 0))
+    return step * (blocked.any() and np.square(design @ step).sum() > 4)
 
 
-def _move(misses: Function, samples: Floats, costs: Floats, power: float, rng: np.random.Generator) -> None:
-    """A Metropolis step along the difference of two other samples, which follows ridges at any scale."""
-    lengths = np.exp(rng.uniform(-1.5, 0.5, (len(samples), 1))) * 1.7 / np.sqrt(samples.shape[1])
-    trials = samples + lengths * (rng.permutation(samples) - rng.permutation(samples))
-    inside = np.flatnonzero(((trials >= 0) & (trials <= 1)).all(axis=1))
-    trial_costs = np.square(misses(trials[inside])).sum(axis=1) / 2
-    accepted = power * (trial_costs - costs[inside]) < rng.exponential(size=len(inside))
-    samples[inside[accepted]], costs[inside[accepted]] = trials[inside[accepted]], trial_costs[accepted]
+def _warn(result: Calibration) -> None:
+    if not result.matches:
+        reason = (
+            "The readings do not match the model at any parameters within the ranges, so the spread is "
+            "widened. Check the sensors' places, units and gain, and the noise that you gave."
+        )
+        warnings.warn(ValidationWarning(reason), stacklevel=4)
+    if names := ", ".join(compress(result.names, result.on_edge)):
+        warnings.warn(
+            f"The best fit lies on the edge of the training range of {names}, "
+            "and the readings point beyond it, so the spread is widened. Add runs there.",
+            ExtrapolationWarning,
+            stacklevel=4,
+        )

@@ -25,9 +25,9 @@ from barchan.surrogate.matched.width import particle_width
 from barchan.surrogate.model import FieldModel
 from barchan.surrogate.parameters import Params
 from barchan.surrogate.protocol import Candidate, Effort, Method, OnlineModel
-from barchan.surrogate.selection import Trial, select
+from barchan.surrogate.selection import Trial, compete
 from barchan.surrogate.snapshots import Snapshots
-from barchan.surrogate.validation import Fold, Validation
+from barchan.surrogate.validation import Validation
 
 MAX_PARTICLES = 20_000
 
@@ -115,10 +115,10 @@ class MatchedSurrogate(FieldModel, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _choose(self, validation: Validation, baseline: Trial) -> tuple[OnlineModel, list[Fold]]:
+    def _choose(self, validation: Validation, baseline: Trial) -> tuple[OnlineModel, Trial]:
         method = Method(lambda snapshots, *_: [self._candidate(snapshots, validation.sample)])
-        trial = select([method], validation) or baseline
-        return trial.fit(validation), trial.folds
+        (trial,) = compete([method], validation)
+        return trial.fit(validation), trial
 
     def _candidate(self, snapshots: Snapshots, sample: Snapshots) -> Candidate:
         self._check(snapshots)

@@ -16,7 +16,7 @@ from barchan.surrogate.shapes.conforming import Conformed
 from barchan.surrogate.shapes.level_set import Fitter, LevelSet
 from barchan.surrogate.shapes.moving import MovingMesh
 from barchan.surrogate.shapes.unexplained import warn_if_unexplained
-from barchan.surrogate.snapshots import Snapshots, named_fields, relative_errors
+from barchan.surrogate.snapshots import Snapshots, named_fields, norms, variations
 from barchan.surrogate.validation import held_out_masks
 
 _MOST_MODES = 48
@@ -66,8 +66,12 @@ def with_shape_error(field: FittedField, costs: dict[str | None, float]) -> Fitt
     summary, cost = field.summary, costs.get(field.summary.name)
     if cost is None:
         return field
-    ours, pod = np.hypot([summary.validation_error, summary.pod_error], cost).tolist()
-    return replace(field, summary=replace(summary, validation_error=ours, pod_error=pod))
+    errors = {
+        name: float(np.hypot(getattr(summary, name), cost))
+        for name in ("validation_error", "pod_error", "run_error")
+    }
+    errors["relative_l2"] = summary.relative_l2 * errors["validation_error"] / (summary.validation_error or 1)
+    return replace(field, summary=replace(summary, **errors))  # type: ignore[arg-type]
 
 
 def _held_out(shapes: Snapshots) -> HeldOutShapes:
@@ -114,7 +118,7 @@ def _distances(mesh: Mesh, true: Floats, other: Floats) -> Floats:
 
 
 def _shape_cost(mesh: Mesh, held_out: HeldOutShapes, own: ShapedField, stack: Floats) -> tuple[float, Floats]:
-    """The relative error, and the variance (n, C), that a wrong shape and resampling alone cause.
+    """The error over the variation, and the variance (n, C), from a wrong shape and resampling alone.
 
     The true values `stack` (P, n, ...) are put on the held-out shapes, and compared with the `own` ones.
     """
@@ -125,7 +129,8 @@ def _shape_cost(mesh: Mesh, held_out: HeldOutShapes, own: ShapedField, stack: Fl
         stencils = topology.stencils(topology.points_at(vertices), own.meshes[row].points)
         moved, true = stencils(stack[row].reshape(count, -1)), own[row].reshape(len(stencils.nodes), -1)
         live = np.isfinite(moved + true).all(axis=1)
-        errors.append(relative_errors(moved[None, live], true[None, live], own.meshes[row].volumes[live]))
+        volumes = own.meshes[row].volumes[live]
+        errors.append(norms([(moved - true)[live]], volumes) / variations(true[None, live], volumes))
         np.add.at(squares, stencils.nodes[live, 0], np.square(moved - true)[live])
         np.add.at(hits, stencils.nodes[live, 0], 1)
     around = topology.neighbours.astype(bool)

@@ -12,7 +12,7 @@ from barchan.surrogate.parameters import find_runs
 from barchan.surrogate.protocol import OnlineModel
 from barchan.surrogate.shapes.unexplained import warn_if_unexplained
 from barchan.surrogate.snapshots import Snapshots
-from barchan.surrogate.validation import Fold
+from barchan.surrogate.validation import FITTED, Fold
 
 # Only the zero level matters, so a node counts less once no boundary comes within this many cells of it.
 _BAND = 3.0
@@ -67,7 +67,7 @@ class LevelSet:
 def _held_out_error(folds: list[Fold], sample: Snapshots) -> float:
     mean, rows, misses, spreads = sample.values.mean(axis=0), [], [], []
     for fold in folds:
-        for row in fold.scored:
+        for row in fold.split.rows[fold.split.kinds != FITTED]:
             true = sample.values[row]
             if (wall := abs(true) < 1).any():
                 rows.append(row)

@@ -11,7 +11,7 @@ from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.runtime.errors import InputError
 from barchan.storage import stored
 from barchan.surrogate.modes import Modes
-from barchan.surrogate.probe import slopes
+from barchan.surrogate.protocol import slopes
 
 # Gradients are central differences over this share of the distance to the nearest node.
 _GRADIENT_STEP = 0.01

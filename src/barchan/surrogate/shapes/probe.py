@@ -109,13 +109,14 @@ class ShapedProbe:
         distances = self._locator.formula(point, shared(self._level_set.formula, point)[:, None])
         return np.where(distances < 0, np.nan, values)
 
-    def std(self, params: Floats, required: bool = False) -> Floats:
+    def std(self, params: Floats, required: bool = False, level: float = 0.9) -> Floats:
         """The model's own standard deviations (M, k, C); zero if unknown and not `required`."""
         if self.field.error_bars is None and not required:
             return np.zeros((len(params), *self.shape))
 
         def at_nodes(batch: Floats, nodes: Integers) -> Floats:
-            stds = self.field.std(batch, self.field.model(batch))[:, nodes]
+            part = self.field.at(nodes)
+            stds = part.std(batch, part.model(batch), level)
             return stds if self._variance is None else np.sqrt(stds**2 + self._variance[nodes])
 
         return self._interpolate(at_nodes, params)

@@ -45,8 +45,8 @@ def own_mesh_cases(
         yield Case(mean[:, kept], std, true[None, live[kept]], mesh.volumes[live[kept]])
 
 
-def _std(probe: ShapedProbe, point: Floats, kept: np.ndarray) -> Floats:
-    return probe.std(point, required=True)[:, kept]
+def _std(probe: ShapedProbe, point: Floats, kept: np.ndarray, level: float) -> Floats:
+    return probe.std(point, True, level)[:, kept]
 
 
 def _snapshots(given: ArrayLike, domain: Domain, count: int) -> tuple[np.ndarray, list[Any]]:

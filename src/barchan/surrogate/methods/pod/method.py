@@ -40,10 +40,6 @@ class NormalisedModes:
     def describe(self) -> str:
         return self.shapes.describe()
 
-    @property
-    def hyperparameters(self) -> Floats:
-        return self.shapes.hyperparameters
-
 
 def candidates(snapshots: Snapshots, random_state: int | None, n_jobs: int | None) -> list[Candidate]:
     """Plain and normalised snapshots, each with a cautious kernel and with the likeliest one."""
