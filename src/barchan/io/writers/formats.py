@@ -178,7 +178,11 @@ def _write_plain(path: Path, domain: Domain, fields: Fields, params: pd.DataFram
     with atomic_path(path) as draft:
         if suffix == ".nc":
             dataset = to_xarray(domain, fields, params if stacked else None)
-            scalars = {} if stacked else rename_clashes(params, [*dataset.variables, *dataset.dims]).iloc[0]
+            scalars = (
+                {}
+                if stacked
+                else rename_clashes(params, {*map(str, [*dataset.variables, *dataset.dims])}).iloc[0]
+            )
             _write_netcdf(draft, dataset.assign_coords(dict(scalars)))
         elif suffix in (".npy", ".tif", ".tiff"):
             write_array(draft, domain, fields, {} if stacked else params.iloc[0].to_dict())
