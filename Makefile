@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST ?= .venv-lowest
 
-.PHONY: demo test check docs benchmark lowest setup
+.PHONY: demo test check docs benchmark lowest torch setup
 
 demo: setup  ## Solve a study, fit it, and draw the result in barchan-demo.png
 	$(BIN)/barchan demo
@@ -30,6 +30,9 @@ lowest:  ## Run the tests, or those in TESTS, with the oldest versions that pypr
 	$(LOWEST)/bin/uv pip install --quiet -p $(LOWEST) -c $(LOWEST)/oldest.txt -e ".[test]"
 	$(LOWEST)/bin/barchan --help > /dev/null
 	$(LOWEST)/bin/pytest -q $(TESTS)
+
+torch: setup  ## Add PyTorch's CPU build, so that `make test` covers barchan.torch. pip's index must offer it
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt "torch==2.13.0+cpu"
 
 setup: .venv/installed
 

@@ -1,4 +1,5 @@
 import signal
+from importlib.util import find_spec
 from pathlib import Path
 
 import matplotlib as mpl
@@ -8,6 +9,7 @@ from hypothesis import settings
 
 import barchan as bc
 
+collect_ignore = [] if find_spec("torch") else ["src/barchan/torch.py"]
 mpl.use("Agg")
 settings.register_profile("seeded", deadline=None, derandomize=True)
 settings.load_profile("seeded")

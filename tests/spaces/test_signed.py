@@ -12,6 +12,7 @@ def test_a_shift_is_its_length_for_signals_and_images(rng):
     signals[0, :8] = signals[1, 17:25] = rng.normal(size=8)
     images[0, :4, :4] = images[1, 3:7, 4:8] = rng.normal(size=(4, 4))
     assert W2.pairwise(signals)[0, 1] == approx(17)
+    assert bc.Wasserstein(p=1).pairwise(signals)[0, 1] == approx(17)
     assert W2.pairwise(images[:1], 7 * images[1:])[0, 0] == approx(5)
 
 
@@ -40,7 +41,7 @@ def test_opposite_signs_are_half_the_domain_apart():
     assert W2.pairwise([[1, 0, 0, 0, 2], [0, -3, 0, 0, 0]])[0, 1] == approx(2)
 
 
-@pytest.mark.parametrize("space", [W2, HK], ids=repr)
+@pytest.mark.parametrize("space", [W2, bc.Wasserstein(p=1), HK], ids=repr)
 def test_it_is_a_metric(space, rng):
     signals = rng.normal(rng.normal(size=(25, 1)), size=(25, 6)) * (rng.random((25, 6)) < 0.6)
     signals[:, 0] += 0.01 * rng.normal(size=25)

@@ -8,7 +8,7 @@ from barchan.geometry.collection import Samples, as_signed_or_not
 from barchan.geometry.domain import Domain
 from barchan.geometry.grid import Grid
 from barchan.geometry.measure import Measure
-from barchan.geometry.period import PeriodLike, shortest_offsets
+from barchan.geometry.period import PeriodLike, axis_periods, shortest_offsets
 from barchan.geometry.quantise import rasterise
 from barchan.geometry.signed import Sample, from_parts, magnitude, parts_of
 from barchan.runtime.arrays import Floats
@@ -55,7 +55,7 @@ def aligned(sample: Sample, rotate: bool, period: PeriodLike) -> Sample:
     """`align` for one sample."""
     if not sample.total:
         return sample
-    lengths = _lengths(period, sample.ndim)
+    lengths = axis_periods(period, sample.ndim)
     centre, offsets, shares = _about_centre(sample, lengths)
     turn = _principal_axes(offsets, shares) if rotate else np.eye(sample.ndim)
     return from_parts(
@@ -73,7 +73,7 @@ def oriented(sample: Sample, period: PeriodLike = None) -> Sample:
 
     An image is flipped in its frame, and any other measure about its centre of mass.
     """
-    centre, offsets, shares = _about_centre(sample, _lengths(period, sample.ndim))
+    centre, offsets, shares = _about_centre(sample, axis_periods(period, sample.ndim))
     flips = shares @ offsets**3 < 0
 
     def flipped(part: Measure) -> Measure:
@@ -82,10 +82,6 @@ def oriented(sample: Sample, period: PeriodLike = None) -> Sample:
         return Measure(np.where(flips, 2 * centre - part.points, part.points), part.masses, part.domain)
 
     return from_parts(map(flipped, parts_of(sample)))
-
-
-def _lengths(period: PeriodLike, ndim: int) -> Floats:
-    return np.nan_to_num(np.broadcast_to(np.array(period, float), ndim))
 
 
 def _about_centre(sample: Sample, lengths: Floats) -> tuple[Floats, Floats, Floats]:

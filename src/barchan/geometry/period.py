@@ -50,6 +50,17 @@ def period_lengths(period: Period, ndim: int) -> Floats:
     return np.array([length or 0.0 for length in period or [None] * ndim])
 
 
+def axis_periods(period: PeriodLike, ndim: int) -> Floats:
+    """As `period_lengths`, for a period as users give it: a single length stands for every axis."""
+    if not isinstance(period, Sequence | np.ndarray):
+        return np.full(ndim, period or 0.0, float)
+    if len(period) != ndim:
+        raise InputError(
+            f"period is {period}, but the points are in {ndim}-D. Give a length or None for each axis."
+        )
+    return period_lengths(tuple(period), ndim).astype(float)
+
+
 def shortest_offsets(offsets: Floats, lengths: Floats) -> Floats:
     """Differences of points (..., d), each taken the short way round. `lengths` is from `period_lengths`."""
     return offsets - lengths * np.rint(offsets / np.where(lengths > 0, lengths, np.inf))

@@ -9,7 +9,7 @@ import numpy as np
 from barchan.geometry import Domain, Measure
 from barchan.geometry.collection import Samples, as_measures
 from barchan.geometry.measure import merge
-from barchan.geometry.period import PeriodLike, period_lengths, shortest_offsets
+from barchan.geometry.period import PeriodLike, axis_periods, shortest_offsets
 from barchan.geometry.signed import Sample
 from barchan.geometry.wrapping import wrap
 from barchan.runtime.arrays import Floats
@@ -17,6 +17,7 @@ from barchan.runtime.errors import InputError
 from barchan.runtime.parameters import Parametrised
 from barchan.solvers.batch import Problem, Solutions
 from barchan.solvers.solution import Solution
+from barchan.spaces.checks import check_pair
 from barchan.spaces.logarithm import initial_motion
 from barchan.spaces.tangent import Tangent
 from barchan.spaces.transport import Transport
@@ -55,15 +56,18 @@ class BaseSpace(Parametrised, ABC):
         """Whether mass can only move, as in Wasserstein space."""
         return self.kappa == math.inf
 
+    @property
+    def unit_length(self) -> float:
+        """The length by which the cost divides distances."""
+        return 1.0
+
+    def disposal_cost(self, own: Measure, other: Measure) -> float:
+        """The fixed price, if there is one, of a unit of extra mass in `own` that is not moved to `other`."""
+        return math.inf
+
     def periods(self, ndim: int) -> Floats:
         """(ndim,) the period of each axis, or 0 if it has none."""
-        if not isinstance(self.period, tuple):
-            return np.full(ndim, self.period or 0.0, float)
-        if len(self.period) != ndim:
-            raise InputError(
-                f"period is {self.period}, but the points are in {ndim}-D. Give one entry for each axis."
-            )
-        return period_lengths(self.period, ndim).astype(float)
+        return axis_periods(self.period, ndim)
 
     def offsets(self, sources: Floats, targets: Floats) -> Floats:
         """`targets - sources` for points (..., d), the short way round each periodic axis."""
@@ -91,13 +95,7 @@ class BaseSpace(Parametrised, ABC):
         >>> bc.Wasserstein().transport(bc.Measure([[0, 0]]), bc.Measure([[3, 4]])).cost
         25.0
         """
-        if not (isinstance(mu, Measure) and isinstance(nu, Measure)):
-            raise InputError(
-                "Transport needs two Measures. Wrap a point cloud in Measure(points, masses), and an image "
-                "in Measure.from_field(values)."
-            )
-        if mu.ndim != nu.ndim:
-            raise InputError(f"The measures must have one dimension, but are in {mu.ndim}-D and {nu.ndim}-D.")
+        check_pair(mu, nu)
         solver = self.solver_for(mu, nu)
         return Transport(self._solve(mu, nu, solver), solver, self.p)
 

@@ -6,7 +6,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from barchan.geometry.measure import checked_masses
+from barchan.geometry.measure import Measure, checked_masses
 from barchan.geometry.period import PeriodLike
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
@@ -40,3 +40,14 @@ def checked_weights(weights: ArrayLike | None, count: int) -> Floats:
     if shares.shape != (count,) or not shares.any():
         raise InputError(f"Give {count} weights, one for each measure, and not all zero; got {shares}.")
     return shares / shares.sum()
+
+
+def check_pair(mu: Measure, nu: Measure) -> None:
+    """Refuse anything but two Measures of one dimension."""
+    if not (isinstance(mu, Measure) and isinstance(nu, Measure)):
+        raise InputError(
+            "Transport needs two Measures. Wrap a point cloud in Measure(points, masses), and an image "
+            "in Measure.from_field(values)."
+        )
+    if mu.ndim != nu.ndim:
+        raise InputError(f"The measures must have one dimension, but are in {mu.ndim}-D and {nu.ndim}-D.")

@@ -53,6 +53,13 @@ class EnergyMover(Space):
         """False: the totals may differ."""
         return False
 
+    @property
+    def unit_length(self) -> float:
+        return float(self.radius)
+
+    def disposal_cost(self, own: Measure, other: Measure) -> float:
+        return 1.0 if own.total >= other.total else math.inf
+
     def masses(self, measure: Measure) -> Floats:
         return measure.masses
 

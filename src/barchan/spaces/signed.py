@@ -20,7 +20,8 @@ def distances(
     if not any(map(is_signed, given.values())):
         rows, *columns = (space.collect(samples, name=name) for name, samples in given.items())
         return distance_matrix(space, rows, next(iter(columns), None), n_jobs)
-    space.require_quadratic("A distance between signed measures")
+    if not space.balanced:
+        space.require_quadratic("A distance between signed measures")
     sides = [as_signed(samples, name=name) for name, samples in given.items()]
     for name, side in zip(given, sides, strict=True) if space.balanced else ():
         refuse_empty(side, name)

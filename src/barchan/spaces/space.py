@@ -12,8 +12,11 @@ from barchan.runtime.arrays import Floats, checked_count
 from barchan.runtime.errors import InputError
 from barchan.spaces.barycenter import free_support_barycenter
 from barchan.spaces.base import BaseSpace
-from barchan.spaces.checks import checked_weights
+from barchan.spaces.checks import check_pair, checked_weights
+from barchan.spaces.divergence import sinkhorn_divergence
 from barchan.spaces.geodesic import Geodesic
+from barchan.spaces.gradient import Gradient
+from barchan.spaces.losses import gradients
 from barchan.spaces.signed import distances
 
 
@@ -56,6 +59,42 @@ class Space(BaseSpace):
         [[0.0, 2.0], [2.0, 0.0]]
         """
         return distances(self, measures, others, n_jobs)[0]
+
+    def divergence(self, mu: Measure, nu: Measure) -> float:
+        """A cost that is zero between equal measures: with a blur, the debiased Sinkhorn divergence.
+
+        Without a blur it is the `cost` of `transport`.
+
+        Examples
+        --------
+        >>> space, mu = bc.Wasserstein(blur=1.0), bc.Measure([0, 1])
+        >>> space.divergence(mu, mu), round(space.divergence(mu, bc.Measure([3, 4])), 6)
+        (0.0, 9.0)
+        """
+        check_pair(mu, nu)
+        return (
+            sinkhorn_divergence(self, (False, False), mu, nu).cost
+            if self.blur
+            else self.transport(mu, nu).cost
+        )
+
+    def gradient(self, mu: Measure, nu: Measure) -> Gradient:
+        """The value of `divergence`, and its derivatives in the points and masses of both measures.
+
+        Returns
+        -------
+        Gradient
+            With `cost`, `source_points` (n, d), `target_points` (m, d), `source_masses` (n,) and
+            `target_masses` (m,). Where the optimal plan is not unique, they are those of one plan.
+
+        Examples
+        --------
+        >>> found = bc.Wasserstein().gradient(bc.Measure([[0, 0]]), bc.Measure([[3, 4]]))
+        >>> found.cost, found.source_points.tolist()
+        (25.0, [[-6.0, -8.0]])
+        """
+        check_pair(mu, nu)
+        return gradients(self, [(mu, nu)], (True, True), 1)[0]
 
     def geodesic(self, mu: Measure, nu: Measure) -> Geodesic:
         """The shortest path from `mu` to `nu`: solved once, then a Measure for any time from 0 to 1.

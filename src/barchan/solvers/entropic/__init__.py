@@ -1,5 +1,5 @@
 """Entropic transport in both geometries, by Sinkhorn's iteration."""
 
-from barchan.solvers.entropic.solve import LARGEST_PROBLEM, solve_entropic
+from barchan.solvers.entropic.solve import LARGEST_PROBLEM, entropic_optimum, solve_entropic
 
-__all__ = ["LARGEST_PROBLEM", "solve_entropic"]
+__all__ = ["LARGEST_PROBLEM", "entropic_optimum", "solve_entropic"]

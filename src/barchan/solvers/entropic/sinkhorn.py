@@ -84,6 +84,10 @@ class Sinkhorn:
             f"Sinkhorn's iteration misplaced {current.error:.1e} of the mass. Use a larger blur, or none."
         )
 
+    def potentials(self, last: Iterate) -> tuple[Floats, Floats]:
+        """An iterate's source potentials, and target ones that are exact for them, in the costs' units."""
+        return self.epsilon * (self.f + np.log(last.left)), self.epsilon * (self.g + self._exact_move(last))
+
     def _absorb(self, g: Floats) -> Iterate:
         """Build the kernel as the plan near these potentials, each row's largest entry at its marginal."""
         inv_epsilon, shrink = 1 / self.epsilon, 1 / (1 + self.eps_over_rho)
@@ -116,9 +120,11 @@ class Sinkhorn:
         return Iterate(move, left, right, received, demand, error / demand.sum())
 
     def _sinkhorn_step(self, current: Iterate) -> Iterate:
-        return self._evaluate(
-            current.move + np.log(current.demand / current.received) / (1 + self.eps_over_rho)
-        )
+        return self._evaluate(self._exact_move(current))
+
+    def _exact_move(self, current: Iterate) -> Floats:
+        """The move that makes the columns exact."""
+        return current.move + np.log(current.demand / current.received) / (1 + self.eps_over_rho)
 
     def _sent(self, current: Iterate) -> Floats:
         """The plan's row sums."""

@@ -43,26 +43,10 @@ def solve_entropic(
     `periods` (d,) has the period of each axis, or 0.
     """
     a, b = source_masses, target_masses
-    n, m = np.count_nonzero(a), np.count_nonzero(b)
-    if n * m > LARGEST_PROBLEM:
-        raise InputError(
-            f"With a blur, the measures may make {LARGEST_PROBLEM:,} pairs of points with mass, but these "
-            f"make {n:,} x {m:,}. Leave the blur out: the exact solver has no such limit."
-        )
-    ground = simplified(source_points, target_points, None if periods is None else (2.0, periods))
-    if ground and kappa is None:
-        rows, columns, flows, f, g, cost, _ = _blurred(source_points, a, target_points, b, blur, None, ground)
-    elif kappa is None:
-        # Centring each cloud leaves the plan as it is, and keeps a long shift from swamping the costs.
-        x, y = source_points - source_points[a.argmax()], target_points - target_points[b.argmax()]
-        shift = source_points[a.argmax()] - target_points[b.argmax()] + (a @ x - b @ y)
-        x, y = x - a @ x, y - b @ y
-        rows, columns, flows, f, g, cost, _ = _blurred(x, a, y, b, blur, None, None)
-        f, g, cost = f + (2 * x + shift) @ shift, g - 2 * y @ shift, cost + shift @ shift
-    else:
-        rows, columns, flows, f, g, cost, _ = _blurred(
-            source_points, a, target_points, b, blur, kappa, ground
-        )
+    rows, columns, flows, f, g, cost, _ = _centred(
+        source_points, a, target_points, b, blur, kappa, periods, True
+    )
+    if kappa is not None:
         f, g = reported(f / kappa**2, float(kappa)), reported(g / kappa**2, float(kappa))
         for ends, masses in (rows, a), (columns, b):
             cost += kappa**2 * divergence(np.bincount(ends, flows, len(masses)).astype(float), masses)
@@ -70,10 +54,56 @@ def solve_entropic(
     return Solution(rows, columns, flows, f, g, float(cost), gap)
 
 
-def _blurred(
-    x: Floats, a: Floats, y: Floats, b: Floats, blur: float, kappa: float | None, ground: Ground | None
+def entropic_optimum(
+    x: Floats, a: Floats, y: Floats, b: Floats, blur: float, kappa: float | None, periods: Floats
+) -> tuple[tuple[Integers, Integers, Floats], Floats, Floats]:
+    """For masses that sum to 1: the arcs of the plan a b exp((f + g - cost) / epsilon), and f and g.
+
+    The potentials of points without mass are left unset.
+    """
+    rows, columns, flows, f, g, _, _ = _centred(x, a, y, b, blur, kappa, periods, False)
+    return (rows, columns, flows), f, g
+
+
+def _centred(
+    x: Floats,
+    a: Floats,
+    y: Floats,
+    b: Floats,
+    blur: float,
+    kappa: float | None,
+    periods: Floats | None,
+    feasible: bool,
 ) -> Solution:
-    """The blurred plan, the cost of its arcs alone, and potentials that are feasible for those costs."""
+    """`_blurred`, on centred clouds where that keeps the plan: a long shift would swamp the costs."""
+    n, m = np.count_nonzero(a), np.count_nonzero(b)
+    if n * m > LARGEST_PROBLEM:
+        raise InputError(
+            f"With a blur, the measures may make {LARGEST_PROBLEM:,} pairs of points with mass, but these "
+            f"make {n:,} x {m:,}. Leave the blur out: the exact solver has no such limit."
+        )
+    ground = simplified(x, y, None if periods is None else (2.0, periods))
+    if ground or kappa is not None:
+        return _blurred(x, a, y, b, blur, kappa, ground, feasible)
+    shift = x[a.argmax()] - y[b.argmax()]
+    x, y = x - x[a.argmax()], y - y[b.argmax()]
+    shift, x, y = shift + (a @ x - b @ y), x - a @ x, y - b @ y
+    rows, columns, flows, f, g, cost, gap = _blurred(x, a, y, b, blur, None, None, feasible)
+    f, g = f + (2 * x + shift) @ shift, g - 2 * y @ shift
+    return Solution(rows, columns, flows, f, g, cost + shift @ shift, gap)
+
+
+def _blurred(
+    x: Floats,
+    a: Floats,
+    y: Floats,
+    b: Floats,
+    blur: float,
+    kappa: float | None,
+    ground: Ground | None,
+    feasible: bool,
+) -> Solution:
+    """The blurred plan, the cost of its arcs alone, and potentials: Sinkhorn's own, or `feasible` ones."""
     rows, columns, unbalanced = np.flatnonzero(a), np.flatnonzero(b), kappa is not None
     size = _spread(x[rows], y[columns]) or blur
     unit = kappa or size
@@ -98,12 +128,19 @@ def _blurred(
         else:
             potentials, last = sinkhorn.anneal(blur / unit)
         left = last.left * (a[rows] / shares[0]) * (math.sqrt(received) / math.sqrt(sent))
+        if feasible:
+            f[rows] = -row_maxima(costs, 1.0, potentials + 0.5 * (math.log(received) - math.log(sent)))
+            g[columns] = -column_maxima(costs, 1.0, f[rows])
+        else:
+            # Sinkhorn scaled the points within reach to unit mass, but the entropy is relative to all points.
+            excess = sinkhorn.epsilon / (4 + 2 * sinkhorn.epsilon) * (math.log(sent) + math.log(received))
+            tilt, (own_f, own_g) = 0.5 * (math.log(sent) - math.log(received)), sinkhorn.potentials(last)
+            f[rows], g[columns], left = own_f + tilt - excess, own_g - tilt - excess, left * math.exp(excess)
         arcs = read_arcs(sinkhorn.gibbs, costs, left, last.right, rows, columns)
-        f[rows] = -row_maxima(costs, 1.0, potentials + 0.5 * (math.log(received) - math.log(sent)))
-        g[columns] = -column_maxima(costs, 1.0, f[rows])
-    ceiling = _INFINITE if unbalanced else np.inf
-    g[b == 0] = np.minimum(_c_transform(costs_between, y[b == 0], x[a > 0], f[a > 0]), ceiling)
-    f[a == 0] = np.minimum(_c_transform(costs_between, x[a == 0], y, g), ceiling)
+    if feasible:
+        ceiling = _INFINITE if unbalanced else np.inf
+        g[b == 0] = np.minimum(_c_transform(costs_between, y[b == 0], x[a > 0], f[a > 0]), ceiling)
+        f[a == 0] = np.minimum(_c_transform(costs_between, x[a == 0], y, g), ceiling)
     return Solution(*arcs[:3], unit**2 * f, unit**2 * g, unit**2 * arcs[3], math.nan)
 
 
