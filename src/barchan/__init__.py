@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from barchan import datasets, io, plot, spaces, surrogate
-    from barchan.embedding import LinearEmbedding, TangentMixture, TangentPCA, TransportClassifier
+    from barchan.embedding import (
+        LinearEmbedding,
+        TangentMixture,
+        TangentPCA,
+        TransportClassifier,
+        TransportRegressor,
+    )
     from barchan.geometry import Grid, Measure, Mesh, SignedMeasure, align
     from barchan.geometry.shaped_field import ShapedField
     from barchan.runtime.errors import (
@@ -40,6 +46,7 @@ __all__ = [
     "TangentMixture",
     "TangentPCA",
     "TransportClassifier",
+    "TransportRegressor",
     "ValidationWarning",
     "Wasserstein",
     "align",
@@ -54,7 +61,13 @@ __all__ = [
 
 # Names are imported on first use, so that the command line starts without NumPy, Numba or scikit-learn.
 _HOMES = {
-    "embedding": ("LinearEmbedding", "TangentMixture", "TangentPCA", "TransportClassifier"),
+    "embedding": (
+        "LinearEmbedding",
+        "TangentMixture",
+        "TangentPCA",
+        "TransportClassifier",
+        "TransportRegressor",
+    ),
     "geometry": ("Grid", "Measure", "Mesh", "SignedMeasure", "align"),
     "geometry.shaped_field": ("ShapedField",),
     "runtime.errors": (

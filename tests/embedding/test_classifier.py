@@ -8,7 +8,7 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import cross_val_score
 
 import barchan as bc
-from barchan.embedding.orientation import oriented
+from barchan.geometry.alignment import oriented
 
 LABELS = np.array(["light", "heavy"] * 12)
 
@@ -71,6 +71,23 @@ def test_the_example_tags_jets_and_draws_them(tmp_path):
     assert (tmp_path / "jet-tagging.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_few_doses_can_be_classes(clouds):
+    doses = np.where(LABELS == "heavy", 2.5, 0.5)
+    assert small([3.0], "lda").fit(clouds, doses).predict(clouds).tolist() == doses.tolist()
+
+
+def test_with_align_a_jet_gets_one_score_wherever_it_lies_and_however_it_is_turned(rng):
+    jets, labels = bc.datasets.jets()
+    jets, labels = jets[:30], labels[:30]
+    moved = []
+    for jet, angle in zip(jets, rng.uniform(0, 7, 30), strict=True):
+        points = jet.points @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
+        points += rng.uniform([-2, 2.5], [2, 3.5])
+        moved.append(bc.Measure(np.c_[points[:, 0], np.angle(np.exp(1j * points[:, 1]))], jet.masses))
+    model = small([np.inf], "lda", align=True, mirror=True, period=(None, 2 * np.pi)).fit(moved, labels)
+    np.testing.assert_allclose(model.margins(moved), model.margins(jets), atol=1e-4)
+
+
 def test_mirror_images_get_one_orientation(rng):
     image, points = rng.random((6, 7)), rng.normal(size=(9, 2))
     points -= points.mean(0)
@@ -88,6 +105,8 @@ def test_mirror_images_get_one_orientation(rng):
         ({}, LABELS[1:], "23 labels for 24 samples"),
         ({}, [None, *LABELS[1:]], "Sample 0 has no label"),
         ({}, ["odd", *LABELS[1:]], "Class odd has 1 training"),
+        ({}, np.linspace(0, 1, 24), "continuous.*regress"),
+        ({}, np.arange(24), "continuous.*regress"),
         ({}, ["same"] * 24, "one class"),
         ({"kappas": [-1]}, LABELS, "kappa"),
         ({"kappas": []}, LABELS, "kappas"),

@@ -202,7 +202,9 @@ def test_files_pickles_and_threads_change_nothing(space, kind, clouds, tmp_path)
     ("call", "message"),
     [
         (lambda e: e.fit(DIGITS * (np.arange(12) != 3)[:, None, None]), r"X\[3\] has no mass"),
-        (lambda e: e.fit(DIGITS - 1), r"X\[0, 0, 0\] is negative"),
+        (lambda e: e.set_params(signed=False).fit(DIGITS - 1), r"X\[0, 0, 0\] is negative"),
+        (lambda e: e.fit(DIGITS).transform(DIGITS - 1), "signed=True"),
+        (lambda e: e.set_params(align="turn").fit(DIGITS), "align must be"),
         (lambda e: e.fit(np.ones((3, 8, 8, 3))), "colour"),
         (lambda e: e.fit(DIGITS).transform(np.ones((2, 9, 9))), r"grid has shape \(8, 8\)"),
         (lambda e: e.fit(DIGITS).transform(DIGITS[0]), r"grid has shape \(8, 8\)"),

@@ -7,7 +7,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from barchan.embedding.methods import Discriminant, Neighbours, SupportVectors, margins
+from barchan.embedding.methods import Discriminant, Neighbours, SupportVectors, outputs
 from barchan.embedding.tuning import Tuner, make_folds, rates
 
 
@@ -32,7 +32,7 @@ def test_each_method_predicts_as_scikit_learn_does(rng, method, oracle, n_classe
     expected = oracle.fit(train, classes).predict(new)
     if not isinstance(method, Discriminant):
         train, new = cdist(train, train), cdist(new, train)
-    np.testing.assert_array_equal(margins(method, new, *method.solve(train, classes)).argmax(1), expected)
+    np.testing.assert_array_equal(outputs(method, new, *method.solve(train, classes)).argmax(1), expected)
 
 
 def test_rates_of_two_classes_by_hand():
@@ -79,7 +79,7 @@ def test_settings_tuned_on_a_part_are_fitted_to_all(rng, monkeypatch, name):
     rule, score = Tuner(vectors, classes, make_folds(classes, 0), 1).tune(name)
     points = rule.projection(vectors)
     inputs = cdist(points, points) if rule.method.on_distances else points
-    expected = margins(rule.method, inputs, *rule.method.solve(inputs, classes))
+    expected = outputs(rule.method, inputs, *rule.method.solve(inputs, classes))
     np.testing.assert_allclose(rule(vectors), expected, atol=0.02)
     assert score > 0.85
 

@@ -5,5 +5,13 @@ from barchan.embedding.linear import LinearEmbedding
 from barchan.embedding.linearity import Linearity
 from barchan.embedding.mixture import TangentMixture
 from barchan.embedding.pca import TangentPCA
+from barchan.embedding.regressor import TransportRegressor
 
-__all__ = ["LinearEmbedding", "Linearity", "TangentMixture", "TangentPCA", "TransportClassifier"]
+__all__ = [
+    "LinearEmbedding",
+    "Linearity",
+    "TangentMixture",
+    "TangentPCA",
+    "TransportClassifier",
+    "TransportRegressor",
+]

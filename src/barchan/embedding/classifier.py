@@ -1,44 +1,30 @@
 """Classifying measures in linearised transport space, with the length scale chosen by validation."""
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
-from barchan.embedding.base import SHARED_KEYS, CollectionEstimator
-from barchan.embedding.linear import LinearEmbedding
-from barchan.embedding.methods import METHOD_NAMES
-from barchan.embedding.orientation import oriented
-from barchan.embedding.tuning import DecisionRule, Tuner, make_folds, rates
-from barchan.geometry import Domain, Measure
-from barchan.geometry.collection import Samples, as_measures
+from barchan.embedding.methods import CLASSIFIER_NAMES
+from barchan.embedding.supervised import SWEEP_KEYS, SupervisedEstimator, checked_methods
+from barchan.embedding.tuning import rates
+from barchan.geometry.collection import Samples
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
-from barchan.runtime.progress import task
-from barchan.spaces import HellingerKantorovich, Wasserstein
 from barchan.storage import stored
 
-# The distances between all training samples are held in memory: 12 bytes a pair at the peak.
-MAX_TRAINING_SAMPLES = 30_000
 _FEWEST_IN_A_CLASS = 3
-_KAPPAS_PER_RADIUS = (4, 2, 1, 0.5, 0.25)
 
 
-@stored(
-    "transport_classifier",
-    SHARED_KEYS
-    + "kappas classifiers mirror pos_label reference domain_ classes_ positive_ results_ best_index_ "
-    "embedding_ rule_",
-)
+@stored("transport_classifier", SWEEP_KEYS + "classifiers pos_label classes_ positive_")
 @dataclass(eq=False, repr=False)
-class TransportClassifier(ClassifierMixin, CollectionEstimator):
+class TransportClassifier(ClassifierMixin, SupervisedEstimator):
     """Sweep kappa for LDA, nearest neighbours and an SVM on linearised transport, and keep the best.
 
     Settings and winner are chosen by cross-validation within the training samples, for the mean of
@@ -53,9 +39,11 @@ class TransportClassifier(ClassifierMixin, CollectionEstimator):
     mirror : bool, default False
         Set it if a sample's mirror image along any axis has the same label. Samples are then flipped to
         be skewed the same way, which makes fewer of them go further.
+    period : list of float or None, optional
+        The length of each periodic axis, as for `Wasserstein`.
     pos_label : optional
         Of two classes, the one whose TPR and FPR are reported; by default the last in sorted order.
-    reference, grid, n_points, unit_mass, n_jobs, random_state
+    reference, grid, n_points, unit_mass, align, signed, n_jobs, random_state
         As for `LinearEmbedding`.
 
     Attributes
@@ -80,30 +68,21 @@ class TransportClassifier(ClassifierMixin, CollectionEstimator):
     ['right']
     """
 
-    kappas: Sequence[float] | None = None
-    classifiers: Sequence[str] = METHOD_NAMES
+    classifiers: Sequence[str] = CLASSIFIER_NAMES
     _: KW_ONLY
-    mirror: bool = False
     pos_label: str | float | None = None
-    reference: Measure | ArrayLike | None = None
-    grid: Domain | None = None
 
     def fit(
         self, X: Samples, y: ArrayLike, *, X_test: Samples | None = None, y_test: ArrayLike | None = None
     ) -> Self:
         """Run the sweep. A test set adds each candidate's figures to `results_`, and affects no choice."""
-        measures = self._measures(X, reset=True)
-        self._find_classes(y, len(measures))
-        classes = self._encoded(y, len(measures))
-        tests = [] if X_test is None else self._measures(X_test)
-        truth = self._encoded(y_test, len(tests)) if tests else None
-        self.results_: list[dict[str, Any]] = []
-        for embedding, test_vectors, rule, score in self._sweep(measures, classes, tests):
-            if all(score > row["validation"] for row in self.results_):
-                self.best_index_, self.embedding_, self.rule_ = len(self.results_), embedding, rule
-            row = {"kappa": embedding.space_.kappa, "classifier": rule.method.name}
-            row |= {"settings": asdict(rule.method), "validation": score}
-            self.results_.append(row if truth is None else row | self._rates(truth, rule(test_vectors)))
+        names = checked_methods(self.classifiers, CLASSIFIER_NAMES, "classifiers")
+        samples = self._prepared(X, reset=True)
+        self._find_classes(y, len(samples))
+        classes = self._encoded(y, len(samples))
+        tests = [] if X_test is None else self._prepared(X_test)
+        truth = self._encoded(y_test, len(tests)) if tests else classes[:0]
+        self._sweep(samples, classes, ("classifier", names), tests, partial(self._rates, truth))
         return self
 
     def predict(self, X: Samples) -> np.ndarray:
@@ -113,8 +92,7 @@ class TransportClassifier(ClassifierMixin, CollectionEstimator):
 
     def margins(self, X: Samples) -> Floats:
         """(k, n_classes) how far each class's score is ahead of the best of the others."""
-        check_is_fitted(self, "rule_")
-        return self.rule_(np.asarray(self.embedding_.transform(self._measures(X))))
+        return self._outputs(X)
 
     def decision_function(self, X: Samples) -> Floats:
         """As `margins`; of two classes only the second's, with shape (k,)."""
@@ -132,38 +110,9 @@ class TransportClassifier(ClassifierMixin, CollectionEstimator):
         """`evaluate` for margins that are already computed."""
         return self._rates(self._encoded(y, len(margins)), margins)
 
-    def _sweep(
-        self, measures: list[Measure], classes: Integers, tests: list[Measure]
-    ) -> Iterator[tuple[LinearEmbedding, Floats, DecisionRule, float]]:
-        names = [self.classifiers] if isinstance(self.classifiers, str) else list(self.classifiers)
-        if not names or not set(names) <= set(METHOD_NAMES):
-            raise InputError(f"Choose classifiers from {', '.join(METHOD_NAMES)}, not {names}.")
-        kappas = _default_kappas(measures) if self.kappas is None else np.ravel(self.kappas).tolist()
-        if not kappas or not all(isinstance(kappa, Real) for kappa in kappas):
-            raise InputError(
-                f"kappas must be a list of lengths, with inf for Wasserstein, not {self.kappas}."
-            )
-        spaces = [Wasserstein() if kappa == math.inf else HellingerKantorovich(kappa) for kappa in kappas]
-        folds = make_folds(classes, self.random_state)
-        with task("Sweeping kappa", len(spaces)) as advance:
-            for space in spaces:
-                embedding = LinearEmbedding(space, **self._shared_params(LinearEmbedding)).fit(measures)
-                vectors, test_vectors = np.split(
-                    np.asarray(embedding.transform(measures + tests)), [len(measures)]
-                )
-                tuner = Tuner(vectors, classes, folds, self.n_jobs)
-                yield from ((embedding, test_vectors, *tuner.tune(name)) for name in names)
-                advance(1)
-
-    def _measures(self, X: Samples, reset: bool = False) -> list[Measure]:
-        measures = as_measures(self._validated(X, reset), self.grid if reset else self.domain_, "X")
-        if reset:
-            self.domain_: Domain | None = self.grid or measures[0].domain
-        return [oriented(measure) for measure in measures] if self.mirror else measures
-
     def _find_classes(self, y: ArrayLike, count: int) -> None:
         labels = _checked_labels(y, count)
-        check_classification_targets(labels)
+        refuse_continuous(labels)
         self.classes_, counts = np.unique(labels, return_counts=True)
         if len(counts) < 2:
             raise InputError(f"Classifying takes two classes, but there is one class, {labels[0]}.")
@@ -171,11 +120,6 @@ class TransportClassifier(ClassifierMixin, CollectionEstimator):
             raise InputError(
                 f"Class {self.classes_[counts.argmin()]} has {counts.min()} training samples, and validation "
                 f"takes {_FEWEST_IN_A_CLASS}. Add some, or leave the class out."
-            )
-        if count > MAX_TRAINING_SAMPLES:
-            raise InputError(
-                f"{count:,} training samples are more than the limit of {MAX_TRAINING_SAMPLES:,}. "
-                "Hold out more of them, or embed them and train a classifier of your own on the vectors."
             )
         self.positive_ = self.classes_[-1] if self.pos_label is None else self.pos_label
         if self.positive_ not in self.classes_.tolist():
@@ -204,11 +148,12 @@ def _checked_labels(y: ArrayLike | None, count: int) -> np.ndarray:
     return np.array(labels.tolist())
 
 
-def _default_kappas(measures: list[Measure]) -> list[float]:
-    """Round lengths about the root mean square radius of the mean sample."""
-    sample = [measure for measure in measures[:: len(measures) // 500 + 1] if measure.total]
-    origin = measures[0].points[:1].sum(0)
-    offsets = ((each.masses / each.total, each.points - origin) for each in sample)
-    first, second = np.mean([(shares @ points, shares @ points**2) for shares, points in offsets], axis=0)
-    radius = math.sqrt(max((second - first**2).sum(), 0)) or 1.0
-    return [math.inf, *(float(f"{radius * factor:.2g}") for factor in _KAPPAS_PER_RADIUS)]
+def refuse_continuous(labels: ArrayLike) -> None:
+    """Refuse numbers that mostly differ from sample to sample, which are a quantity and not classes."""
+    values = np.asarray(labels)
+    counts = np.unique(values, return_counts=True)[1]
+    if values.dtype.kind in "iuf" and len(counts) > 2 and np.mean(counts < _FEWEST_IN_A_CLASS) > 0.5:
+        raise InputError(
+            f"The labels are continuous, with {len(counts):,} values among {len(values):,} samples. "
+            "Predict them with barchan regress or TransportRegressor, or group them into classes."
+        )

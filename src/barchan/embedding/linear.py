@@ -1,7 +1,9 @@
 """The linearised transport embedding."""
 
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
+from itertools import starmap
 from typing import Self
 
 import numpy as np
@@ -12,13 +14,17 @@ from sklearn.utils.validation import check_is_fitted
 from barchan.embedding.base import SHARED_KEYS, CollectionEstimator
 from barchan.embedding.linearity import Linearity, draw_pairs
 from barchan.embedding.reference import creation_sites, draw_sample, learn_reference
-from barchan.embedding.vectors import to_tangent, to_vector
+from barchan.embedding.signed import blocks_of, signed_sample, signed_vectors
+from barchan.embedding.vectors import Chart
 from barchan.geometry import Domain, Measure
-from barchan.geometry.collection import Samples
+from barchan.geometry.alignment import period_after
+from barchan.geometry.collection import Samples, as_measures, as_signed
+from barchan.geometry.signed import Sample, parts_of, sign_length, with_total
 from barchan.runtime.arrays import Floats, checked_count, finite_array
 from barchan.runtime.errors import InputError
+from barchan.runtime.parallel import parallel_map
 from barchan.spaces import Space, Tangent, Wasserstein
-from barchan.spaces.batches import map_transports
+from barchan.spaces.base import refuse_empty
 from barchan.spaces.transport import solver_name
 from barchan.storage import stored
 
@@ -26,7 +32,7 @@ from barchan.storage import stored
 @stored(
     "linear_embedding",
     SHARED_KEYS + "space reference created subpixel space_ domain_ sample_shape_ mass_ reference_ solver_ "
-    "creation_sites_",
+    "creation_sites_ signed_ negative_reference_ negative_sites_",
 )
 @dataclass(eq=False, repr=False)
 class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEstimator):
@@ -36,7 +42,8 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
     has n d entries in Wasserstein space; Hellinger-Kantorovich adds n for growth and n for created mass.
 
     X is a list of Measures, a stack of images or volumes of shape (k, *shape), or, given `grid`, flat rows.
-    Rows with no grid are signals on a line.
+    Rows with no grid are signals on a line. If they have negative values, the positive and the negative
+    parts each get a reference and a vector, and the two vectors are joined.
 
     Parameters
     ----------
@@ -53,6 +60,10 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
         Whether vectors keep the mass that is beyond the reference's reach in Hellinger-Kantorovich space.
     unit_mass : bool, default False
         Whether to scale each sample to unit mass in Hellinger-Kantorovich space too, to compare shapes only.
+    align : bool or "center", default False
+        Whether to centre and turn each sample first, as `barchan.align` does. "center" only centres it.
+    signed : bool, optional
+        Whether samples may have negative values. By default they may if the training samples do.
     subpixel : bool, default False
         Whether mass arrives spread over its pixel rather than at the centre, from a finer reference. Pictures
         made from the vectors are then smoother, but a vector is no longer exactly the logarithm.
@@ -65,6 +76,8 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
     ----------
     space_ : Wasserstein or HellingerKantorovich
     reference_ : Measure
+    negative_reference_ : Measure or None
+        For signed samples, the reference of the negative parts; `reference_` is that of the positive ones.
     solver_ : str
         The solver that embeds the training samples: "exact", "entropic", or "grid" for large images.
     domain_ : Grid, Mesh or None
@@ -86,11 +99,13 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
     """
 
     space: Space | None = None
-    reference: Measure | ArrayLike | None = None
+    reference: Sample | ArrayLike | None = None
     grid: Domain | None = None
     _: KW_ONLY
     created: bool = True
     subpixel: bool = False
+    negative_reference_: Measure | None = field(default=None, init=False)
+    negative_sites_: Measure | None = field(default=None, init=False)
 
     def fit(self, X: Samples, y: object = None) -> Self:
         """Learn the reference from the samples, unless one is given."""
@@ -100,54 +115,48 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
             )
         if self.n_points is not None:
             checked_count(self.n_points, "n_points")
-        self.space_ = Wasserstein() if self.space is None else clone(self.space)
-        self.domain_ = self.grid
-        measures = self._measures(X, reset=True)
-        self.domain_ = self.grid or measures[0].domain
+        space = Wasserstein() if self.space is None else self.space
+        self.space_ = clone(space).set_params(period=period_after(self.align, space.period))
+        samples = self._prepared(X, reset=True)
+        given = None if self.reference is None else self._given_reference(samples[0].ndim)
         rng = np.random.default_rng(self.random_state)
-        sample = draw_sample(measures, rng)
-        if self.reference is None:
-            self.reference_ = learn_reference(
-                self.space_, sample, self.n_points, self.subpixel, self.n_jobs, rng
-            )
-        else:
-            self.reference_ = self._given_reference(measures[0].ndim)
-        self.solver_ = solver_name(self.space_.solver_for(self.reference_, each) for each in measures)
-        creates = self.created and not self.space_.balanced
-        self.creation_sites_ = creation_sites(self.space_, self.reference_, sample) if creates else None
+        fitted = [self._fit_part(samples, given, sign, rng) for sign in range(1 + self.signed_)]
+        self.reference_, self.creation_sites_ = fitted[0]
+        self.negative_reference_, self.negative_sites_ = fitted[1] if self.signed_ else (None, None)
+        self.solver_ = self.solver_for(samples)
         return self
 
     def transform(self, X: Samples) -> Floats:
         """(k, n_features) the vectors of k samples."""
         check_is_fitted(self, "reference_")
-        return self._vectors(self._measures(X))
+        return self._vectors(self._prepared(X))
 
-    def inverse_transform(self, X: ArrayLike) -> Floats | list[Measure] | Measure:
-        """The samples that (k, n_features) vectors stand for: images if `fit` had images, else Measures.
+    def inverse_transform(self, X: ArrayLike) -> Floats | list[Sample] | Sample:
+        """The samples that (k, n_features) vectors stand for: arrays if `fit` had arrays, else Measures.
 
-        Each reference point moves as a whole, so detail finer than the reference is lost.
+        Each reference point moves as a whole, so detail finer than the reference is lost. Alignment is not
+        undone.
         """
         vectors = finite_array(X, "vectors")
-        samples = self._samples(np.atleast_2d(vectors))
+        samples = self._restored(np.atleast_2d(vectors))
         return samples[0] if vectors.ndim == 1 else samples
 
-    def _samples(self, vectors: Floats) -> Floats | list[Measure]:
-        measures = (self.space_.exp(self.reference_, tangent) for tangent in map(self.tangent, vectors))
-        scaled = (measure.with_masses(self.mass_ * measure.masses) for measure in measures)
-        if self.sample_shape_ is None:
-            return list(scaled)
-        fields = np.array([measure.to_field(self.domain_) for measure in scaled])
-        return fields.reshape(len(vectors), *self.sample_shape_)
+    def tangent(self, vector: ArrayLike, negative: bool = False) -> Tangent:
+        """The velocity, growth and created mass at `reference_` that one vector stands for.
 
-    def tangent(self, vector: ArrayLike) -> Tangent:
-        """The velocity, growth and created mass at `reference_` that one vector stands for."""
-        check_is_fitted(self, "reference_")
-        vector = finite_array(vector, "vector")
-        if vector.shape != (self._n_features_out,):
-            raise InputError(
-                f"A vector has {self._n_features_out} entries, but this has shape {vector.shape}."
-            )
-        return to_tangent(self.space_, self.reference_, self.creation_sites_, vector)
+        For signed samples `negative` gives those at `negative_reference_`. In Wasserstein space each part's
+        velocity is then weighted by the square root of its share of the mass.
+        """
+        blocks = blocks_of(self._charts, self._checked_vector(vector))
+        if negative and not self.signed_:
+            raise InputError("The samples have no negative part. Leave out negative=True.")
+        return self._charts[negative].tangent(blocks[negative])
+
+    def solver_for(self, samples: Iterable[Sample]) -> str:
+        """The name of the solver that embeds these Measures: "exact" only if it is for all of them."""
+        references = [chart.reference for chart in self._charts]
+        pairs = (pair for sample in samples for pair in zip(references, parts_of(sample), strict=False))
+        return solver_name(starmap(self.space_.solver_for, pairs))
 
     def linearity(self, X: Samples, n_pairs: int = 200) -> Linearity:
         """Compare distances between vectors with true distances, on random pairs of the samples.
@@ -165,7 +174,7 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
         """
         check_is_fitted(self, "reference_")
         checked_count(n_pairs, "n_pairs")
-        measures = self._measures(X)
+        measures = self._prepared(X)
         if len(measures) < 2:
             raise InputError("Comparing distances takes at least two samples.")
         pairs = draw_pairs(len(measures), n_pairs, np.random.default_rng(self.random_state))
@@ -173,47 +182,84 @@ class LinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Collect
         vectors = self._vectors([measures[index] for index in used])
         linear = [np.linalg.norm(vectors[first] - vectors[second]) for first, second in places.reshape(-1, 2)]
         couples = [(measures[first], measures[second]) for first, second in pairs]
-        true = map_transports(
-            lambda mu, nu, found: found.distance, self.space_, couples, self.n_jobs, "Distances"
-        )
+        true = parallel_map(lambda pair: self.space_.distance(*pair), couples, self.n_jobs, "Distances")
         return Linearity(pairs, np.array(true), np.array(linear))
 
     @property
+    def _charts(self) -> list[Chart]:
+        """The chart of the positive parts, and for signed samples that of the negative parts."""
+        check_is_fitted(self, "reference_")
+        charts = [Chart(self.space_, self.reference_, self.creation_sites_, self.subpixel)]
+        if self.negative_reference_ is not None:
+            charts.append(Chart(self.space_, self.negative_reference_, self.negative_sites_, self.subpixel))
+        return charts
+
+    @property
     def _n_features_out(self) -> int:
-        blocks = self.reference_.ndim + (not self.space_.balanced) + (self.creation_sites_ is not None)
-        return blocks * self.reference_.support_size
+        return sum(chart.width for chart in self._charts) + (self.signed_ and self.space_.balanced)
 
-    def _vectors(self, measures: list[Measure]) -> Floats:
-        embed = partial(to_vector, self.space_, self.creation_sites_ is not None, self.subpixel)
-        pairs = [(self.reference_, measure) for measure in measures]
-        return np.array(map_transports(embed, self.space_, pairs, self.n_jobs, "Embedding"))
+    def _vectors(self, samples: list[Sample]) -> Floats:
+        if self.signed_:
+            return signed_vectors(self._charts, samples, sign_length([self.domain_]), self.n_jobs)
+        return self._charts[0].vectors(as_measures(samples), self.n_jobs)
 
-    def _measures(self, X: Samples, reset: bool = False) -> list[Measure]:
-        samples = self._validated(X, reset)
-        if not reset and self.domain_ is None and isinstance(samples, np.ndarray):
-            raise InputError("This was fitted to Measures with no grid, so give it Measures, not arrays.")
-        measures = self.space_.collect(samples, self.domain_, "X")
+    def _restored(self, vectors: Floats) -> Floats | list[Sample]:
+        charts = self._charts
+        restore: Callable[..., Sample] = charts[0].measure
+        if self.signed_:
+            restore = partial(signed_sample, charts, length=sign_length([self.domain_]))
+        samples = (restore(self._checked_vector(vector), factor=self.mass_) for vector in vectors)
+        if self.sample_shape_ is None:
+            return list(samples)
+        fields = np.array([sample.to_field(self.domain_) for sample in samples])
+        return fields.reshape(len(vectors), *self.sample_shape_)
+
+    def _checked_vector(self, vector: ArrayLike) -> Floats:
+        vector, width = finite_array(vector, "vector"), self._n_features_out
+        if vector.shape != (width,):
+            raise InputError(f"A vector has {width} entries, but this has shape {vector.shape}.")
+        return vector
+
+    def _prepared(self, X: Samples, reset: bool = False) -> list[Sample]:
+        """The samples, aligned and scaled as the parameters ask."""
+        given = self._validated(X, reset)
+        samples = self._samples(given, self.space.period if self.space else None, reset)
+        scaled = self.unit_mass or self.space_.balanced
+        if scaled:
+            refuse_empty(samples, "X")
         if reset:
-            self.sample_shape_ = samples.shape[1:] if isinstance(samples, np.ndarray) else None
-            scaled = self.unit_mass or self.space_.balanced
-            self.mass_ = float(np.mean([measure.total for measure in measures])) if scaled else 1.0
+            self.sample_shape_ = given.shape[1:] if isinstance(given, np.ndarray) else None
+            self.mass_ = float(np.mean([sample.total for sample in samples])) if scaled else 1.0
         if self.unit_mass and not self.space_.balanced:
-            return [_with_unit_mass(measure) for measure in Wasserstein().collect(measures, name="X")]
-        return measures
+            return [with_total(sample, 1) for sample in samples]
+        return samples
 
-    def _given_reference(self, ndim: int) -> Measure:
-        reference = self.reference
-        if not isinstance(reference, Measure):
-            (reference,) = self.space_.collect(np.asarray(reference)[None], self.domain_, "reference")
+    def _given_reference(self, ndim: int) -> Sample:
+        given = [self.reference] if isinstance(self.reference, Sample) else np.asarray(self.reference)[None]
+        (reference,) = (as_signed if self.signed_ else as_measures)(given, self.domain_, "reference")
         if reference.ndim != ndim:
             raise InputError(f"The reference is in {reference.ndim}-D, but the samples are in {ndim}-D.")
-        if not reference.masses.any():
+        if not reference.total:
             raise InputError("The reference has no mass. Give it some, or leave it out to learn one.")
-        reference = Measure(
-            reference.points, reference.masses, reference.domain or self.domain_, reference.footprints
-        )
-        return _with_unit_mass(reference) if self.unit_mass or self.space_.balanced else reference
+        return with_total(reference, 1) if self.unit_mass and not self.space_.balanced else reference
+
+    def _fit_part(
+        self, samples: list[Sample], given: Sample | None, sign: int, rng: np.random.Generator
+    ) -> tuple[Measure, Measure | None]:
+        """The reference and creation sites of the samples, or of their parts of one sign."""
+        space, drawn = self.space_, draw_sample(_parts(samples, sign), rng)
+        if given is None:
+            reference = learn_reference(space, drawn, self.n_points, self.subpixel, self.n_jobs, rng)
+        else:
+            (part,) = _parts([given], sign)
+            reference = Measure(part.points, space.masses(part), part.domain or self.domain_, part.footprints)
+        creates = self.created and not space.balanced
+        return reference, creation_sites(space, reference, drawn) if creates else None
 
 
-def _with_unit_mass(measure: Measure) -> Measure:
-    return measure.with_masses(measure.masses / measure.total)
+def _parts(samples: list[Sample], sign: int) -> list[Measure]:
+    """Unsigned samples as they are. Of signed ones, this sign's parts with mass, or else the other's."""
+    own, other = ([parts_of(sample)[index] for sample in samples] for index in (sign, -1 - sign))
+    if isinstance(samples[0], Measure):
+        return own
+    return [part for part in own if part.total] or [part for part in other if part.total] or own

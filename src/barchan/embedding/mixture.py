@@ -11,8 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 from barchan.embedding.base import SHARED_KEYS, CollectionEstimator
 from barchan.embedding.linear import LinearEmbedding
 from barchan.embedding.pca import TangentPCA
-from barchan.geometry import Domain, Measure
+from barchan.geometry import Domain
 from barchan.geometry.collection import Samples
+from barchan.geometry.signed import Sample
 from barchan.runtime.arrays import Floats, Integers, checked_count
 from barchan.runtime.display import Table, percent
 from barchan.runtime.errors import InputError
@@ -41,7 +42,7 @@ class TangentMixture(CollectionEstimator):
         `Wasserstein()` by default.
     n_components : int, default 1
         The number of clusters.
-    grid, n_points, unit_mass, n_jobs, random_state
+    grid, n_points, unit_mass, align, signed, n_jobs, random_state
         As for `LinearEmbedding`.
 
     Attributes
@@ -89,7 +90,7 @@ class TangentMixture(CollectionEstimator):
             members_first = np.lexsort((distances, self.labels_ != label))
             members = np.sort(members_first[: max(counts[label], _FEWEST_MEMBERS)])
             gaussian = TangentPCA(**self._shared_params(TangentPCA))
-            gaussian.set_params(n_components=None, subpixel=True)
+            gaussian.set_params(n_components=None, subpixel=True, signed=self.embedding_.signed_)
             self.components_.append(gaussian.fit([samples[index] for index in members]))
         return self
 
@@ -99,7 +100,7 @@ class TangentMixture(CollectionEstimator):
         vectors = np.asarray(self.embedding_.transform(self._validated(X)))
         return pairwise_distances_argmin(vectors, self.cluster_centers_)
 
-    def sample(self, n_samples: int = 1, random_state: int | None = None) -> Floats | list[Measure]:
+    def sample(self, n_samples: int = 1, random_state: int | None = None) -> Floats | list[Sample]:
         """New samples: images if `fit` had images, else a list of Measures.
 
         The estimator's own `random_state` seeds them unless another is given, so pass one for fresh draws.
@@ -111,7 +112,7 @@ class TangentMixture(CollectionEstimator):
             self.components_[label] for label in rng.choice(len(self.weights_), n_samples, p=self.weights_)
         ]
         drawn = [gaussian.at(rng.standard_normal(len(gaussian.components_))) for gaussian in gaussians]
-        return cast(list[Measure], drawn) if self.embedding_.sample_shape_ is None else np.array(drawn)
+        return cast(list[Sample], drawn) if self.embedding_.sample_shape_ is None else np.array(drawn)
 
     def _tables(self) -> list[Table]:
         return [[("Cluster", "Samples"), *enumerate(map(percent, self.weights_))]]

@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from barchan.embedding.base import SHARED_KEYS, CollectionEstimator
 from barchan.embedding.linear import LinearEmbedding
-from barchan.geometry import Domain, Measure
+from barchan.geometry import Domain
 from barchan.geometry.collection import Samples
+from barchan.geometry.signed import Sample
 from barchan.runtime.arrays import Floats, checked_count, finite_array
 from barchan.runtime.display import Table, percent
 from barchan.runtime.errors import InputError
@@ -40,7 +41,7 @@ class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEs
         `Wasserstein()` by default.
     n_components : int or None, default 2
         How many modes to keep; None keeps all.
-    reference, grid, n_points, unit_mass, subpixel, n_jobs, random_state
+    reference, grid, n_points, unit_mass, align, signed, subpixel, n_jobs, random_state
         As for `LinearEmbedding`.
 
     Attributes
@@ -68,7 +69,7 @@ class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEs
     space: Space | None = None
     n_components: int | None = 2
     _: KW_ONLY
-    reference: Measure | ArrayLike | None = None
+    reference: Sample | ArrayLike | None = None
     grid: Domain | None = None
     subpixel: bool = False
 
@@ -86,17 +87,17 @@ class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEs
         check_is_fitted(self, "components_")
         return self._scores(np.asarray(self.embedding_.transform(self._validated(X))))
 
-    def inverse_transform(self, X: ArrayLike) -> Floats | list[Measure] | Measure:
+    def inverse_transform(self, X: ArrayLike) -> Floats | list[Sample] | Sample:
         """The images or Measures with these (k, n_components) scores."""
         return self.embedding_.inverse_transform(self._checked_scores(X) @ self.components_ + self.mean_)
 
-    def at(self, scores: ArrayLike) -> Floats | list[Measure] | Measure:
+    def at(self, scores: ArrayLike) -> Floats | list[Sample] | Sample:
         """The image or Measure at (n_components,) scores in standard deviations; rows give several."""
         return self.inverse_transform(self._checked_scores(scores) * np.sqrt(self.explained_variance_))
 
     def walk(
         self, direction: int | ArrayLike = 0, steps: ArrayLike = (-1, -0.5, 0, 0.5, 1)
-    ) -> Floats | list[Measure]:
+    ) -> Floats | list[Sample]:
         """The images or Measures along a line through the mean.
 
         Parameters
@@ -109,7 +110,7 @@ class TangentPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CollectionEs
         """
         stride = self.stride(direction)
         stops = finite_array(steps, "steps").reshape(-1, 1)
-        return self.embedding_._samples(self.mean_ + stops * stride)
+        return self.embedding_._restored(self.mean_ + stops * stride)
 
     def stride(self, direction: int | ArrayLike) -> Floats:
         """(n_features,) the vector that is one standard deviation long in a direction, as `walk` takes it."""

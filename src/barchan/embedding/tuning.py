@@ -1,4 +1,4 @@
-"""Choosing each classifier's settings on plain vectors by cross-validation, and fitting the choice."""
+"""Choosing each method's settings on plain vectors by cross-validation, and fitting the choice."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,9 +9,9 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn.decomposition import PCA
 from sklearn.metrics import euclidean_distances, roc_auc_score
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import KFold, StratifiedKFold
 
-from barchan.embedding.methods import MANY_COMPONENTS, Method, margins, settings_to_try
+from barchan.embedding.methods import MANY_COMPONENTS, Method, outputs, settings_to_try
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.parallel import parallel_map
 from barchan.storage import stored
@@ -20,7 +20,8 @@ Folds = list[tuple[Integers, Integers]]
 InputKey = tuple[bool, bool, int | None]
 
 _FOLDS = 5
-_TUNING_SAMPLES = 5000
+# Tuning on more takes much longer, and hardly changes the choice. Kernel ridge is cubic in their number.
+_TUNING_SAMPLES, _REGRESSION_TUNING_SAMPLES = 5000, 2000
 # After each fold the worst two thirds of the settings are dropped, once this many samples are validated.
 _SAMPLES_BEFORE_PRUNING = 500
 _ROWS_AT_ONCE = 2000
@@ -46,7 +47,7 @@ class Projection:
 @stored("decision_rule", "method projection anchors weights offsets")
 @dataclass(eq=False)
 class DecisionRule:
-    """A fitted classifier of vectors. `anchors` are the training samples that its distances go to."""
+    """A fitted method. `anchors` are the training vectors that its distances go to."""
 
     method: Method
     projection: Projection
@@ -55,13 +56,13 @@ class DecisionRule:
     offsets: Floats
 
     def __call__(self, vectors: Floats) -> Floats:
-        """(n, classes) margins: the predicted class has the largest."""
+        """Predictions (n,), or margins (n, classes), of which the predicted class has the largest."""
         blocks = np.split(vectors, range(_ROWS_AT_ONCE, len(vectors), _ROWS_AT_ONCE))
-        return np.concatenate([self._margins(self.projection(block)) for block in blocks])
+        return np.concatenate([self._outputs(self.projection(block)) for block in blocks])
 
-    def _margins(self, points: Floats) -> Floats:
+    def _outputs(self, points: Floats) -> Floats:
         inputs = points if self.anchors is None else euclidean_distances(points, self.anchors)
-        return margins(self.method, inputs, self.weights, self.offsets)
+        return outputs(self.method, inputs, self.weights, self.offsets)
 
 
 def rates(classes: Integers, scores: Floats, positive: int = 1) -> dict[str, float]:
@@ -80,21 +81,34 @@ def rates(classes: Integers, scores: Floats, positive: int = 1) -> dict[str, flo
     }
 
 
-def make_folds(classes: Integers, random_state: int | None) -> Folds:
-    """Stratified folds. Of a large set they use a part, taken from its most common classes."""
+def make_folds(targets: np.ndarray, random_state: int | None) -> Folds:
+    """Folds for float targets, or stratified ones for integer classes. Of a large set they use a part."""
     rng = np.random.default_rng(random_state)
+    if _are_continuous(targets):
+        kept: Integers = rng.permutation(len(targets))[:_REGRESSION_TUNING_SAMPLES]
+        splits = KFold(_FOLDS).split(kept)
+    else:
+        kept = _most_of_rare_classes(targets, rng)
+        splits = StratifiedKFold(min(_FOLDS, np.bincount(targets[kept]).min())).split(kept, targets[kept])
+    return [(np.sort(kept[train]), np.sort(kept[held])) for train, held in splits]
+
+
+def _are_continuous(targets: np.ndarray) -> bool:
+    return targets.dtype.kind == "f"
+
+
+def _most_of_rare_classes(classes: Integers, rng: np.random.Generator) -> Integers:
+    """The samples to tune on. Those left out come from the most common classes."""
     members = [rng.permutation(np.flatnonzero(classes == k)) for k in range(classes.max() + 1)]
     ranks = np.concatenate([np.arange(len(each)) for each in members])
-    kept = np.concatenate(members)[np.argsort(ranks, kind="stable")[: max(_TUNING_SAMPLES, 3 * len(members))]]
-    splits = StratifiedKFold(min(_FOLDS, np.bincount(classes[kept]).min())).split(kept, classes[kept])
-    return [(np.sort(kept[train]), np.sort(kept[held])) for train, held in splits]
+    return np.concatenate(members)[np.argsort(ranks, kind="stable")[: max(_TUNING_SAMPLES, 3 * len(members))]]
 
 
 class Tuner:
     """The training vectors of one embedding, with the distance matrices that all settings share."""
 
-    def __init__(self, vectors: Floats, classes: Integers, folds: Folds, n_jobs: int | None) -> None:
-        self._vectors, self._classes = vectors, classes
+    def __init__(self, vectors: Floats, targets: np.ndarray, folds: Folds, n_jobs: int | None) -> None:
+        self._vectors, self._targets = vectors, targets
         self._tuned_on = np.sort(np.concatenate(folds[0]))
         self._folds = [[np.searchsorted(self._tuned_on, part) for part in fold] for fold in folds]
         self._n_jobs = min(effective_n_jobs(n_jobs), _MOST_THREADS)
@@ -103,13 +117,14 @@ class Tuner:
         self._cached_inputs: dict[InputKey, Floats] = {}
 
     def tune(self, name: str) -> tuple[DecisionRule, float]:
-        """The named classifier, fitted to all vectors with its best settings, and its validation score."""
-        classes = self._classes[self._tuned_on]
+        """The named method, fitted to all vectors with its best settings, and its validation score."""
+        targets = self._targets[self._tuned_on]
+        classes = np.zeros(len(targets), int) if _are_continuous(targets) else targets
         rarest = min(np.bincount(classes[train]).min() for train, _ in self._folds)
         methods = [each for each in settings_to_try(self._rank, rarest) if each.name == name]
         scores, seen = np.zeros(len(methods)), 0
         for train, held in self._folds:
-            scores += self._validate(methods, classes, train, held)
+            scores += self._validate(methods, targets, train, held)
             seen += len(held)
             order = np.argsort(-scores, kind="stable")[: len(methods) // 3 + 1]
             if seen >= _SAMPLES_BEFORE_PRUNING:
@@ -137,24 +152,25 @@ class Tuner:
         return self._cached_inputs[key]
 
     def _validate(
-        self, methods: Sequence[Method], classes: Integers, train: Integers, held: Integers
+        self, methods: Sequence[Method], targets: np.ndarray, train: Integers, held: Integers
     ) -> list[float]:
         blocks = {}
         for key, method in {_input_key(method): method for method in methods}.items():
             inputs = self._tuning_inputs(method)
             inputs = inputs.take(train, 1) if method.on_distances else inputs
             blocks[key] = inputs[train], inputs[held]
-        score = partial(_score, blocks, classes[train], classes[held])
+        score = partial(_score, blocks, targets[train], targets[held], float(targets.var()))
         return parallel_map(score, methods, self._n_jobs, "Tuning")
 
     def _fit(self, method: Method) -> DecisionRule:
         saw_all = len(self._tuned_on) == len(self._vectors)
         inputs = self._tuning_inputs(method) if saw_all else self._inputs(method, self._vectors)
-        weights, offsets = method.solve(inputs, self._classes)
+        weights, offsets = method.solve(inputs, self._targets)
         projection = self._projection(method)
         if not method.on_distances:
             return DecisionRule(method, projection, None, weights, offsets)
-        used = weights.any(axis=1)
+        # A classifier needs only the samples with weight. A mean of neighbours needs targets of 0 too.
+        used = weights.any(axis=1) if weights.ndim > 1 else slice(None)
         return DecisionRule(method, projection, projection(self._vectors[used]), weights[used], offsets)
 
 
@@ -175,9 +191,16 @@ def _input_key(method: Method) -> InputKey:
 
 
 def _score(
-    blocks: dict[InputKey, tuple[Floats, Floats]], known: Integers, truth: Integers, method: Method
+    blocks: dict[InputKey, tuple[Floats, Floats]],
+    known: np.ndarray,
+    truth: np.ndarray,
+    variance: float,
+    method: Method,
 ) -> float:
-    """The mean of balanced accuracy, which checks the threshold, and ROC AUC, which is far less noisy."""
+    """R² against all targets' variance; or the mean of balanced accuracy and ROC AUC, which is less noisy."""
     train, held = blocks[_input_key(method)]
-    found = rates(truth, margins(method, held, *method.solve(train, known)))
+    predicted = outputs(method, held, *method.solve(train, known))
+    if _are_continuous(truth):
+        return float(1 - np.mean((predicted - truth) ** 2) / (variance or 1))
+    found = rates(truth, predicted)
     return (found["balanced_accuracy"] + found["roc_auc"]) / 2

@@ -5,6 +5,9 @@ A vector is three blocks, scaled so that its Euclidean norm is the tangent's nor
 the root of the created mass that is nearest to each reference point (n).
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from barchan.geometry import Measure
@@ -12,36 +15,61 @@ from barchan.runtime.arrays import Floats
 from barchan.runtime.jit import kernel
 from barchan.solvers.ground import squared_length
 from barchan.spaces import Space, Tangent, Transport
+from barchan.spaces.batches import map_transports
 from barchan.spaces.logarithm import within_cells
 
 
-def to_vector(
-    space: Space, with_created: bool, subpixel: bool, reference: Measure, measure: Measure, solved: Transport
-) -> Floats:
-    """The logarithm of `measure` at `reference`, as a vector."""
-    solution, periods = solved.solution, space.periods(reference.ndim)
-    if subpixel:
-        measure, solution = within_cells(reference, measure, solution, periods)
-    motion = space.motion(reference, measure, solution)
-    blocks = 0 if space.balanced else 1 + with_created
-    return _pack(
-        reference.points, reference.masses, measure.points, *motion, float(space.kappa), periods, blocks
-    )
+class Chart(NamedTuple):
+    """Coordinates on the tangent space at `reference`. Created mass goes to `sites`, if there are any."""
 
+    space: Space
+    reference: Measure
+    sites: Measure | None
+    subpixel: bool
 
-def to_tangent(space: Space, reference: Measure, sites: Measure | None, vector: Floats) -> Tangent:
-    """The tangent that a vector stands for, with any created mass placed at `sites`."""
-    live = np.flatnonzero(reference.masses)
-    roots = np.sqrt(reference.masses[live])
-    moving, rest = np.split(vector, [len(live) * reference.ndim])
-    velocity, growth = np.zeros_like(reference.points), np.zeros(len(reference))
-    velocity[live] = moving.reshape(len(live), -1) / roots[:, None]
-    if len(rest):
-        growth[live] = 2 / space.kappa * rest[: len(live)] / roots
-    if sites is None:
-        return Tangent(velocity, growth)
-    created = (np.maximum(rest[len(live) :], 0) / space.kappa) ** 2
-    return Tangent(velocity, growth, sites.with_masses(created))
+    @property
+    def width(self) -> int:
+        """The number of entries of a vector."""
+        return (self.reference.ndim + self._scalar_blocks) * self.reference.support_size
+
+    def vectors(self, measures: Sequence[Measure], n_jobs: int | None) -> Floats:
+        """(k, width) the logarithms of k measures."""
+        pairs = [(self.reference, measure) for measure in measures]
+        return np.array(map_transports(self._vector, self.space, pairs, n_jobs, "Embedding"))
+
+    def tangent(self, vector: Floats) -> Tangent:
+        """The tangent that a vector stands for."""
+        space, reference, sites, _ = self
+        live = np.flatnonzero(reference.masses)
+        roots = np.sqrt(reference.masses[live])
+        moving, rest = np.split(vector, [len(live) * reference.ndim])
+        velocity, growth = np.zeros_like(reference.points), np.zeros(len(reference))
+        velocity[live] = moving.reshape(len(live), -1) / roots[:, None]
+        if len(rest):
+            growth[live] = 2 / space.kappa * rest[: len(live)] / roots
+        if sites is None:
+            return Tangent(velocity, growth)
+        created = (np.maximum(rest[len(live) :], 0) / space.kappa) ** 2
+        return Tangent(velocity, growth, sites.with_masses(created))
+
+    def measure(self, vector: Floats, factor: float = 1.0) -> Measure:
+        """The exponential of a vector, with its masses times `factor`."""
+        measure = self.space.exp(self.reference, self.tangent(vector))
+        return measure.with_masses(factor * measure.masses)
+
+    @property
+    def _scalar_blocks(self) -> int:
+        return (not self.space.balanced) + (self.sites is not None)
+
+    def _vector(self, reference: Measure, measure: Measure, solved: Transport) -> Floats:
+        space, solution, periods = self.space, solved.solution, self.space.periods(reference.ndim)
+        if self.subpixel:
+            measure, solution = within_cells(reference, measure, solution, periods)
+        motion = space.motion(reference, measure, solution)
+        kappa = float(space.kappa)
+        return _pack(
+            reference.points, reference.masses, measure.points, *motion, kappa, periods, self._scalar_blocks
+        )
 
 
 @kernel

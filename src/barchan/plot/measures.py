@@ -7,20 +7,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from barchan.geometry import Domain, Grid, Measure
-from barchan.plot.fields import SEQUENTIAL, field
+from barchan.geometry.signed import Sample
+from barchan.plot.fields import DIVERGING, SEQUENTIAL, field
 from barchan.runtime.arrays import Floats, finite_array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Samples: TypeAlias = Sequence[Measure | ArrayLike] | Floats
+Samples: TypeAlias = Sequence[Sample | ArrayLike] | Floats
 
 _LARGE_DOT = 60  # in square points
 _SHOWN_MASS = 0.97
 
 
 def sample(
-    sample: Measure | ArrayLike,
+    sample: Sample | ArrayLike,
     ax: "Axes | None" = None,
     *,
     domain: Domain | None = None,
@@ -40,7 +41,7 @@ def sample(
         By default the Measure's own, or pixels for an array.
     limits : (low, high), optional
         The range of the colours; for a cloud, `high` is the mass of a large dot. By default it runs from zero
-        to the value below which 97% of the mass lies.
+        to the value below which 97% of the mass lies, or as far to both sides if there are negative values.
 
     Examples
     --------
@@ -49,9 +50,9 @@ def sample(
     """
     ax = ax or new_axes()
     domain, values = drawable(sample, domain)
-    limits = limits or (0, _peak(values))
+    limits = limits or _limits(values)
     if is_pixels(domain):
-        ax.imshow(values, SEQUENTIAL, clim=limits)
+        ax.imshow(values, DIVERGING if limits[0] < 0 else SEQUENTIAL, clim=limits)
     elif domain is not None:
         # A curve must not be cut off.
         field(domain, values, ax, limits=None if domain.ndim == 1 else limits, colorbar=False)
@@ -78,7 +79,7 @@ def samples(
     >>> from matplotlib.figure import Figure
     >>> bc.plot.samples([np.eye(4), np.ones((4, 4))], Figure().subplots(1, 2))
     """
-    limits = limits or (0, _peak(np.concatenate([drawable(each, domain)[1].ravel() for each in row])))
+    limits = limits or _limits(np.concatenate([drawable(each, domain)[1].ravel() for each in row]))
     for each, ax in zip(row, axes, strict=True):
         if ax is not axes[0]:
             ax.sharex(axes[0])
@@ -86,17 +87,19 @@ def samples(
         sample(each, ax, domain=domain, limits=limits)
 
 
-def _peak(values: Floats) -> float:
-    """The top of a colour scale. A few bright pixels, such as a fold's, must not dim the rest."""
-    if not (values > 0).any():
-        return 1.0
-    return float(np.quantile(values, _SHOWN_MASS, weights=np.maximum(values, 0), method="inverted_cdf"))
+def _limits(values: Floats) -> tuple[float, float]:
+    """The ends of a colour scale. A few bright pixels, such as a fold's, must not dim the rest."""
+    sizes = np.abs(values)
+    peak = (
+        float(np.quantile(sizes, _SHOWN_MASS, weights=sizes, method="inverted_cdf")) if sizes.any() else 1.0
+    )
+    return (-peak if (values < 0).any() else 0.0, peak)
 
 
-def drawable(sample: Measure | ArrayLike, domain: Domain | None) -> tuple[Domain | None, Floats]:
+def drawable(sample: Sample | ArrayLike, domain: Domain | None) -> tuple[Domain | None, Floats]:
     """The domain and the field to draw, or None and the masses of a cloud."""
-    if isinstance(sample, Measure):
-        if (domain := domain or sample.domain) is None:
+    if isinstance(sample, Sample):
+        if (domain := domain or sample.domain) is None and isinstance(sample, Measure):
             return None, sample.masses
         values = sample.to_field(domain)
     else:

@@ -137,3 +137,28 @@ def test_written_clouds_keep_their_column_names(tmp_path):
     write_samples(tmp_path / "out.parquet", clouds.measures, clouds)
     assert list(pd.read_parquet(tmp_path / "out.parquet")) == ["jet", "y", "phi", "pt"]
     assert contents(read_collection(tmp_path / "out.parquet")) == contents(clouds)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "period"),
+    [
+        ("phi", [-3.1, 3.1], 2 * np.pi),
+        ("jetPhi", [0.1, 6.9], 2 * np.pi),
+        ("Azimuth", [10.5, 350.5], 360),
+        ("phi [deg]", [0.5, 2.5], 360),
+        ("lon", [-3.1, 3.1], 360),
+        ("longitude (rad)", [-3.1, 3.1], 2 * np.pi),
+        ("phi", [0.5, 2000.5], None),
+        ("cos_phi", [-0.5, 0.5], None),
+        ("philosophy", [-3.1, 3.1], None),
+    ],
+)
+def test_azimuths_and_longitudes_are_periodic(tmp_path, name, values, period):
+    pd.DataFrame({"eta": [0.5, 1.5], name: values}).to_csv(tmp_path / "points.csv", index=False)
+    assert read_collection(tmp_path / "points.csv").period == (period and (None, period))
+
+
+def test_one_file_in_degrees_settles_it_for_all(tmp_path):
+    for name, azimuth in (("a", 2.5), ("b", 359.5)):
+        pd.DataFrame({"azimuth": [0.5, azimuth]}).to_csv(tmp_path / f"{name}.csv", index=False)
+    assert read_collection(tmp_path).period == (360,)

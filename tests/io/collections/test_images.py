@@ -103,7 +103,7 @@ def test_folders_give_labels_and_a_natural_order_and_clutter_is_left_out(tmp_pat
         ("b.png", pillow(BYTES[1:]), "b.png is 11 x 16, but a.png is 12 x 16"),
         ("b.png", lambda path: path.write_bytes(b"\x89PNG"), "b.png: It is truncated"),
         ("b.tif", lambda path: path.write_bytes(b"II*\0"), "b.tif: It is truncated"),
-        ("b.npy", lambda path: np.save(path, -SHAPE), "b.npy has negative"),
+        ("b.npy", lambda path: np.save(path, SHAPE * np.nan), "b.npy has infinite or NaN"),
         ("b.npy", lambda path: np.save(path, np.ones((50, 2))), r"b.npy: It has shape \(50, 2\)"),
         ("b.npy", lambda path: np.save(path, np.array([{}])), "b.npy: .*Python objects"),
     ],

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -14,9 +14,11 @@ from barchan.runtime.atomic import atomic_path, check_suffix
 from barchan.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from barchan.geometry import Measure
+    from barchan.geometry.period import Period
+    from barchan.geometry.signed import AnySample, Sample
     from barchan.io.collections.collection import Collection
     from barchan.runtime.arrays import Floats
+    from barchan.spaces import Space
 
 # A larger matrix takes hours and gigabytes, and fits no spreadsheet.
 _MOST_PAIRWISE = 16_000
@@ -27,6 +29,11 @@ def distance(
     output: Annotated[Path | None, output_option("Write the matrix: .csv, .parquet, .xlsx or .npy.")] = None,
     kappa: Kappa = math.inf,
     unit_mass: UnitMass = False,
+    p: Annotated[float, typer.Option("-p", "--p", min=1, help="Wasserstein's exponent.")] = 2,
+    emd: Annotated[
+        float | None,
+        typer.Option("--emd", metavar="RADIUS", help="Use the energy mover's distance, with this R."),
+    ] = None,
     blur: Annotated[float | None, typer.Option(help="Smooth the plan by entropy over this length.")] = None,
     solver: Annotated[
         Literal["auto", "exact", "grid"],
@@ -37,29 +44,31 @@ def distance(
     scheduler: Scheduler = None,
 ) -> str:
     """The transport distance between two samples, or between all pairs of more."""
+    from barchan.geometry.collection import as_measures
     from barchan.runtime.cluster import on_cluster
-    from barchan.spaces.pairwise import distance_matrix
+    from barchan.spaces.signed import distances
 
     check_suffix(output, (*shared.TABLES, ".npy"))
     source.protect([output])
-    space, collection = shared.space_of(kappa, blur, solver), source.read(at_least=2)
+    collection = source.read(at_least=2)
     if len(collection) > _MOST_PAIRWISE:
         raise InputError(
             f"All pairs of more than {_MOST_PAIRWISE:,} samples are too many. Use barchan embed."
         )
-    measures = _measures(collection, unit_mass)
-    name = "Wasserstein" if space.balanced else f"Hellinger-Kantorovich (kappa {kappa:g})"
-    if len(measures) == 2 and output is None:
-        result = space.transport(*measures)
-        length = result.distance
-        if as_json:
-            print_json({"distance": length, "cost": result.cost, "solver": result.solver, "gap": result.gap})
-        else:
-            print(f"{name} distance: {length:.{10 if result.solver == 'exact' else 4}g}")
-            print(f"Relative duality gap: {result.gap:.1e}")
+    samples, period = _aligned(source, collection)
+    (space, name), measures = _chosen_space(kappa, p, emd, period, blur, solver), _scaled(samples, unit_mass)
+    is_pair = len(measures) == 2 and output is None
+    if is_pair and not collection.signed:
+        result = space.transport(*as_measures(measures))
+        _print_distance(
+            name, as_json, distance=result.distance, cost=result.cost, solver=result.solver, gap=result.gap
+        )
         return result.solver
     with on_cluster(scheduler):
-        matrix, used = distance_matrix(space, measures, None, jobs)
+        matrix, used = distances(space, measures, None, jobs)
+    if is_pair:
+        _print_distance(name, as_json, distance=matrix[0, 1], solver=used)
+        return used
     if as_json:
         print_json({"names": collection.names, "distances": matrix, "solver": used})
     else:
@@ -67,6 +76,34 @@ def distance(
     if output or not as_json:
         _write_matrix(output, matrix, collection)
     return used
+
+
+def _chosen_space(
+    kappa: float, p: float, radius: float | None, period: "Period", blur: float | None, solver: str
+) -> tuple["Space", str]:
+    """The space that the options of `distance` choose, and its name."""
+    from barchan.spaces import EnergyMover, HellingerKantorovich, Wasserstein
+
+    if (kappa != math.inf) + (p != 2) + (radius is not None) > 1:
+        raise InputError("--kappa, -p and --emd each choose a distance. Give one of them.")
+    if kappa == math.inf and radius is None:
+        return Wasserstein(blur, solver, p=p, period=period), "Wasserstein" + f" (p = {p:g})" * (p != 2)
+    if solver == "grid":
+        raise InputError("The grid solver is for Wasserstein only. Leave out --solver.")
+    if radius is None:
+        return HellingerKantorovich(kappa, blur, period), f"Hellinger-Kantorovich (kappa {kappa:g})"
+    if blur is not None:
+        raise InputError("The energy mover's distance takes no blur. Leave out --blur.")
+    return EnergyMover(radius, period), f"Energy mover's (R {radius:g})"
+
+
+def _print_distance(name: str, as_json: bool, **facts: Any) -> None:
+    if as_json:
+        print_json(facts)
+        return
+    print(f"{name} distance: {facts['distance']:.{10 if facts['solver'] == 'exact' else 4}g}")
+    if "gap" in facts:
+        print(f"Relative duality gap: {facts['gap']:.1e}")
 
 
 def _write_matrix(output: Path | None, matrix: "Floats", collection: "Collection") -> None:
@@ -100,11 +137,13 @@ def interpolate(
     """Move one sample into another, along the geodesic."""
     import numpy as np
 
-    from barchan.geometry.collection import linear_mean
+    from barchan.geometry.collection import as_measures, linear_mean
     from barchan.plot.strips import save_animation
 
     source.protect([output])
-    space, collection = shared.space_of(kappa), source.read()
+    collection = source.read()
+    samples, period = _aligned(source, collection)
+    space, measures = shared.space_of(kappa, period), as_measures(samples, name="The collection")
     if len(collection) != 2:
         raise InputError("Interpolating takes two samples. Give two files, or choose two with --select A,B.")
     is_animation = output.suffix.lower() == ".gif"
@@ -112,13 +151,13 @@ def interpolate(
     shared.check_sample_output(output, collection, steps, also=[".gif"])
     if blend:
         check_suffix(output, (*shared.FIGURES, ".gif"))
-    first, last = collection.measures
+    first, last = measures
     times = [step / (steps - 1) for step in range(steps)]
-    path = space.geodesic(*_measures(collection, unit_mass))
+    path = space.geodesic(*_scaled(measures, unit_mass))
     frames = [path(t) for t in times]
     if unit_mass or space.balanced:  # Give the frames their brightness back.
         frames = [
-            _scaled(each, (1 - t) * first.total + t * last.total)
+            each.with_masses(((1 - t) * first.total + t * last.total) * each.masses)
             for each, t in zip(frames, times, strict=True)
         ]
     rows = {"transport" if blend else "": frames}
@@ -148,10 +187,13 @@ def barycenter(
     """The transport average of the samples, which stays as sharp as they are."""
     import numpy as np
 
+    from barchan.geometry.collection import as_measures
     from barchan.spaces.transport import solver_name
 
     source.protect([output])
-    space, collection = shared.space_of(kappa), source.read()
+    collection = source.read()
+    samples, period = _aligned(source, collection)
+    space, measures = shared.space_of(kappa, period), as_measures(samples, name="The collection")
     labels = collection.required_labels() if by_label else np.full(len(collection), "")
     groups = np.unique(labels)
     shared.check_sample_output(output, collection, len(groups))
@@ -160,10 +202,10 @@ def barycenter(
         raise InputError(f"--weights has {len(shares)} numbers for {len(collection)} samples. Give one each.")
     centres, solvers, totals = [], [], collection.totals
     for members in (np.flatnonzero(labels == group) for group in groups):
-        measures = _measures(collection.take(members), unit_mass)
-        centre = space.barycenter(measures, shares[members], n_points=points, n_jobs=jobs, random_state=seed)
+        chosen = _scaled([measures[index] for index in members], unit_mass)
+        centre = space.barycenter(chosen, shares[members], n_points=points, n_jobs=jobs, random_state=seed)
         mass = float(np.average(totals[members], weights=shares[members]))
-        centres.append(_scaled(centre, mass if unit_mass or space.balanced else 1))
+        centres.append(centre.with_masses(mass * centre.masses) if unit_mass or space.balanced else centre)
         solvers.append(str(centre.solver))
     if by_label:
         note(f"In order: {', '.join(map(str, groups))}.")
@@ -171,9 +213,16 @@ def barycenter(
     return solver_name(solvers)
 
 
-def _measures(collection: "Collection", unit_mass: bool) -> list["Measure"]:
-    return [_scaled(each, 1 / each.total) if unit_mass else each for each in collection.measures]
+def _aligned(source: Source, collection: "Collection") -> tuple[list["Sample"], "Period"]:
+    """The samples, aligned if the options say so, and the period that they then have."""
+    from barchan.geometry.alignment import align, period_after
+
+    samples, period = collection.measures, source.period_of(collection)
+    samples = align(samples, source.align, period=period) if source.alignment else samples
+    return samples, period_after(source.alignment, period)
 
 
-def _scaled(measure: "Measure", factor: float) -> "Measure":
-    return measure.with_masses(factor * measure.masses)
+def _scaled(samples: list["AnySample"], unit_mass: bool) -> list["AnySample"]:
+    from barchan.geometry.signed import with_total
+
+    return [with_total(sample, 1) for sample in samples] if unit_mass else samples

@@ -39,15 +39,17 @@ def embed(
 
     check_suffix(output, VECTOR_SUFFIXES)
     source.protect([output, save], [reference, model])
-    space = shared.space_of(kappa)
     if model is not None:
-        if not space.balanced or unit_mass or reference or points:
-            raise InputError("--model fixes --kappa, --unit-mass, --reference and --points. Leave them out.")
-        embedding, source = source.load(model, LinearEmbedding, jobs)
-    collection = source.open()
-    if model is None:
+        fixed = kappa != math.inf, unit_mass, reference, points
+        embedding, source = source.load(model, LinearEmbedding, jobs, fixed)
+        collection = source.open(like=embedding)
+    else:
+        collection = source.open()
+        space = shared.space_of(kappa, source.period_of(collection))
         embedding = LinearEmbedding(space, source.reference(reference, collection), n_points=points)
-        embedding.set_params(unit_mass=unit_mass, n_jobs=jobs, random_state=seed)
+        embedding.set_params(
+            unit_mass=unit_mass, n_jobs=jobs, random_state=seed, **source.estimator_options(collection)
+        )
     with on_cluster(scheduler):
         reused = embed_to_file(embedding, collection, output)
     resumed = f", {reused:,} of them from an interrupted run" if reused else ""
@@ -86,9 +88,11 @@ def modes(
     for path in scores:
         check_suffix(path, (*shared.TABLES, *shared.FIGURES))
     source.protect([output, save, *scores], [reference])
-    space, collection = shared.space_of(kappa), source.read(at_least=2)
+    collection = source.read(at_least=2)
+    space = shared.space_of(kappa, source.period_of(collection))
     pca = TangentPCA(space, components, reference=source.reference(reference, collection), n_points=points)
     pca.set_params(subpixel=True, unit_mass=unit_mass, n_jobs=jobs, random_state=seed)
+    pca.set_params(**source.estimator_options(collection))
     found = pca.fit_transform(collection.samples)
     deviations, ratios = pca.explained_variance_**0.5, pca.explained_variance_ratio_
     if as_json:
@@ -97,7 +101,7 @@ def modes(
         for number, (deviation, ratio) in enumerate(zip(deviations, ratios, strict=True), 1):
             print(f"Mode {number}: {ratio:6.1%} of the variance, standard deviation {deviation:.4g}")
     source.save_with(pca, save, collection)
-    shared.write_figure(output, plot.modes(pca))
+    shared.write_figure(output, plot.modes(pca, names=collection.axis_names))
     table = key_columns(collection)
     table |= {f"mode {number}": column for number, column in enumerate(found.T, 1)}
     for path in scores:
@@ -129,10 +133,11 @@ def generate(
 ) -> str:
     """Make new samples like the given ones, of which twenty can be enough."""
     from barchan.embedding import TangentMixture
-    from barchan.geometry.collection import as_measures
+    from barchan.geometry.collection import as_signed_or_not
 
     source.protect([output, save])
-    space, collection = shared.space_of(kappa), source.read(at_least=2)
+    collection = source.read(at_least=2)
+    space = shared.space_of(kappa, source.period_of(collection))
     shared.check_sample_output(output, collection, count)
     if count > _LARGEST_SHEET and output.suffix.lower() in shared.FIGURES:
         raise InputError(
@@ -141,7 +146,8 @@ def generate(
     mixture = TangentMixture(
         space, components, n_points=points, unit_mass=unit_mass, n_jobs=jobs, random_state=seed
     )
-    measures = as_measures(mixture.fit(collection.samples).sample(count), collection.grid)
+    mixture.set_params(**source.estimator_options(collection))
+    measures = as_signed_or_not(mixture.fit(collection.samples).sample(count), collection.grid)
     source.save_with(mixture, save, collection)
     sheet = {row: measures[row : row + _SHEET_COLUMNS] for row in range(0, count, _SHEET_COLUMNS)}
     shared.write_samples_or_strip(output, measures, collection, sheet)

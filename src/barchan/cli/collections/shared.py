@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from barchan.embedding import LinearEmbedding
-    from barchan.geometry import Measure
+    from barchan.geometry.period import Period
+    from barchan.geometry.signed import Sample
     from barchan.io.collections.collection import Collection
     from barchan.io.collections.streaming import PointStream
     from barchan.spaces import Space
@@ -48,24 +49,17 @@ Scheduler = Annotated[
 ]
 
 
-def space_of(kappa: float, blur: float | None = None, solver: str = "auto") -> "Space":
+def space_of(kappa: float, period: "Period") -> "Space":
     from barchan.spaces import HellingerKantorovich, Wasserstein
 
-    if kappa == math.inf:
-        return Wasserstein(blur, solver)
-    if solver == "grid":
-        raise InputError("The grid solver is for Wasserstein only. Leave out --solver or --kappa.")
-    return HellingerKantorovich(kappa, blur)
+    return Wasserstein(period=period) if kappa == math.inf else HellingerKantorovich(kappa, period=period)
 
 
 def solver_of(embedding: "LinearEmbedding", collection: "Collection | PointStream") -> str:
     """The solver that embeds a collection. Only images can differ in it from the training samples."""
-    from barchan.spaces.transport import solver_name
-
-    if collection.grid is None:
+    if collection.grid is None or embedding.align:
         return embedding.solver_
-    images = (batch.measures[0] for batch in collection.batches(1))
-    return solver_name(embedding.space_.solver_for(embedding.reference_, image) for image in images)
+    return embedding.solver_for(batch.measures[0] for batch in collection.batches(1))
 
 
 def number_list(text: str, option: str) -> list[float]:
@@ -82,7 +76,7 @@ def check_sample_output(path: Path, like: "Collection", count: int, also: Sequen
 
 
 def write_samples_or_strip(
-    path: Path, measures: list["Measure"], like: "Collection", rows: Any, titles: Sequence[str] = ()
+    path: Path, measures: Sequence["Sample"], like: "Collection", rows: Any, titles: Sequence[str] = ()
 ) -> None:
     """Write the measures as data, or if `path` names a figure that cannot be data, draw `rows`."""
     from barchan.io.collections.writing import sample_suffixes, write_samples

@@ -17,7 +17,7 @@ _PLAIN_SHARE = 0.75
 
 
 def read_pages(path: Path) -> Floats:
-    """(pages, *shape) the grey images or volumes in a file. Pictures run from 0 to 1; arrays keep values.
+    """(pages, *shape) the grey samples in a file. Pictures run from 0 to 1; arrays keep values.
 
     A GeoTIFF's pages are masked where it has no data.
     """
@@ -82,6 +82,8 @@ def _read_array(path: Path) -> Floats:
         raise InputError(f"It holds {array.dtype} values. Save it as real numbers.")
     if array.ndim == 4 and array.shape[-1] <= 4 < array.shape[-2]:
         return np.array([_grey(page / white_level(array)) for page in array])
+    if array.ndim == 1 and array.size > 1:
+        return np.array(array, float, ndmin=2)
     if not 2 <= array.ndim <= 4 or not array.size or array.shape[-1] <= 3 < array.shape[-2]:
         raise InputError(
             f"It has shape {array.shape}. Save one image as (rows, columns), a stack as (n, rows, "

@@ -10,12 +10,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from barchan.geometry.period import Period
 from barchan.io.collections.clouds import read_clouds, sample_ids, sample_labels
 from barchan.io.collections.collection import Collection, refuse_empty
 from barchan.io.collections.folders import AnyPath, find_files
 from barchan.io.collections.labels import checked_labels, read_labels
 from barchan.io.collections.reading import name_samples, read_collection
 from barchan.io.collections.roles import Columns, choose_columns
+from barchan.io.collections.signals import table_holds_signals
 from barchan.io.tables import numbered_rows, require_column
 from barchan.runtime.arrays import Integers
 from barchan.runtime.errors import InputError
@@ -34,6 +36,17 @@ class PointStream:
     names: np.ndarray
     labels: np.ndarray | None
     grid: None = None
+    signed: bool = False
+
+    @property
+    def period(self) -> Period:
+        """As for `Collection`."""
+        return self.columns.period
+
+    @property
+    def axis_names(self) -> tuple[str, ...]:
+        """As for `Collection`."""
+        return self.columns.coordinates
 
     def take(self, indices: Integers) -> Collection:
         """The samples at these rising positions."""
@@ -79,8 +92,9 @@ def open_collection(
     stream = None
     if not options.get("select") and all(file.suffix.lower() == ".parquet" for file in files.values()):
         first = next(_tables(next(iter(files.values()))))
-        columns = choose_columns(first, *map(options.get, ("id_column", "coordinates", "mass")))
-        stream = _index_samples(files, columns) if columns.id else None
+        if not (options.get("signals") or table_holds_signals(first, options.get("id_column"))):
+            columns = choose_columns(first, *map(options.get, ("id_column", "coordinates", "mass")))
+            stream = _index_samples(files, columns) if columns.id else None
     if stream is None:
         return read_collection(paths, labels, **options)
     if labels is not None:
