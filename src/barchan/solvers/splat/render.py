@@ -20,6 +20,7 @@ from barchan.runtime.lanes import (
     store,
     total,
 )
+from barchan.solvers.splat.bits import append_set_bits
 
 X, Y, Z, XX, XY, XZ, YY, YZ, ZZ, HEIGHT = range(10)
 
@@ -61,8 +62,8 @@ def _boxes_reached(boxes: Floats, group: int, shape: Shape, is_3d: bool) -> int:
 
 @inline
 def room_for_blocks(coordinates: Floats) -> Integers:
-    """An array for `find_blocks` to fill. The last group may be padded."""
-    return np.empty(len(coordinates) + WIDTH, dtype=np.uint32)
+    """An array for `find_blocks` to fill. The last group may be padded, and listing it overruns."""
+    return np.empty(len(coordinates) + 2 * WIDTH, dtype=np.uint32)
 
 
 @step
@@ -75,12 +76,9 @@ def find_blocks(boxes: Floats, regions: Floats, shape: Shape, is_3d: bool, found
             group = region * WIDTH + lowest_bit(groups)
             groups &= groups - 1
             blocks = _boxes_reached(boxes, group, shape, is_3d) if group < len(boxes) else 0
-            # Writing every block, wanted or not, leaves no branch to mispredict.
-            for lane in range(WIDTH):
-                found[np.uint64(count)] = group * WIDTH + lane
-                count += (blocks >> lane) & 1
+            count = append_set_bits(found, count, blocks, group * WIDTH)
     # A boundless particle reaches even the padding.
-    while count and found[count - 1] >= len(found) - WIDTH:
+    while count and found[count - 1] >= len(found) - 2 * WIDTH:
         count -= 1
     return count
 
