@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import barchan as bc
-from barchan.surrogate.constraints import find_bounds
+from barchan.surrogate.bounds import find_bounds
 from barchan.surrogate.fitting import prepare
 from barchan.surrogate.gaussian_process import QUADRATIC, Regression, fit_hyperparameters, fit_quadratic
 from barchan.surrogate.methods.particles import candidates, features

@@ -13,9 +13,6 @@ from barchan.storage import stored
 from barchan.surrogate.gaussian_process import Regression
 from barchan.surrogate.methods.particles.formula import particle_field
 
-# How much the particles vary within their frame, for weighing their uncertainty against the frame's.
-_VARIANCE_IN_FRAME = 0.01
-
 
 @stored("particle_trajectories", "regression mean loadings faces axes origin lengths level scale periods")
 @dataclass(frozen=True, eq=False)
@@ -108,9 +105,3 @@ class Particles:
         count, features = len(self.trajectories.mean), self.trajectories.n_frames
         words = f"{count} moving particles" + (f" in {features} features" if features > 1 else "")
         return words if self.reachable is None else f"{words} within walls"
-
-    @property
-    def hyperparameters(self) -> Floats:
-        packed = self.trajectories.regression.hyperparameters.copy()
-        packed[-self.trajectories.n_frames :, -1] = np.log(_VARIANCE_IN_FRAME)
-        return packed

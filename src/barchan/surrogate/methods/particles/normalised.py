@@ -9,7 +9,7 @@ from barchan.geometry.extent import spanned_axes
 from barchan.geometry.period import period_lengths, shortest_offsets
 from barchan.runtime.arrays import Booleans, Floats, Integers, round_to_24_bits
 from barchan.solvers.splat.blocks import Blocks
-from barchan.surrogate.constraints import ON_BOUND, find_bounds
+from barchan.surrogate.bounds import ON_BOUND, find_bounds
 from barchan.surrogate.gaussian_process import Regression
 from barchan.surrogate.methods.particles.background import Background
 from barchan.surrogate.snapshots import Snapshots
