@@ -58,7 +58,7 @@ def error(name, setting, seed, data, change=None):
     """The mean relative L2 error on unseen runs, over the richest background on offer."""
     domain, params, fields, test_params, test_fields = load(name, seed, data)
     space, _, training = prepare(domain, params, fields)
-    snapshots = next(training).snapshots
+    snapshots = training[0].snapshots
     offered = candidates(snapshots, seed, 1)
     if change == "constant background":
         # Over that, no separate features are found.
