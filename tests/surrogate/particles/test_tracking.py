@@ -21,7 +21,7 @@ def bump(places, heights=1.0, width=0.008):
 
 
 def snapshots_of(fields, period=None):
-    return next(prepare(bc.Grid(X, period=period), TIMES, fields)[2]).snapshots
+    return prepare(bc.Grid(X, period=period), TIMES, fields)[2][0].snapshots
 
 
 def tracked(snapshots):
