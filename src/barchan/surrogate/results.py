@@ -17,6 +17,7 @@ from barchan.surrogate.gaussian_process import GaussianProcess, Hyperparameters,
 from barchan.surrogate.inputs import Fields, check_size
 from barchan.surrogate.parameters import ParameterSpace, Params, find_runs, parameter_table
 from barchan.surrogate.scales import choose_scales
+from barchan.surrogate.spacing import Support
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -150,21 +151,38 @@ def prepare_results(params: Params, columns: dict[str, Floats]) -> tuple[Paramet
     standard = np.column_stack(
         [(values - values.mean()) / (values.std() or 1) for values in columns.values()]
     )
-    return choose_scales(names, table, standard[:, None]), table[rows]
+    space = choose_scales(names, table, standard[:, None])
+    unit, runs = _unit_and_runs(space, table[rows])
+    return replace(space, support=Support.of(unit, runs)), table[rows]
+
+
+def _unit_and_runs(space: ParameterSpace, table: Floats) -> tuple[Floats, Integers]:
+    unit = round_to_24_bits(space.to_unit(table, warn=False))
+    return unit, find_runs(unit, [space.names[index] for index in space.varying])
 
 
 def fit_results(
     space: ParameterSpace, params: Params, columns: dict[str, Floats], n_jobs: int | None
 ) -> list[FittedResult]:
     """Fit each column. Rows with the same parameters may differ, which then counts as noise."""
-    unit = round_to_24_bits(space.to_unit(parameter_table(params)[1], warn=False))
-    return [_fit_result(name, unit, values, n_jobs) for name, values in columns.items()]
+    if not columns:
+        return []
+    unit, runs = _unit_and_runs(space, parameter_table(params)[1])
+    queries = sobol_points(_QUERIES, unit.shape[1], np.random.default_rng(0))
+    remoteness = space.support.remoteness(queries) if space.support else np.ones(_QUERIES)
+    queries = queries[remoteness == remoteness.min()]
+    return [_fit_result(name, values, unit, runs, queries, n_jobs) for name, values in columns.items()]
 
 
-def _fit_result(name: str, params: Floats, values: Floats, n_jobs: int | None) -> FittedResult:
-    """Regress `values` (P,) on `params` (P, Q). Held-out runs choose a logarithm, and size the error bars."""
+def _fit_result(
+    name: str, values: Floats, params: Floats, runs: Integers, queries: Floats, n_jobs: int | None
+) -> FittedResult:
+    """Regress `values` (P,) on `params` (P, Q). Held-out runs choose a logarithm, and size the error bars.
+
+    The error that is reported is that at typical `queries`.
+    """
     low, high = float(values.min()), float(values.max())
-    runs, active = find_runs(params), _active_axes(params, values)
+    active = _active_axes(params, values, runs)
     rows = np.sort(np.unique(np.column_stack([params * active, values]), axis=0, return_index=True)[1])
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_POINTS])
     params, values, runs = params[rows], values[rows], np.unique(runs[rows], return_inverse=True)[1]
@@ -177,7 +195,7 @@ def _fit_result(name: str, params: Floats, values: Floats, n_jobs: int | None) -
         misses, deviations = trials[logarithmic]
         model = ScalarProcess.fit(params, values, active, logarithmic)
         # A held-out run leaves a wider gap than a query meets, and one at the edge is an extrapolation.
-        typical = _rms(model.std(sobol_points(_QUERIES, len(active), np.random.default_rng(0))))
+        typical = _rms(model.std(queries))
         error = _rms(misses) * min(typical / (_rms(deviations) or 1), 1) / (values.std() or 1)
         model = replace(model, band=band_factor(misses, deviations, runs))
     method = "Gaussian process" + " of the logarithm" * model.logarithmic
@@ -188,9 +206,8 @@ def _rms(values: Floats) -> float:
     return float(np.sqrt(np.mean(values**2)))
 
 
-def _active_axes(params: Floats, values: Floats) -> Booleans:
+def _active_axes(params: Floats, values: Floats, runs: Integers) -> Booleans:
     """All axes but the one, usually time, along which a result that belongs to a whole run is repeated."""
-    runs = find_runs(params)
     first = np.unique(runs, return_index=True)[1][runs]
     return (params == params[first]).all(axis=0) | (values != values[first]).any()
 

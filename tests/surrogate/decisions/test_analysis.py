@@ -28,6 +28,18 @@ def test_the_global_optimum_is_found_among_local_ones(ishigami, seed):
     assert abs(best.value + 2.6) < 2 * best.std < 0.1
 
 
+@pytest.mark.filterwarnings("error")
+def test_the_search_stays_near_the_runs(rng):
+    """The runs lie along a diagonal, and the plane through them is least in a corner that none is near."""
+    a = np.linspace(0, 1, 40)
+    b = a + rng.uniform(-0.03, 0.03, 40)
+    model = bc.Surrogate().fit({"a": a, "b": b}, results={"y": a - b})
+    best = model.optimize("y")
+    assert -0.3 < best.value < -0.1 and model.predict(best.params)["y"] == best.value
+    with pytest.raises(bc.InputError, match="far from every training run"):
+        model.optimize("y", bounds={"a": 0, "b": (0.8, 1)})
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

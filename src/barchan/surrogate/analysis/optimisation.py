@@ -13,6 +13,7 @@ from barchan.surrogate.analysis.distributions import check_names
 from barchan.surrogate.parameters import ParameterSpace
 from barchan.surrogate.quantities.quantity import Quantities, known_names
 from barchan.surrogate.quantities.syntax import Operation, Tree, parse_condition, parse_quantity
+from barchan.surrogate.spacing import squared_gap
 
 if TYPE_CHECKING:
     from barchan.surrogate.prediction import FieldPredictor
@@ -161,7 +162,11 @@ class _Search:
 
     def supported(self, rows: Floats) -> Floats:
         """(M,) is negative where a prediction would be an extrapolation."""
-        return np.ones(len(rows))
+        space = self.quantities.model._space
+        if space.support is None:
+            return np.ones(len(rows))
+        gaps = [squared_gap(point, space.support.boxes, 0.0) for point in space.to_unit(rows, warn=False)]
+        return 1 - np.sqrt(gaps) / space.support.reach
 
     def _raw(self, points: Floats) -> Floats:
         rows = self.rows(points)

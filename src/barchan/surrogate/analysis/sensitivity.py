@@ -10,6 +10,7 @@ from barchan.runtime.parallel import fill_rows
 from barchan.runtime.progress import task
 from barchan.surrogate.analysis.distributions import Marginals
 from barchan.surrogate.analysis.propagation import check_samples, sampled
+from barchan.surrogate.constraints import without_totals
 from barchan.surrogate.fitted import FittedField
 from barchan.surrogate.quantities.quantity import Quantities
 
@@ -73,7 +74,8 @@ def field_sensitivity(
     parts = np.empty((3, len(marginals.free), count))
     with task("Sampling the field", len(batches)) as advance:
         for nodes in batches:
-            part = field.model if len(batches) == 1 else field.model.at(nodes)
+            # Keeping a total is a small correction, which would take the whole field for every batch.
+            part = field.model if len(batches) == 1 else without_totals(field.model).at(nodes)
             values = fill_rows(part, (unit,), (len(nodes), components), model.n_jobs)
             found = _indices(values.reshape(len(unit), -1), n)
             found[:2] *= found[2]

@@ -105,20 +105,17 @@ class RegionReduction(Term):
         if tree.function == "force" and not region.has_faces:
             raise InputError("force() acts on a patch of the boundary. Name one, as in force(p, wall).x.")
         self._axis = None if tree.component is None else axis_index(model, tree.component)
-        self._domain, self.size, self._nodes, self._models = model.domain, len(region.nodes), {}, {}
+        self._domain, self.size, self._nodes, self._parts = model.domain, len(region.nodes), {}, {}
         for name, field in self.fields.items():
             own = region.nodes if field.nodes is None else np.searchsorted(field.nodes, region.nodes)
             self._nodes[name] = own
-            self._models[name] = field.model if len(own) == field.flat_shape[0] else field.model.at(own)
+            self._parts[name] = field.at(None if len(own) == field.flat_shape[0] else own)
 
     def values(self, query: Query) -> Values:
-        return {name: query.run(model) for name, model in self._models.items()}
+        return {name: query.run(part.model) for name, part in self._parts.items()}
 
     def stds(self, query: Query) -> Values:
-        return {
-            name: field.std(query.unit, query.run(field.model))[:, self._nodes[name]]
-            for name, field in self.fields.items()
-        }
+        return {name: part.std(query.unit, query.run(part.model)) for name, part in self._parts.items()}
 
     def held_out(self, row: int) -> tuple[Values, Values, Values]:
         """A training snapshot, what a fold that had not seen it predicted, and that fold's error bars."""
