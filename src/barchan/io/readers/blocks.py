@@ -43,7 +43,7 @@ def main_mesh(data: Any, request: Request) -> tuple[Any, dict[str, str], bool]:
     arrays = [part.cell_data if on_cells else part.point_data for part in parts]
     for name in names:
         held = [data[name] for data in arrays if name in data]
-        dtype = np.result_type(*held)  # VTK joins only arrays that every block has, in one type.
+        dtype = np.result_type(np.float32, *held)  # VTK joins only arrays that every block has, in one type.
         for part, data in zip(parts, arrays, strict=True):
             shape = (part.n_cells if on_cells else part.n_points, *held[0].shape[1:])
             data[name] = data[name].astype(dtype) if name in data else np.full(shape, np.nan, dtype)
@@ -98,11 +98,8 @@ def _merged(parts: list[Any], names: list[str]) -> list[Any]:
 def _without_ghosts(dataset: Any, names: list[str]) -> Any:
     """Leave out cells that are hidden or that another piece holds. What is marked invalid becomes NaN."""
     for data in dataset.point_data, dataset.cell_data:
-        for name in {*names} & {*data.keys()}:
-            if VALID in data or data[name].dtype.kind != "f":
-                data[name] = field_values(data[name], name)
-            if VALID in data:
-                data[name][data[VALID] == 0] = np.nan
+        for name in {*names} & {*data.keys()} if VALID in data else ():
+            data[name] = np.where(data[VALID] == 0, np.nan, data[name].T).T
     hidden = np.asarray(dataset.point_data.pop(_GHOSTS, np.zeros(0, np.uint8))) & _HIDDEN_POINT > 0
     ghosts = np.asarray(dataset.cell_data.pop(_GHOSTS, np.zeros(0, np.uint8)))
     if hidden.any():
@@ -112,8 +109,8 @@ def _without_ghosts(dataset: Any, names: list[str]) -> Any:
             for name in {*names} & {*data.keys()}:
                 data[name] = np.where(missing, np.nan, data[name].T).T
     real = ghosts & (_DUPLICATE_CELL | _REFINED_CELL | _HIDDEN_CELL) == 0
-    if hasattr(dataset, "celltypes") and not dataset.celltypes.all():  # A blanked cell becomes an empty one.
-        real = (real if len(real) else True) & (dataset.celltypes != 0)
+    if not (types := getattr(dataset, "celltypes", np.ones(1))).all():  # A blanked cell becomes an empty one.
+        real = (real if len(real) else True) & (types != 0)
     return dataset if real.all() else dataset.extract_cells(real)
 
 
@@ -121,6 +118,10 @@ def _with_fields(dataset: Any, names: list[str], on_cells: bool) -> Any:
     """The dataset with those of the named fields that it has all on its cells, or all on its points."""
     here = dataset.cell_data if on_cells else dataset.point_data
     if elsewhere := {*names} & {*field_names(dataset)} - {*here.keys()}:
+        there = dataset.point_data if on_cells else dataset.cell_data
+        there.update(
+            {name: field_values(there[name], name) for name in elsewhere}
+        )  # Or VTK rounds the means.
         moved = dataset.point_data_to_cell_data() if on_cells else dataset.cell_data_to_point_data()
         here.update({name: (moved.cell_data if on_cells else moved.point_data)[name] for name in elsewhere})
     return dataset

@@ -167,5 +167,5 @@ def _parameters(array: Any, outer: list[str]) -> pd.DataFrame:
 def _field(array: Any, place: dict[str, Any], space: list[str]) -> Floats:
     if not set(space) <= set(array.dims):
         raise InputError(f"Its field {array.name!r} lies on other dimensions than the rest. Fit it alone.")
-    step = array.isel(place, missing_dims="ignore").transpose(*space, ...)
+    step = array.variable.isel(place, missing_dims="ignore").transpose(*space, ...)
     return field_values(cf.valid_values(step, array.encoding), array.name)
