@@ -64,8 +64,14 @@ class Sinkhorn:
         share = (cost + 2 * blur**2) / self.size**2
         return self.solve(potentials, blur, _TOLERANCE * min(max(100 * share, 1e-4), 1))
 
-    def solve(self, start: Floats, blur: float, tol: float = _TOLERANCE) -> tuple[Floats, Iterate]:
-        """Improve target potentials, in the costs' units, until at most `tol` of the mass is misplaced."""
+    def solve(
+        self, start: Floats, blur: float, tol: float = _TOLERANCE, symmetric: bool = False
+    ) -> tuple[Floats, Iterate]:
+        """Improve target potentials, in the costs' units, until at most `tol` of the mass is misplaced.
+
+        Between a measure and itself, `symmetric` steps to the mean of both potentials. That about halves the
+        error at any blur, so it needs no annealing.
+        """
         # Past these bounds costs over epsilon have no digits left, and the plan has long ceased to change.
         self.epsilon = 2 * min(max(blur, 1e-6 * self.size), 1e6) ** 2
         self.eps_over_rho = self.epsilon if self.unbalanced else 0.0
@@ -73,7 +79,10 @@ class Sinkhorn:
         for _ in range(_MOST_STEPS):
             if current.error <= tol:
                 return self.epsilon * (self.g + current.move), current
-            following = self._sinkhorn_step(self._newton_step(current, tol) if slow else current)
+            if symmetric:
+                following = self._evaluate((self.f + np.log(current.left) - self.g + current.move) / 2)
+            else:
+                following = self._sinkhorn_step(self._newton_step(current, tol) if slow else current)
             slow = slow or following.error > 0.6 * current.error
             current = (
                 following

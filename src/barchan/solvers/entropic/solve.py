@@ -120,7 +120,9 @@ def _blurred(
         sent, received = a[rows].sum(), b[columns].sum()
         shares = np.maximum(a[rows] / sent, _LEAST_SHARE), np.maximum(b[columns] / received, _LEAST_SHARE)
         sinkhorn = Sinkhorn(costs, *shares, min(size / unit, 1), unbalanced)
-        if blur < _NARROW * min(size, unit):
+        if not feasible and np.array_equal(x, y) and np.array_equal(a, b):
+            potentials, last = sinkhorn.solve(np.zeros(len(columns)), blur / unit, symmetric=True)
+        elif blur < _NARROW * min(size, unit):
             potentials, last = sinkhorn.refine(
                 *_without_blur(x[rows], shares[0], y[columns], shares[1], ground, unit, unbalanced),
                 blur / unit,
