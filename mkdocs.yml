@@ -34,6 +34,7 @@ nav:
       - how-to/export.md
       - how-to/explorer.md
       - how-to/transport.md
+      - how-to/gradients.md
       - how-to/collections.md
       - how-to/choosing-kappa.md
       - how-to/many-samples.md
@@ -45,6 +46,7 @@ nav:
       - method/exact-hellinger-kantorovich.md
       - method/large-images.md
       - method/entropic.md
+      - method/gradients.md
       - method/linearised-transport.md
   - Benchmarks:
       - benchmarks/index.md
@@ -53,6 +55,7 @@ nav:
       - benchmarks/wasserstein.md
       - benchmarks/hellinger-kantorovich.md
       - benchmarks/large-images.md
+      - benchmarks/gradients.md
       - benchmarks/embedding.md
       - benchmarks/jets.md
       - benchmarks/streaming.md
