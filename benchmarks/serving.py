@@ -11,21 +11,28 @@ from pathlib import Path
 
 import harness
 import numpy as np
+import pyvista
 from fastapi import FastAPI
 from files import unpack_puff
 from playwright.sync_api import sync_playwright
+from scipy.spatial import KDTree
 
 import barchan as bc
 from barchan.app import create_app, listen, serve
 
 REQUESTS = 300
-# Every drawn frame rewrites the readout once.
-COUNT_FRAMES = """async (milliseconds) => {
-  let frames = 0;
-  new MutationObserver(() => frames++).observe(document.getElementById("readout"), { childList: true });
+SIDE = 100  # of a cube of a million cells
+# Every drawn frame rewrites the label once. The first second lets the page find its coarseness.
+COUNT_FRAMES = """async () => {
+  const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+  await pause(1000);
+  const pixels = [];
+  const observer = new MutationObserver(() => pixels.push(picture.width * picture.height));
+  observer.observe(document.getElementById("quantity"), { childList: true });
   const began = performance.now();
-  await new Promise((resolve) => setTimeout(resolve, milliseconds));
-  return (1000 * frames) / (performance.now() - began);
+  await pause(2000);
+  observer.disconnect();
+  return [(1000 * pixels.length) / (performance.now() - began), pixels];
 }"""
 
 
@@ -109,33 +116,69 @@ def overheads(model, path):
 def frame_rates(page, name, path, plays):
     with served(create_app, path) as port:
         page.goto(f"http://127.0.0.1:{port}/")
-        page.wait_for_selector("#readout b")
-        for quantity, slider in plays:
-            page.get_by_text(quantity, exact=True).click()
-            play = page.get_by_label(f"Play along {slider}", exact=True).last
-            play.click()
-            rate = page.evaluate(COUNT_FRAMES, 2000)
-            play.click()
+        for showing, slider in plays:
+            page.get_by_text(showing, exact=True).click()
+            page.wait_for_selector("#plot[aria-busy=false]")
+            play = page.get_by_label(f"Play along {slider}", exact=True)
+            play.press("Space")
+            rate, pixels = page.evaluate(COUNT_FRAMES)
+            play.press("Space")
             yield {
                 "model": name,
-                "showing": quantity.lower(),
+                "showing": showing.lower(),
                 "playing": slider,
-                "updates a second": f"{rate:.0f}",
+                "frames a second": f"{rate:.0f}",
+                "pixels": f"{round(np.median(pixels or [0]), -3):,.0f}",
             }
+
+
+def plume_on(domain):
+    """A network for the plume's runs, on any domain inside the plume's box."""
+    plume = bc.datasets.plume(12, 0, n_parameters=2)
+    points = np.pad(domain.points, [(0, 0), (0, 3 - domain.ndim)], constant_values=60)
+    nearest = KDTree(plume.domain.points).query(points, workers=-1)[1]
+    fields = plume.train_fields.astype(np.float32)[:, nearest].reshape(-1, *domain.shape)
+    return bc.Surrogate(domain, "network").fit(plume.train_params, fields)
+
+
+def large_models(folder):
+    """Networks on a million cells of each kind, which are fitted unless the folder has them."""
+    points = bc.datasets.plume(1, 0, n_cells=SIDE**3).domain
+    box = np.transpose([points.points.min(axis=0), points.points.max(axis=0)])
+
+    def hexahedra():
+        cube = pyvista.RectilinearGrid(*(np.linspace(*ends, SIDE + 1) for ends in box))
+        cube.cast_to_structured_grid().cast_to_unstructured_grid().rotate_z(5).save(folder / "cube.vtu")
+        return bc.io.read_domain(folder / "cube.vtu")
+
+    domains = {
+        "a 2-D grid": lambda: bc.Grid(*(np.linspace(*ends, 10 * SIDE) for ends in box[:2])),
+        "a 3-D mesh of hexahedra": hexahedra,
+        "scattered points in 3-D": lambda: points,
+    }
+    for index, (name, domain) in enumerate(domains.items()):
+        if not (path := folder / f"large{index}.barchan").exists():
+            plume_on(domain()).save(path, snapshots=False)
+        plays = [("Prediction", "time"), ("Prediction", "z") if index else ("Uncertainty", "time")]
+        yield f"Network on {name}, 1,000,000 cells", path, plays
 
 
 def flat_model(data, folder):
     """The puff on the cells of its own files, or else a study that needs no data; and its time's name."""
     if table := unpack_puff(data, folder):
         study = bc.io.read_study(table, "T")
-        return "Puff", bc.Surrogate(study.domain).fit(study.params, study.fields), "time"
+        return "Puff", bc.Surrogate(study.domain, "joint").fit(study.params, study.fields), "time"
     problem = bc.datasets.mass_transfer(n_test=0)
-    model = bc.Surrogate(problem.domain).fit(problem.train_params, {problem.field: problem.train_fields})
+    model = bc.Surrogate(problem.domain, "joint").fit(
+        problem.train_params, {problem.field: problem.train_fields}
+    )
     return "Mass transfer", model, "t"
 
 
 def main():
-    arguments = harness.parser(__doc__).parse_args()
+    options = harness.parser(__doc__)
+    options.add_argument("--keep", type=Path, help="a folder that keeps the large models between runs")
+    arguments = options.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         name, model, clock = flat_model(arguments.data, Path(folder))
         flat, solid = Path(folder, "flat.barchan"), Path(folder, "solid.barchan")
@@ -144,7 +187,7 @@ def main():
         if not shutil.which("chromium"):
             return
         plume = bc.datasets.plume(16, 0)
-        bc.Surrogate(plume.domain).fit(plume.train_params, plume.train_fields).save(solid)
+        bc.Surrogate(plume.domain, "joint").fit(plume.train_params, plume.train_fields).save(solid)
         cases = [
             (
                 f"{name}, {len(model.domain.volumes):,} cells",
@@ -156,6 +199,7 @@ def main():
                 solid,
                 [("Prediction", "time"), ("Prediction", "z")],
             ),
+            *large_models(arguments.keep or Path(folder)),
         ]
         with sync_playwright() as driver:
             flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]

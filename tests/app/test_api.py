@@ -32,7 +32,8 @@ def test_metadata_describe_the_model(client, model):
     assert facts["domain"] == {"type": "Grid", "ndim": 2, "shape": [21, 11]}
     assert facts["training_params"] == model.training_params_.tolist()
     assert client.get("/api/domain").json()["points"] == model.domain.points.tolist()
-    assert set(client.get("/openapi.json").json()["paths"]) == {"/api/model", "/api/domain", "/api/predict"}
+    paths = {"/api/model", "/api/domain", "/api/predict", "/api/quantities"}
+    assert set(client.get("/openapi.json").json()["paths"]) == paths
 
 
 @pytest.mark.parametrize("params", [ROW, [0.8, 2], [[0.8, 2], [1, 3]], {"tilt": 2, "at": [0.8, 1]}])

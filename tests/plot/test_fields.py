@@ -3,10 +3,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from scipy.spatial import KDTree
 
 import barchan as bc
 from barchan.geometry.layout import Facets
 from barchan.plot import View
+from barchan.plot.scene import scene_of
 
 
 def drawn(domain, values, **options):
@@ -177,3 +179,31 @@ def test_a_solids_own_cells_give_a_slice_its_walls(position, tmp_path):
     mesh = bc.io.read_domain(tmp_path / "corner.vtu", point_data=True)
     at = reader(mesh, np.ones(mesh.shape), view=View(axis=2, position=position))
     np.testing.assert_allclose(at([0.98, 1.9, 1.02], [1.9, 0.98, 1.02]), [1, 1, np.nan])
+
+
+@pytest.mark.parametrize("kind", ["hexahedra", "tetrahedra"])
+def test_each_pixel_of_a_slice_shows_the_cell_that_vtk_finds_there(kind, tmp_path):
+    pyvista = pytest.importorskip("pyvista")
+    cube = (
+        pyvista.RectilinearGrid(*[np.linspace(-1, 1, 5)] * 3)
+        .cast_to_structured_grid()
+        .cast_to_unstructured_grid()
+    )
+    solid = (cube.triangulate() if kind == "tetrahedra" else cube).rotate_vector((1, 2, 3), 25)
+    solid.save(tmp_path / "solid.vtu")
+    scene = scene_of(bc.io.read_domain(tmp_path / "solid.vtu"))
+    raster = scene.raster(View(axis=1, position=0.3), 5)
+    x, z = np.meshgrid(*raster.window.centres())
+    cells = solid.find_containing_cell(np.c_[x.ravel(), np.full(x.size, 0.3), z.ravel()])
+    drawn_cells = np.nan_to_num(raster.sample(raster.nodes), nan=-1).ravel()
+    assert np.mean(drawn_cells == cells) > 0.98  # VTK gives a cell the points just beyond it as well.
+
+
+def test_a_slice_of_bare_points_shows_the_nearest_and_needs_no_more_nodes_than_pixels(rng):
+    points = rng.random((20_000, 3))
+    raster = scene_of(bc.Mesh(points, np.full(20_000, 5e-5))).raster(View(axis=2, position=0.4), 5)
+    x, y = np.meshgrid(*raster.window.centres())
+    nearest = KDTree(points).query(np.stack([x, y, np.full_like(x, 0.4)], axis=-1))[1]
+    np.testing.assert_array_equal(raster.sample(raster.nodes)[3:-3, 3:-3], nearest[3:-3, 3:-3])
+    fine = scene_of(bc.Grid(range(300), range(300))).raster(View(), 6)
+    assert len(fine.nodes) <= fine.window.width * fine.window.height

@@ -1,157 +1,174 @@
-"""The routes that the explorer's own page uses. They are no part of the documented API."""
+"""The routes that the explorer's own page uses. They are no part of the documented API.
 
+Their work is done on other threads, so that a slow picture holds up neither a quick one nor the page's
+check that the server lives.
+"""
+
+import hashlib
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from matplotlib import colormaps
-from pydantic import BaseModel
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
 
-from barchan.app import particles
-from barchan.app.messages import Query, as_bytes, as_json, read
-from barchan.app.subjects import ModesSubject, Subject
-from barchan.io.names import with_error_bars
-from barchan.plot.fields import PALETTES, colour_scale, is_signed, magnitudes, value_range
-from barchan.plot.raster import scene_of
+from barchan import __version__
+from barchan.app import downloads, particles
+from barchan.app.frames import COARSEST, Frame, Frames, Sight
+from barchan.app.messages import Body, Query, as_bytes, as_json, read
+from barchan.app.sampling import BAND_LEVEL
+from barchan.app.subjects import Subject
+from barchan.plot.fields import PALETTES, value_range
+from barchan.plot.raster import Curve, Raster
 from barchan.plot.views import View
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
 
-
-class Look(BaseModel):
-    """A request for the map from pixels to nodes."""
-
-    view: View = View()
-
-
-class Frame(Query):
-    """A request for what one picture shows. A vector without a `component` is shown by its magnitude."""
-
-    view: View = View()
-    std: bool = False
-    component: int | None = None
+# A pixel's value is sent as one of these levels of the frame's range. The last marks an empty pixel.
+_LEVELS = 65_535
+# On a larger mesh the first frames are coarse, until the page has measured how quick they are.
+_QUICK_NODES = 50_000
 
 
-class Download(Query):
-    """A request for the current prediction as a file."""
+class Pointer(Sight):
+    """A request for the value at these fractions of the picture."""
 
-    std: bool = False
-    csv: bool = False
+    across: float = Field(ge=0, le=1)
+    down: float = Field(ge=0, le=1)
+
+
+class Listing(Query):
+    """A request for the values of quantities."""
+
+    quantities: list[str]
 
 
 class Page:
     """Turns a model's predictions into what the page draws."""
 
     def __init__(self, subject: Subject, title: str) -> None:
-        self.subject, self.title = subject, title
-        self.scene = None if subject.domain is None else scene_of(subject.domain)
-        if isinstance(subject, ModesSubject) and self.scene is None:
-            self.cloud_window = particles.window_around(subject.samples_around(subject.space.ranges.max()))
+        self.subject, self.title, self.frames = subject, title, Frames(subject)
+        self._setup = self._facts()
+        # Unlike a random token, this is the same in each worker process of one server.
+        described = [__version__, self._setup, subject.runs, list(subject.fields.values()), subject.size]
+        self.fingerprint = hashlib.sha256(as_json(described).body).hexdigest()[:16]
 
     def routes(self) -> APIRouter:
         router = APIRouter(prefix="/page", include_in_schema=False)
         router.get("/setup")(self.setup)
-        for handler in (self.raster, self.frame, self.download):
-            router.post(f"/{handler.__name__}")(handler)
+        router.get("/alive")(self.alive)
+        router.post("/frame")(self._threaded(self.frame, Sight))
+        router.post("/reading")(self._threaded(self.reading, Pointer))
+        router.post("/quantities")(self._threaded(self.quantities, Listing))
+        router.post("/download")(self._threaded(self.download, downloads.Download))
+        router.post("/figure")(self._threaded(self.figure, downloads.Picture))
         return router
+
+    def _threaded(
+        self, work: Callable[[Body], Response], shape: type[Body]
+    ) -> Callable[[Request], Awaitable[Response]]:
+        async def handle(request: Request) -> Response:
+            await self.alive(request)
+            return await run_in_threadpool(work, await read(request, shape))
+
+        return handle
+
+    async def alive(self, request: Request) -> Response:
+        """Refuse a page that was loaded from another model."""
+        if request.headers.get("X-Model", self.fingerprint) != self.fingerprint:
+            raise HTTPException(409, "The server now has another model. Reload the page.")
+        return as_json({})
 
     async def setup(self) -> Response:
         """All that the page needs beside the API's metadata."""
+        return as_json(self._setup | {"fingerprint": self.fingerprint})
+
+    def _facts(self) -> dict[str, Any]:
         subject = self.subject
+        scene = subject.scene_at(subject.start)
         facts = {
             "title": self.title,
+            "kind": scene.kind if scene else "particles" if subject.fields else "none",
             "start": subject.start,
             "notes": subject.notes,
+            "runNames": subject.run_names,
             "hasStd": subject.has_std,
+            "hasSimulations": subject.has_simulations,
+            "shapeMoves": subject.shape_moves,
+            "bandLevel": BAND_LEVEL,
+            "coarseness": 0 if subject.size < _QUICK_NODES else COARSEST - 2,
+            # Fewer pixels make a sample of modes no quicker to compute.
+            "coarsest": COARSEST if subject.predicts_at_points else 1,
             "view": asdict(View(image=subject.image)),
             "palettes": {name: colormaps[name](range(256), bytes=True).ravel() for name in PALETTES},
         }
-        return as_json(facts | self._geometry())
+        if scene and scene.kind == "volume":
+            ranges = zip(scene.axis_names, *scene.box, strict=True)
+            facts["axes"] = [{"name": name, "low": low, "high": high} for name, low, high in ranges]
+            facts["firstAxis"] = View().cut(scene.box)[0]
+        return facts
 
-    def _geometry(self) -> dict[str, Any]:
-        scene = self.scene
-        if scene is None:
-            labels = particles.column_names(self.subject.fields["particles"].components - 1)[:2]
-            return {"kind": "particles", "particles": asdict(self.cloud_window) | {"labels": labels}}
-        if scene.kind == "curve":
-            return {"kind": "curve", "curve": vars(scene.curve)}
-        if scene.kind == "volume":
-            name, field = next(iter(self.subject.fields.items()))
-            values = self.subject.predict(self.subject.start)[0][name]
-            scalars = magnitudes(values.reshape(-1, field.components))
-            starts = [scene.aimed(View(axis), scalars).cut(scene.points)[1] for axis in range(3)]
-            axes = [
-                {"name": name, "low": column.min(), "high": column.max(), "start": start}
-                for name, column, start in zip(scene.axis_names, scene.points.T, starts, strict=True)
-            ]
-            return {"kind": "volume", "axes": axes, "firstAxis": View().cut(scene.points)[0]}
-        return {"kind": scene.kind}
+    def frame(self, query: Sight) -> Response:
+        """Values as fractions of their range, which suits any offset and unit."""
+        caution = self.subject.caution(self.subject.one_row(query.params))
+        if not self.subject.fields:
+            return as_bytes([], {"X-Facts": {"caution": caution}})
+        frame = self.frames.frame(query)
+        low, high = value_range(frame.values)
+        arrays, geometry = self._encoded(frame, lambda values: (values - low) / (high - low or 1))
+        facts = {"range": (low, high), "position": frame.view.position, "caution": caution}
+        facts["usual"] = self.subject.usual_range(self.subject.field_name(query.field), query.component)
+        return as_bytes(arrays, {"X-Facts": facts | geometry | frame.colours()})
 
-    async def raster(self, request: Request) -> Response:
-        """Each pixel's corners as int32, then their weights and its shade in 255ths."""
-        view = (await read(request, Look)).view
-        if self.scene is None or self.scene.kind == "curve":
-            raise InputError("This model is not drawn pixel by pixel.")
-        raster = self.scene.raster(view)
-        # Rounding the running sum keeps each pixel's total at exactly 255.
-        weights = np.diff(np.rint(255 * raster.weights.cumsum(axis=-1)), prepend=0).clip(0, 255)
-        shade = [] if raster.shade is None else [np.rint(255 * raster.shade).astype(np.uint8)]
-        facts = asdict(raster.window) | {"labels": raster.labels, "depth": weights.shape[-1]}
-        return as_bytes([raster.corners.astype("<i4"), weights.astype(np.uint8), *shade], {"X-Facts": facts})
+    def _encoded(
+        self, frame: Frame, fraction: Callable[[Floats], Floats]
+    ) -> tuple[list[Any], dict[str, Any]]:
+        """The arrays that `pictures.js` reads, and the window that they lie in."""
+        picture = frame.picture
+        if isinstance(picture, Raster):
+            levels = np.fmin(picture.sample(fraction(frame.values) * (_LEVELS - 1) + 0.5), _LEVELS)
+            shade = [] if picture.shade is None else [(255 * picture.shade + 0.5).astype(np.uint8)]
+            facts = {
+                "window": asdict(picture.window),
+                "labels": picture.labels,
+                "aspect": picture.window.aspect,
+            }
+            return [levels.astype("<u2"), *shade], facts
+        if isinstance(picture, Curve):
+            assert frame.scene
+            left, right = frame.scene.box[:, frame.scene.spanned[0]].tolist()
+            lines = map(fraction, (frame.values, *(() if frame.band is None else frame.band)))
+            rows = map(picture.broken, ((picture.positions - left) / (right - left or 1), *lines))
+            facts = {"window": {"left": left, "right": right}, "labels": [picture.label]}
+            return [np.array(list(rows), "<f4")], facts | {"aspect": 1.6, "banded": frame.band is not None}
+        window = self.subject.cloud_window
+        labels = particles.column_names(picture.shape[1] - 1)[:2]
+        facts = {"window": asdict(window), "labels": labels, "aspect": window.width / window.height}
+        return [np.vstack([fraction(frame.values), particles.places(picture, window)]).astype("<f4")], facts
 
-    async def frame(self, request: Request) -> Response:
-        """The values in sight as float32 fractions of their range, which suits any offset and unit."""
-        query = await read(request, Frame)
-        row, name = self._one_row(query), self.subject.field_name(query.field)
-        field = self.subject.fields[name]
-        if query.component not in (None, *range(field.components)):
-            raise InputError(f"{name} has no component {query.component}.")
-        values, extras = self.subject.predict(row, query.std)[query.std][name], []
-        if self.scene is None:
-            scalars = in_sight = values[:, -1]
-            extras = [particles.places(values, self.cloud_window)]
-        else:
-            scalars = magnitudes(values.reshape(-1, field.components), query.component)
-            picture = self.scene.curve if self.scene.kind == "curve" else self.scene.raster(query.view)
-            in_sight = scalars[picture.nodes]
-        low, high = value_range(scalars)
-        trained = None if query.std else self.subject.usual_range(name, query.component)
-        facts = self._colours((low, high), trained)
-        facts["extrapolated"] = self.subject.extrapolated(row)
-        arrays = [(in_sight - low) / (high - low or 1), *extras]
-        return as_bytes([array.astype("<f4") for array in arrays], {"X-Facts": facts})
+    def reading(self, query: Pointer) -> Response:
+        return as_json(self.frames.reading(query, query.across, query.down))
 
-    async def download(self, request: Request) -> Response:
-        """All fields in a file like those that the model was fitted to, or in a table."""
-        import pandas as pd
+    def quantities(self, query: Listing) -> Response:
+        """Each is answered by itself, so that a fault in one leaves the others."""
+        row = self.subject.one_row(query.params)
+        return as_json([self._quantity(text, row) for text in query.quantities])
 
-        from barchan import io
+    def _quantity(self, text: str, row: Floats) -> dict[str, Any]:
+        try:
+            return dict(zip(("value", "std"), self.subject.quantity(text, row), strict=True))
+        except InputError as error:
+            return {"fault": error.reason}
 
-        query, domain = await read(request, Download), self.subject.domain
-        values, stds = self.subject.predict(self._one_row(query), query.std)
-        suffix = ".csv" if query.csv or domain is None else io.default_suffix(domain)
-        with TemporaryDirectory() as folder:
-            path = Path(folder, f"prediction{suffix}")
-            if domain is None:
-                (cloud,) = values.values()
-                io.write_table(path, pd.DataFrame(cloud, columns=particles.column_names(cloud.shape[1] - 1)))
-            else:
-                io.write_field(path, domain, with_error_bars(values, stds))
-            return as_bytes([np.fromfile(path, np.uint8)], {"X-Facts": {"suffix": suffix}})
+    def download(self, query: downloads.Download) -> Response:
+        return _attachment(*downloads.data_file(self.subject, self.title, query))
 
-    def _one_row(self, query: Query) -> Floats:
-        row = self.subject.rows(query.params)
-        if row.ndim != 1:
-            raise InputError("The page shows one row of parameters at a time.")
-        return row
+    def figure(self, query: downloads.Picture) -> Response:
+        return _attachment(*downloads.figure_file(self.frames, self.title, query))
 
-    def _colours(self, current: tuple[float, float], trained: tuple[float, float] | None) -> dict[str, Any]:
-        """The palette, and its limits for this frame and for the training data."""
-        # The training data choose the palette, so that it does not flip from frame to frame.
-        signed = trained is not None and is_signed(*trained)
-        palette, stretched = colour_scale(self.scene, *current, signed)
-        usual = colour_scale(self.scene, *(trained or current), signed)[1]
-        return {"range": current, "palette": palette, "stretched": stretched, "trained": usual}
+
+def _attachment(name: str, content: bytes) -> Response:
+    return as_bytes([np.frombuffer(content, np.uint8)], {"X-Facts": {"name": name}})

@@ -1,11 +1,16 @@
 """Showing clouds of masses, which have no domain. A cloud is an array (n, d + 1) with the masses last."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from barchan.plot.views import Window
 from barchan.runtime.arrays import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.collections import PathCollection
 
 _MARGIN = 0.06
 
@@ -29,3 +34,13 @@ def column_names(ndim: int) -> list[str]:
 def places(cloud: Floats, window: Window) -> Floats:
     """(2, n) how far across and down the window each mass lies, as fractions."""
     return ((window.to_pixels(cloud[:, :2]) + 0.5) / [window.width, window.height]).T
+
+
+def draw(ax: "Axes", cloud: Floats, window: Window) -> "PathCollection":
+    """A disc for each mass, whose area and colour follow it."""
+    cloud = cloud[cloud[:, -1].argsort()]
+    masses, (across, up) = cloud[:, -1], column_names(cloud.shape[1] - 1)[:2]
+    areas = np.clip(12_000 / len(masses), 6, 300) * masses / (masses.max() or 1)
+    ax.set(xlim=(window.left, window.right), ylim=(window.bottom, window.top), xlabel=across, ylabel=up)
+    ax.set_box_aspect(window.height / window.width)
+    return ax.scatter(cloud[:, 0], cloud[:, 1], areas, masses, edgecolors="#8888", linewidths=0.5)

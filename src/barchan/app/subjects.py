@@ -2,31 +2,41 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
+from barchan.app import particles
+from barchan.app.sampling import FieldSampler
 from barchan.embedding import TangentPCA
 from barchan.geometry import Domain, Grid, Measure
 from barchan.plot.fields import magnitudes, value_range
-from barchan.runtime.arrays import Floats
+from barchan.plot.scene import Scene, evenly, scene_of
+from barchan.plot.views import Window
+from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import ExtrapolationWarning, InputError
-from barchan.surrogate.base import FieldModel
-from barchan.surrogate.fitted import Summary
-from barchan.surrogate.parameters import ParameterSpace
+from barchan.surrogate.model import FieldModel
+from barchan.surrogate.parameters import ParameterSpace, find_runs
+from barchan.surrogate.summary import Summary
 
 Fields = dict[str, Floats]
 
 _MODE_REACH = 3.0
+# Without snapshots, a vector's range is taken from predictions at this many runs and nodes.
+_RANGE_RUNS, _RANGE_NODES = 40, 10_000
+# More than a page lists.
+_KEPT_QUANTITIES = 32
 
 
 class Subject(ABC):
     """A model as named fields that depend on a row of numbers.
 
     `runs` (P, Q) are the training rows and `start` (Q,) is where the sliders begin. `domain` is None
-    if the prediction is a cloud of masses, and `image` says to draw rows downwards. A request may leave
-    out the parameters that have `defaults`.
+    if the prediction is a cloud of masses or has no fields, and `image` says to draw rows downwards.
+    A request may leave out the parameters that have `defaults`.
     """
 
     model: Any
@@ -37,12 +47,51 @@ class Subject(ABC):
     defaults: dict[str, float]
     notes: list[str]
     domain: Domain | None
+    run_names: Sequence[str] = ()
     image = False
     has_std = False
+    has_simulations = False
+    predicts_at_points = False
+    shape_moves = False
 
     @abstractmethod
     def predict(self, rows: Floats, std: bool = False, points: Any = None) -> tuple[Fields, Fields]:
-        """All fields at (Q,) or (M, Q) rows, and their standard deviations if asked for."""
+        """All fields and results at (Q,) or (M, Q) rows, and their standard deviations if asked for."""
+
+    def sampler(self, name: str, nodes: Integers) -> Callable[..., Floats]:
+        """A function from a row, and what to show, to a field's values (k, C) at k rising `nodes`."""
+        return lambda row, _=None: self.predict(row)[0][name].reshape(-1, 1)[nodes]
+
+    def quantity(self, text: str, row: Floats) -> tuple[float, float]:
+        """A result or a quantity at one row, and its standard deviation, which is NaN if unknown."""
+        raise InputError("Only a surrogate has quantities.")
+
+    @property
+    def size(self) -> int:
+        """The number of nodes."""
+        return len(self.domain.volumes) if self.domain else 0
+
+    def domain_at(self, row: Floats) -> Domain:
+        """The domain, in the shape that it has at one row."""
+        if self.domain is None:
+            raise InputError("This model has no domain.")
+        return self.domain
+
+    def scene_at(self, row: Floats) -> Scene | None:
+        """The same, ready to be drawn."""
+        return scene_of(self.domain) if self.domain else None
+
+    @cached_property
+    def cloud_window(self) -> Window:
+        """The window in which predictions without a domain are drawn."""
+        (name,), ends = self.fields, _MODE_REACH * np.eye(len(self.start))[:3]
+        return particles.window_around(
+            np.concatenate([self.predict(row)[0][name] for row in (*ends, *-ends)])
+        )
+
+    def caution(self, row: Floats) -> str | None:
+        """Why the prediction at one row is an extrapolation, if it is."""
+        return self.space.extrapolation(row[None])
 
     def usual_range(self, name: str, component: int | None) -> tuple[float, float]:
         """The range that a field's colours should cover."""
@@ -62,8 +111,17 @@ class Subject(ABC):
             raise InputError("params is empty. Give at least one row.")
         return rows
 
+    def one_row(self, params: Any) -> Floats:
+        """A request's parameters as one row (Q,)."""
+        row = self.rows(params)
+        if row.ndim != 1:
+            raise InputError("Give one row of parameters here, not several.")
+        return row
+
     def field_name(self, name: str | None) -> str:
         """The name, if there is such a field; the first field's, for None."""
+        if not self.fields:
+            raise InputError("This model has results, and no fields.")
         if name is not None and name not in self.fields:
             raise InputError(f"There is no field {name!r}. The fields are {', '.join(self.fields)}.")
         return next(iter(self.fields)) if name is None else name
@@ -79,38 +137,71 @@ class Subject(ABC):
 class SurrogateSubject(Subject):
     """A surrogate. A field that was fitted as a bare array is called "field"."""
 
+    predicts_at_points = True
+
     def __init__(self, model: FieldModel) -> None:
-        self.model, self.domain = model, model.domain
+        self.model, self.domain = model, model.domain if model.fields_ else None
         self.space, self.runs = model.parameter_space_, model.training_params_
         self.start = self.space.from_unit(np.full((1, len(self.space.varying)), 0.5))[0]
-        summaries = [replace(summary, name=summary.name or "field") for summary in model.summaries_]
-        self.fields = {str(summary.name): summary for summary in summaries}
+        self._fitted = {field.summary.name or "field": field for field in model.fields_}
+        self.fields = {name: replace(field.summary, name=name) for name, field in self._fitted.items()}
         self.defaults = {}
         self.notes = ["log scale" if logarithmic else "" for logarithmic in self.space.logarithmic]
-        self._vector_ranges: dict[tuple[str, int | None], tuple[float, float]] = {}
-        self.has_std = all(field.error_bars for field in model.fields_)
+        self.run_names = model.training_labels_ or self._numbered_runs()
+        self.has_std, self.shape_moves = model.has_error_bars_, model.shape_ is not None
+        self.has_simulations = bool(model.fields_) and model.has_snapshots_
+        self._vector_range = cache(self._find_vector_range)
+        self._prepared = lru_cache(_KEPT_QUANTITIES)(lambda text: model.prepared_quantities([text]))
+        self._moved = lru_cache(2)(self._move)
+
+    def _numbered_runs(self) -> list[str]:
+        runs = find_runs(self.space.to_unit(self.runs, warn=False)).tolist()
+        numbers = {run: number for number, run in enumerate(dict.fromkeys(runs), 1)}
+        return [f"Run {numbers[run]}" for run in runs]
 
     def predict(self, rows: Floats, std: bool = False, points: Any = None) -> tuple[Fields, Fields]:
-        options = {"return_std": True} if std else {}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ExtrapolationWarning)  # The answer says so instead.
             if points is None:
-                result = self.model.predict(rows, **options)
+                answer = self.model.predict(rows, return_std=std)
             else:
-                result = self.model.predict_at(rows, points, **options)
-        return (self._named(result[0]), self._named(result[1])) if std else (self._named(result), {})
+                answer = self.model.predict_at(rows, points, return_std=std)
+        parts: tuple[Any, Any] = answer if std else (answer, {})
+        values, stds = (part if isinstance(part, dict) else {"field": part} for part in parts)
+        return values, stds
+
+    def quantity(self, text: str, row: Floats) -> tuple[float, float]:
+        if text in self.model.result_names_:  # Such a name may hold any sign.
+            text = f"'{text}'" if '"' in text else f'"{text}"'
+        prepared = self._prepared(text)
+        return prepared(row[None]).item(), prepared.std_if_known(row[None]).item()
+
+    def sampler(self, name: str, nodes: Integers) -> FieldSampler:
+        return FieldSampler(self.model, self._fitted[name], nodes)
+
+    def domain_at(self, row: Floats) -> Domain:
+        return self._moved(tuple(row))[0] if self.shape_moves else super().domain_at(row)
+
+    def scene_at(self, row: Floats) -> Scene | None:
+        return self._moved(tuple(row))[1] if self.shape_moves else super().scene_at(row)
+
+    def _move(self, row: tuple[float, ...]) -> tuple[Domain, Scene]:
+        shape = self.model.shape_
+        mesh = shape.mesh_at(self.space.to_unit(np.array([row]), warn=False)[0])
+        return mesh, Scene(mesh, shape.extent, scene_of(self.model.domain).kind)
 
     def usual_range(self, name: str, component: int | None) -> tuple[float, float]:
         if self.fields[name].components == 1:
             return super().usual_range(name, component)
-        if (name, component) not in self._vector_ranges:
-            snapshots = self.model.fields_[list(self.fields).index(name)].training_values
-            ranges = np.array([value_range(magnitudes(vectors, component)) for vectors in snapshots])
-            self._vector_ranges[name, component] = value_range(ranges)
-        return self._vector_ranges[name, component]
+        return self._vector_range(name, component)
 
-    def _named(self, result: Any) -> Fields:
-        return dict(zip(self.fields, result.values() if isinstance(result, dict) else [result], strict=True))
+    def _find_vector_range(self, name: str, component: int | None) -> tuple[float, float]:
+        if self.has_simulations:
+            snapshots = iter(self._fitted[name].training_values)
+        else:
+            sampler = self.sampler(name, evenly(self.size, _RANGE_NODES))
+            snapshots = map(sampler, self.runs[evenly(len(self.runs), _RANGE_RUNS)])
+        return value_range(np.array([value_range(magnitudes(vectors, component)) for vectors in snapshots]))
 
 
 class ModesSubject(Subject):
@@ -130,7 +221,9 @@ class ModesSubject(Subject):
         self.defaults = dict.fromkeys(names, 0.0)
         self.notes = [f"{share:.0%} of variance" for share in model.explained_variance_ratio_]
         self.image = isinstance(self.domain, Grid) and self.domain.is_image
-        samples = self.samples_around(1.5)
+        # Colours start from half the sliders' reach, since the samples at its ends may be sharp peaks.
+        ends = _MODE_REACH / 2 * np.eye(count)[:3]
+        samples = np.concatenate([self._sample(scores) for scores in (self.start, *ends, *-ends)])
         name, components = ("density", 1) if self.domain else ("particles", samples.shape[1])
         values = samples if self.domain else samples[:, -1]
         method = f"{count} modes in {type(model.embedding_.space_).__name__} space"
@@ -141,10 +234,13 @@ class ModesSubject(Subject):
             raise InputError("A TangentPCA takes one row of scores a request, and neither std nor points.")
         return {name: self._sample(rows) for name in self.fields}, {}
 
-    def samples_around(self, reach: float) -> Floats:
-        """The mean, and the samples this far to both sides along the leading modes, end to end."""
-        ends = reach * np.eye(len(self.start))[:3]
-        return np.concatenate([self._sample(scores) for scores in (self.start, *ends, *-ends)])
+    def caution(self, row: Floats) -> str | None:
+        beyond = ", ".join(self.extrapolated(row))
+        return (
+            f"Few samples lie beyond {_MODE_REACH:g} standard deviations, as {beyond} does."
+            if beyond
+            else None
+        )
 
     def _sample(self, scores: Floats) -> Floats:
         sample = self.model.at(scores)

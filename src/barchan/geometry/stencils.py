@@ -1,6 +1,7 @@
 """Values between the nodes of a domain, as weighted sums of those around."""
 
 from functools import reduce
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -62,10 +63,14 @@ class Cloud:
         return result.reshape(-1, *values.shape[1:])
 
 
+# A mesh keeps its tree, so that new points cost no more on a large mesh than on a small one.
+_clouds: WeakKeyDictionary[Domain, Cloud] = WeakKeyDictionary()
+
+
 def stencils(domain: Domain, points: Floats) -> tuple[Integers, Floats]:
     """For each of `points` (k, d), nodes and weights (k, s): multilinear on a grid, linear on a mesh."""
     if not isinstance(domain, Grid):
-        cloud = Cloud(domain.points, domain.period)
+        cloud = _clouds[domain] = _clouds.get(domain) or Cloud(domain.points, domain.period)
         near, weights = cloud.stencils(points)
         # A stretched cell reaches as far as its volume over its short sides.
         gaps = np.linalg.norm(cloud.offsets(domain.points[near], near[:, :1]), axis=2)

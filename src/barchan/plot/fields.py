@@ -6,14 +6,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from barchan.geometry import Domain
-from barchan.plot.raster import Curve, Raster, Scene, scene_of
+from barchan.plot.raster import Curve, Raster
+from barchan.plot.scene import Scene, scene_of
 from barchan.plot.views import View
 from barchan.runtime.arrays import Floats, real_array
 from barchan.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.cm import ScalarMappable
     from matplotlib.image import AxesImage
+    from matplotlib.lines import Line2D
 
 # A lit surface needs colours without black, which would hide its shape.
 PALETTES = SEQUENTIAL, DIVERGING, LIT = "magma", "RdBu_r", "plasma"
@@ -109,29 +112,35 @@ def field(
 
         ax = pyplot.subplots(layout="constrained")[1]
     if scene.kind == "curve":
-        _draw_curve(ax, scene.curve, scalars, label)
+        draw_curve(ax, scene.curve(), scalars[scene.curve().nodes], label)
         if limits is not None:
             ax.set_ylim(limits)
         return ax
     default_cmap, default_limits = colour_scale(scene, *(limits or value_range(scalars)))
-    picture = _draw_raster(ax, scene.raster(scene.aimed(view or View(), scalars)), scalars)
+    raster = scene.raster(scene.aimed(view or View(), scalars))
+    picture = draw_raster(ax, raster, scalars[raster.nodes])
     picture.set(cmap=cmap or default_cmap, clim=limits or default_limits)
     if colorbar:
-        # Inset axes keep to the picture's height, whatever its shape.
-        width = 0.04 * (ax.get_box_aspect() or 1) ** 0.5
-        bar = ax.figure.colorbar(picture, cax=ax.inset_axes((1 + 0.75 * width, 0, width, 1)))
-        bar.set_label(label or "", parse_math=False)
+        add_colour_bar(ax, picture, label or "")
     return ax
 
 
-def _draw_curve(ax: "Axes", curve: Curve, scalars: Floats, label: str | None) -> None:
-    x, y = (np.insert(part, curve.breaks, np.nan) for part in (curve.positions, scalars[curve.nodes]))
-    ax.plot(x, y, label=label)
+def add_colour_bar(ax: "Axes", picture: "ScalarMappable", label: str) -> None:
+    """Put it in inset axes, which keep to the picture's height whatever its shape."""
+    width = 0.04 * (ax.get_box_aspect() or 1) ** 0.5
+    bar = ax.figure.colorbar(picture, cax=ax.inset_axes((1 + 0.75 * width, 0, width, 1)))
+    bar.set_label(label, parse_math=False)
+
+
+def draw_curve(ax: "Axes", curve: Curve, values: Floats, label: str | None = None) -> "Line2D":
+    """Draw the `values` at the curve's nodes."""
     ax.set_xlabel(curve.label, parse_math=False)
+    return ax.plot(curve.broken(curve.positions), curve.broken(values), label=label)[0]
 
 
-def _draw_raster(ax: "Axes", raster: Raster, scalars: Floats) -> "AxesImage":
-    window, image = raster.window, raster.sample(scalars)
+def draw_raster(ax: "Axes", raster: Raster, values: Floats) -> "AxesImage":
+    """Draw the `values` at the raster's nodes."""
+    window, image = raster.window, raster.sample(values)
     extent = (window.left, window.right, window.bottom, window.top)
     picture = ax.imshow(image, extent=extent, origin="upper", aspect="auto", interpolation="none")
     ax.set_box_aspect(window.height / window.width)

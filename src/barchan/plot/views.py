@@ -71,10 +71,16 @@ class Window:
     def around(cls, points: Floats, pixels: int, downwards: bool = False) -> "Window":
         """The window of about this many pixels round 2-D points. A very thin one is stretched."""
         (left, bottom), (right, top) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
-        aspect = np.clip((right - left) / (top - bottom), 1 / _LONGEST_ASPECT, _LONGEST_ASPECT)
+        aspect = cls(left, right, bottom, top, 1, 1).aspect
         if downwards:
             bottom, top = top, bottom
         return cls(left, right, bottom, top, round((pixels * aspect) ** 0.5), round((pixels / aspect) ** 0.5))
+
+    @property
+    def aspect(self) -> float:
+        """The width over the height with which it is shown."""
+        ratio = abs((self.right - self.left) / (self.top - self.bottom))
+        return min(max(ratio, 1 / _LONGEST_ASPECT), _LONGEST_ASPECT)
 
     def centres(self) -> tuple[Floats, Floats]:
         """The coordinates of the pixels' columns and of their rows."""

@@ -61,6 +61,8 @@ class FieldModel(DecisionMaker, Displayed, Parametrised):
         How the mesh moves, if it does. Its `error` is that of the boundary on held-out runs, in cells.
     """
 
+    training_labels_: list[str] | None = None
+
     def _choose(self, validation: Validation, baseline: Trial) -> tuple[OnlineModel, Trial]:
         """Fit one field, and return its model and trial. `baseline` is POD's trial, which by default wins."""
         return baseline.fit(validation), baseline

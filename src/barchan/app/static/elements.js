@@ -1,7 +1,8 @@
 // Small pieces of the page. Names come from users' files, so they only ever enter it as text.
 
+import { format, roundStep } from "./numbers.js";
+
 export const byId = (id) => document.getElementById(id);
-export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -16,20 +17,26 @@ export function mark(fraction, text = "") {
   return made;
 }
 
-/** A number with the digits that tell apart values about `span / 1000` from each other. */
-export function format(value, span = value) {
-  const extra = Math.floor(Math.log10(Math.abs(value))) - Math.floor(Math.log10(Math.abs(span)));
-  const rounded = Number(value.toPrecision(clamp(4 + (extra || 0), 3, 9)));
-  const plain = rounded === 0 || (Math.abs(rounded) >= 1e-4 && Math.abs(rounded) < 1e7);
-  return plain ? String(rounded) : rounded.toExponential();
+const notices = new Map();
+
+/** Show a message until the same `source` gives another, or none. */
+export function notify(source, message) {
+  if ((notices.get(source) ?? "") === (message ?? "")) return;
+  notices.set(source, message ?? "");
+  byId("notice").textContent = [...notices.values()].filter(Boolean).join(" ");
+}
+
+/** The index below `count` with the least `distance`. */
+export function nearest(count, distance) {
+  let best = 0;
+  for (let index = 1; index < count; index++) if (distance(index) < distance(best)) best = index;
+  return best;
 }
 
 /** Label an axis that runs from `start` to `end`, with about one round number every `spacing` pixels. */
 export function drawAxis(axis, start, end, spacing, label = "") {
   const length = Math.max(axis.clientWidth, axis.clientHeight);
-  const rough = Math.abs(end - start) / Math.max(length / spacing, 2);
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find((factor) => 1.4 * factor * power >= rough);
+  const step = roundStep(Math.abs(end - start) / Math.max(length / spacing, 2));
   const first = Math.ceil(Math.min(start, end) / step - 1e-9);
   const count = Math.floor(Math.max(start, end) / step + 1e-9) - first + 1;
   const values = Array.from({ length: count || 0 }, (_, index) => (first + index) * step);

@@ -1,127 +1,152 @@
 // Builds the controls that the model calls for, and fetches a new frame whenever one of them changes.
 
-import { byId, element, offerChoice } from "./elements.js";
-import { Curve, Particles, Raster } from "./pictures.js";
-import { trackRuns } from "./runs.js";
-import { getJson, latestOnly, postForBytes } from "./server.js";
+import { Address } from "./address.js";
+import { Choices } from "./choices.js";
+import { byId, element, notify } from "./elements.js";
+import { Pacer } from "./pacing.js";
+import { Quantities } from "./quantities.js";
+import { Runs } from "./runs.js";
+import { postForBytes, Unanswered, watchServer } from "./server.js";
 import { Slider } from "./slider.js";
 import { Stage } from "./stage.js";
+import { viewpointFor } from "./views.js";
 
-const [model, setup] = await Promise.all([getJson("api/model"), getJson("page/setup")]);
-const runs = model.training_params;
-const choice = { field: model.fields[0], component: null, std: false };
-const view = setup.view;
-const stage = new Stage(setup.palettes);
-const refresh = latestOnly(() => showFrame().catch(complain));
-const sliders = model.parameters.map(
-  (parameter, index) => new Slider({ ...parameter, note: setup.notes[index] }, setup.start[index], refresh),
-);
-const markNearestRun = runs.length ? trackRuns(runs, sliders, refresh) : () => {};
-const params = () => sliders.map((slider) => slider.value);
+/** A handler of errors that shows them as notices from this `source`. */
+const complaint = (source) => (error) => notify(source, error instanceof Unanswered ? "" : error.message);
 
-let picture = setup.curve ? new Curve(setup.curve) : setup.particles && new Particles(setup.particles);
-let pictureView = picture && JSON.stringify(view);
+class Explorer {
+  constructor(model, setup) {
+    const drawn = model.fields.length > 0;
+    const surrogate = model.training_params.length > 0;
+    const change = () => this.#change();
+    const address = (this.address = new Address(() => this.#entries()));
+    this.sliders = model.parameters.map((parameter, index) => {
+      const slider = new Slider({ ...parameter, note: setup.notes[index] }, setup.start[index], change);
+      slider.show(slider.valueAt(slider.fractionOf(slider.value)));
+      return slider;
+    });
+    const start = this.#params();
+    this.sliders.forEach((slider) => slider.show(address.number(slider.name) ?? slider.value));
+    this.runs = new Runs(model.training_params, setup.runNames, this.sliders, change);
+    if (surrogate) this.quantities = new Quantities(model, address, () => this.#params());
+    if (drawn) {
+      this.choices = new Choices(model, setup, address, () => this.#choose());
+      this.viewpoint = viewpointFor(setup, address, () => this.#change("view"));
+      this.stage = new Stage(setup, address);
+    }
+    this.pacer = new Pacer(setup, {
+      fetch: (coarseness, final) => this.#fetch(coarseness, final).catch(complaint("frame")),
+      isFinal: (coarseness) => !drawn || (coarseness === 0 && !this.viewpoint.following),
+      markStale: (stale) => this.stage?.markStale(stale),
+      onRest: () => {
+        address.write();
+        this.quantities?.update(true);
+      },
+    });
 
-function complain(error) {
-  byId("notice").textContent = error.message;
-}
+    byId("sliders-heading").textContent = surrogate ? "Parameters" : "Modes, in standard deviations";
+    byId("sliders").append(...this.sliders.map((slider) => slider.element));
+    byId("reset").textContent = surrogate ? "Reset" : "Reset to the mean";
+    byId("reset").onclick = () => this.#reset(start);
+    byId("downloads").hidden = !drawn;
+    byId("download").onclick = () => this.#saveData(false);
+    byId("download-table").onclick = () => this.#saveData(true);
+    byId("download-figure").onclick = () => this.#saveFigure();
 
-async function showFrame() {
-  // The controls may move while we wait, and the frame must match its raster and its name.
-  const { field, component, std } = choice;
-  const query = { params: params(), field: field.name, component, std, view: { ...view } };
-  markNearestRun();
-  if (JSON.stringify(query.view) !== pictureView) {
-    picture = new Raster(await postForBytes("page/raster", { view: query.view }));
-    pictureView = JSON.stringify(query.view);
+    this.#change();
+    address.reportUnused();
+    this.#watch(setup.fingerprint);
   }
-  const frame = await postForBytes("page/frame", query);
-  frame.fractions = new Float32Array(frame.bytes);
 
-  const part = component === null ? `|${field.name}|` : `${field.name} ${componentNames(field)[component]}`;
-  const name = setup.particles ? "mass" : isVector(field) ? part : field.name;
-  stage.show(picture, frame, std ? `σ of ${name}` : name);
-  const outside = frame.extrapolated.join(", ");
-  byId("notice").textContent = outside && `Extrapolating: ${outside} outside the training range`;
-}
-
-function isVector(field) {
-  return field.components > 1 && !setup.particles;
-}
-
-function componentNames({ components }) {
-  return Array.from({ length: components }, (_, index) => (components <= 3 ? "xyz"[index] : `${index + 1}`));
-}
-
-function choose(change) {
-  Object.assign(choice, change);
-  byId("stretch").disabled = choice.std;
-  refresh();
-}
-
-function chooseField(field) {
-  const labels = isVector(field) ? ["Magnitude", ...componentNames(field)] : [];
-  offerChoice(byId("components"), "Component", labels, 0, (index) => choose({ component: index ? index - 1 : null }));
-  const percent = (error) => `${Number((100 * error).toPrecision(2))}%`;
-  const facts = [field.method];
-  if (runs.length) facts.push(`${runs.length} snapshots`);
-  if (field.validation_error !== null) {
-    const rival = model.model === "PODSurrogate" ? "" : ` (POD ${percent(field.pod_error)})`;
-    facts.push(`held-out error ${percent(field.validation_error)}${rival}`);
+  #params() {
+    return this.sliders.map((slider) => slider.value);
   }
-  byId("about").textContent = facts.join(" · ");
-  choose({ field, component: null });
+
+  #entries() {
+    const parts = [this.choices, this.viewpoint, this.stage, this.quantities];
+    return [...this.sliders.map(({ name, value }) => [name, value]), ...parts.flatMap((part) => part?.entries() ?? [])];
+  }
+
+  #change(moving = "params") {
+    this.run = this.runs.update();
+    if (this.choices?.needsRun && !this.run) this.choices.offerShowing(0);
+    notify("address", "");
+    notify("download", "");
+    this.address.update();
+    this.pacer.refresh(moving);
+    this.quantities?.update(false);
+  }
+
+  #choose() {
+    if (this.choices.needsRun) this.runs.jump();
+    this.#change();
+  }
+
+  #reset(start) {
+    this.sliders.forEach((slider, index) => {
+      slider.stop();
+      slider.show(start[index]);
+    });
+    this.#change();
+  }
+
+  /** Fetch a frame, and return the function that draws it. The controls may move meanwhile. */
+  async #fetch(coarseness, final) {
+    const view = this.viewpoint?.view(final);
+    const query = { params: this.#params(), ...this.choices?.query(), view, coarseness };
+    const names = this.choices?.names(this.run);
+    const frame = await postForBytes("page/frame", query);
+    return () => {
+      notify("frame", frame.caution);
+      this.viewpoint?.drawn(frame, view);
+      this.stage?.show(frame, { query, ...names });
+    };
+  }
+
+  #saveData(csv) {
+    save("page/download", { params: this.#params(), std: this.choices.showing === "uncertainty", csv });
+  }
+
+  #saveFigure() {
+    const { stage, viewpoint, run } = this;
+    if (!stage.shown) return;
+    const { query, label } = stage.shown;
+    const caption = [run, viewpoint.caption()].filter(Boolean).join(", ");
+    save("page/figure", { ...query, coarseness: 0, limits: stage.limits, label, caption });
+  }
+
+  #watch(fingerprint) {
+    const banner = byId("connection");
+    watchServer(fingerprint, {
+      onLost: () => {
+        banner.textContent = "The server does not answer. If it has stopped, start barchan serve again: this page will carry on.";
+      },
+      onFound: () => {
+        banner.textContent = "";
+        this.#change();
+      },
+      onReplaced: () => {
+        this.address.write();
+        location.reload();
+      },
+    });
+  }
 }
 
-let viewSliders = [];
-
-function offerView(heading, ranges) {
-  viewSliders.forEach((slider) => slider.stop());
-  viewSliders = Object.entries(ranges).map(
-    ([key, range]) =>
-      new Slider(range, view[key], (value) => {
-        view[key] = Math.min(Math.max(value, range.low), range.high);
-        refresh();
-      }),
-  );
-  byId("view").hidden = false;
-  byId("view-heading").textContent = heading;
-  byId("view-sliders").replaceChildren(...viewSliders.map((slider) => slider.element));
+async function save(path, query) {
+  try {
+    const { bytes, name } = await postForBytes(path, query);
+    const href = URL.createObjectURL(new Blob([bytes]));
+    element("a", { href, download: name }).click();
+    URL.revokeObjectURL(href);
+  } catch (error) {
+    complaint("download")(error);
+  }
 }
 
-function chooseSlice(axis) {
-  const range = setup.axes[axis];
-  Object.assign(view, { axis, position: range.start });
-  offerView("Slice", { position: range });
-  refresh();
+export function explore(model, setup) {
+  document.title = `${setup.title} · barchan`;
+  byId("title").textContent = setup.title;
+  Object.assign(document.querySelector("main"), { className: setup.kind, hidden: false });
+  new Explorer(model, setup);
 }
-
-async function download(csv) {
-  const { bytes, suffix } = await postForBytes("page/download", { params: params(), std: choice.std, csv });
-  const href = URL.createObjectURL(new Blob([bytes]));
-  element("a", { href, download: `${setup.title}-prediction${suffix}` }).click();
-  URL.revokeObjectURL(href);
-}
-
-document.title = `${setup.title} · barchan`;
-Object.assign(document.querySelector("main"), { className: setup.kind, hidden: false });
-byId("title").textContent = setup.title;
-byId("sliders-heading").textContent = runs.length ? "Parameters" : "Modes, in standard deviations";
-byId("sliders").append(...sliders.map((slider) => slider.element));
-byId("download").onclick = () => download(false).catch(complain);
-byId("download-table").onclick = () => download(true).catch(complain);
-
-const names = (items) => items.map((item) => item.name);
-const quantities = setup.hasStd ? ["Prediction", "Uncertainty"] : [];
-offerChoice(byId("fields"), "Field", names(model.fields), 0, (index) => chooseField(model.fields[index]));
-offerChoice(byId("quantities"), "Quantity", quantities, 0, (index) => choose({ std: index === 1 }));
-if (setup.kind === "volume") {
-  offerChoice(byId("slice-axes"), "Slice across", names(setup.axes), setup.firstAxis, chooseSlice);
-  chooseSlice(setup.firstAxis);
-} else if (setup.kind === "surface") {
-  offerView("Camera", {
-    azimuth: { name: "Turn", low: -180, high: 180 },
-    elevation: { name: "Tilt", low: -90, high: 90 },
-  });
-}
-chooseField(choice.field);

@@ -1,10 +1,9 @@
-// The three ways to draw a frame. Each has a `window`, `labels`, an `aspect`, and two methods:
-// `draw(canvas, frame, limits, palette)`, and `read(frame, across, down)`, which takes fractions of
-// the picture and gives the value there and the place to mark.
+// The three ways to draw a frame. Each has `draw(canvas, limits, palette)`, and a `window` for the axes.
 
-import { clamp } from "./elements.js";
+import { nearest } from "./elements.js";
+import { clamp } from "./numbers.js";
 
-const valueOf = ({ fractions, range: [low, high] }, node) => low + fractions[node] * (high - low);
+const LEVELS = 65535; // The last marks an empty pixel.
 const between = (start, end, fraction) => start + fraction * (end - start);
 
 /** Match the canvas to the screen's pixels, and return a context that measures in the page's. */
@@ -16,39 +15,30 @@ function sharpContext(canvas) {
   return context;
 }
 
-/** A plane, slice or surface: the server says which nodes each pixel blends. */
-export class Raster {
-  constructor({ bytes, width, height, depth, labels, ...window }) {
-    const count = width * height * depth;
-    Object.assign(this, { window, labels, depth, aspect: width / height });
-    this.corners = new Int32Array(bytes, 0, count);
-    this.weights = new Uint8Array(bytes, 4 * count, count);
-    this.shade = new Uint8Array(bytes, 5 * count);
-    this.image = new ImageData(width, height);
+/** Float32 bytes as so many rows. */
+function rowsOf(bytes, count) {
+  const length = bytes.byteLength / 4 / count;
+  return Array.from({ length: count }, (_, row) => new Float32Array(bytes, 4 * row * length, length));
+}
+
+/** A plane, slice or surface: each pixel's level within the frame's range, and then a surface's shade. */
+class Raster {
+  constructor({ bytes, window, range }) {
+    const count = window.width * window.height;
+    Object.assign(this, { window, range });
+    this.levels = new Uint16Array(bytes, 0, count);
+    this.shade = new Uint8Array(bytes, 2 * count);
   }
 
-  #nearestNode(pixel) {
-    let best = pixel * this.depth;
-    for (let index = best + 1; index < (pixel + 1) * this.depth; index++) {
-      if (this.weights[index] > this.weights[best]) best = index;
-    }
-    return this.corners[best];
-  }
-
-  draw(canvas, frame, [low, high], palette) {
-    const { corners, weights, depth, image, shade } = this;
-    const levels = frame.fractions.map((_, node) => (256 * (valueOf(frame, node) - low)) / (high - low));
-    const colours = new Uint32Array(palette.buffer);
-    const pixels = new Uint32Array(image.data.buffer);
+  draw(canvas, [low, high], palette) {
+    const { levels, shade, range, window } = this;
+    const offset = (256 * (range[0] - low)) / (high - low);
+    const gain = (256 * (range[1] - range[0])) / (high - low) / (LEVELS - 1);
+    const image = new ImageData(window.width, window.height);
+    const [colours, pixels] = [palette, image.data].map(({ buffer }) => new Uint32Array(buffer));
     for (let pixel = 0; pixel < pixels.length; pixel++) {
-      if (corners[pixel * depth] < 0) continue;
-      let level = 0;
-      for (let index = pixel * depth; index < (pixel + 1) * depth; index++) {
-        level += weights[index] * levels[corners[index]];
-      }
-      // Beside a hole of NaN, the nearest node decides.
-      level = Number.isNaN(level) ? levels[this.#nearestNode(pixel)] : level / 255;
-      pixels[pixel] = Number.isNaN(level) ? 0 : colours[level < 0 ? 0 : level > 255 ? 255 : level | 0];
+      const colour = offset + gain * levels[pixel];
+      if (levels[pixel] < LEVELS) pixels[pixel] = colours[colour < 0 ? 0 : colour > 255 ? 255 : colour | 0];
     }
     for (let pixel = 0; pixel < shade.length; pixel++) {
       for (let channel = 0; channel < 3; channel++) image.data[4 * pixel + channel] *= shade[pixel] / 255;
@@ -58,86 +48,70 @@ export class Raster {
     }
     canvas.getContext("2d").putImageData(image, 0, 0);
   }
-
-  read(frame, across, down) {
-    const { width, height } = this.image;
-    const [column, row] = [Math.min(across * width, width - 1), Math.min(down * height, height - 1)];
-    const value = valueOf(frame, this.#nearestNode(Math.floor(row) * width + Math.floor(column)));
-    return { value, across, down };
-  }
 }
 
-/** A field on a line. Its window's height follows the limits. */
-export class Curve {
-  aspect = 1.6;
-
-  constructor({ positions, breaks, label }) {
-    const [left, right] = [positions[0], positions.at(-1)];
-    Object.assign(this, { window: { left, right }, labels: [label], breaks: new Set(breaks) });
-    this.places = positions.map((position) => (position - left) / (right - left || 1));
+/** A field on a line: rows of places, values, and perhaps a band's two edges. NaN breaks the line. */
+class Curve {
+  constructor({ bytes, window, range, banded }) {
+    Object.assign(this, { window, range });
+    [this.places, this.line, ...this.band] = rowsOf(bytes, banded ? 4 : 2);
   }
 
-  #down(frame, node) {
-    return (this.window.top - valueOf(frame, node)) / (this.window.top - this.window.bottom);
+  /** How far down the picture a value lies. */
+  downOf(value) {
+    return (this.window.top - value) / (this.window.top - this.window.bottom);
   }
 
-  /** The unbroken stretches of the line, each a list of places. */
-  #pieces(frame) {
+  /** The unbroken stretches of the line, each a list of indices. */
+  #pieces() {
     const pieces = [[]];
-    this.places.forEach((across, node) => {
-      const down = this.#down(frame, node);
-      if (Number.isNaN(down) || this.breaks.has(node)) pieces.push([]);
-      if (!Number.isNaN(down)) pieces.at(-1).push([across, down]);
-    });
+    this.line.forEach((fraction, index) => (Number.isNaN(fraction) ? pieces.push([]) : pieces.at(-1).push(index)));
     return pieces.filter((piece) => piece.length);
   }
 
-  draw(canvas, frame, [low, high]) {
+  draw(canvas, [low, high]) {
     Object.assign(this.window, { bottom: between(low, high, -0.04), top: between(low, high, 1.04) });
     const context = sharpContext(canvas);
     const { clientWidth, clientHeight } = canvas;
     const { color } = getComputedStyle(canvas);
-    const zero = clientHeight * clamp(this.window.top / (this.window.top - this.window.bottom), 0, 1);
-    Object.assign(context, { strokeStyle: color, fillStyle: color, lineWidth: 2.5, lineJoin: "round" });
-    for (const piece of this.#pieces(frame)) {
+    const { places, line, band, range } = this;
+    const trace = (indices, down) => {
+      for (const index of indices) context.lineTo(places[index] * clientWidth, down(index) * clientHeight);
+    };
+    const along = (row) => (index) => this.downOf(between(...range, row[index]));
+    // Without a band, the area down to zero is filled.
+    const edges = band.length ? band.map(along) : [along(line), () => clamp(this.downOf(0), 0, 1)];
+    Object.assign(context, { strokeStyle: color, fillStyle: color, lineJoin: "round" });
+    context.lineWidth = band.length ? 1.5 : 2.5;
+    for (const piece of this.#pieces()) {
       context.beginPath();
-      for (const [across, down] of piece) context.lineTo(across * clientWidth, down * clientHeight);
+      trace(piece, edges[0]);
+      trace(piece.toReversed(), edges[1]);
+      context.globalAlpha = band.length ? 0.3 : 0.13;
+      context.fill();
+      context.beginPath();
+      trace(piece, along(line));
       context.globalAlpha = 1;
       context.stroke();
-      for (const [across] of [piece.at(-1), piece[0]]) context.lineTo(across * clientWidth, zero);
-      context.globalAlpha = 0.13;
-      context.fill();
     }
-  }
-
-  read(frame, across) {
-    const node = nearest(this.places.length, (index) => Math.abs(this.places[index] - across));
-    return { value: valueOf(frame, node), across: this.places[node], down: clamp(this.#down(frame, node), 0, 1) };
   }
 }
 
-/** A cloud of masses as discs. A frame lists the masses, then each disc's `across`, then its `down`. */
-export class Particles {
-  constructor({ width, height, labels, ...window }) {
-    Object.assign(this, { window, labels, aspect: width / height });
+/** A cloud of masses as discs: rows of their masses, and of how far across and down each lies. */
+class Particles {
+  constructor({ bytes, window, range, labels, aspect }) {
+    Object.assign(this, { window, labels, aspect });
+    const [masses, across, down] = rowsOf(bytes, 3);
+    const disc = (mass, index) => ({ value: between(...range, mass), across: across[index], down: down[index] });
+    this.discs = Array.from(masses, disc).sort((one, other) => one.value - other.value);
   }
 
-  #discs(frame) {
-    const count = frame.fractions.length / 3;
-    return Array.from({ length: count }, (_, index) => ({
-      value: valueOf(frame, index),
-      across: frame.fractions[count + index],
-      down: frame.fractions[2 * count + index],
-    }));
-  }
-
-  draw(canvas, frame, [low, high], palette) {
+  draw(canvas, [low, high], palette) {
     const context = sharpContext(canvas);
     const { clientWidth, clientHeight } = canvas;
-    const discs = this.#discs(frame).sort((one, other) => one.value - other.value);
-    const largest = clamp(0.2 * Math.sqrt((clientWidth * clientHeight) / discs.length), 2, 16);
+    const largest = clamp(0.2 * Math.sqrt((clientWidth * clientHeight) / this.discs.length), 2, 16);
     context.strokeStyle = "#8888";
-    for (const { value, across, down } of discs) {
+    for (const { value, across, down } of this.discs) {
       const level = 4 * Math.floor(clamp((256 * (value - low)) / (high - low), 0, 255));
       context.fillStyle = `rgb(${palette.subarray(level, level + 3)})`;
       context.beginPath();
@@ -148,16 +122,18 @@ export class Particles {
     }
   }
 
-  read(frame, across, down) {
-    const discs = this.#discs(frame);
-    const distance = (index) => Math.hypot((discs[index].across - across) * this.aspect, discs[index].down - down);
-    return discs[nearest(discs.length, distance)];
+  /** The disc nearest to these fractions of the picture, in the form of the server's readings. */
+  read({ across, down }) {
+    const { discs, aspect, labels } = this;
+    const { left, right, bottom, top } = this.window;
+    const distance = (index) => Math.hypot((discs[index].across - across) * aspect, discs[index].down - down);
+    const disc = discs[nearest(discs.length, distance)];
+    const place = [
+      [labels[0], between(left, right, disc.across), right - left],
+      [labels[1], between(top, bottom, disc.down), top - bottom],
+    ];
+    return { ...disc, place };
   }
 }
 
-/** The index below `count` with the least `distance`. */
-export function nearest(count, distance) {
-  let best = 0;
-  for (let index = 1; index < count; index++) if (distance(index) < distance(best)) best = index;
-  return best;
-}
+export const PICTURES = { curve: Curve, plane: Raster, surface: Raster, volume: Raster, particles: Particles };

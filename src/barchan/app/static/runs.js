@@ -1,35 +1,44 @@
-// The training runs: their marks on the sliders, and the buttons that step through them.
+// The training runs: their marks on the sliders, their names, and the buttons that step through them.
 
-import { byId } from "./elements.js";
-import { nearest } from "./pictures.js";
+import { byId, nearest } from "./elements.js";
 
-/** Wire up the runs, and return the function to call whenever a slider has moved. */
-export function trackRuns(runs, sliders, onJump) {
-  const places = runs.map((run) => sliders.map((slider, column) => slider.fractionOf(run[column])));
-  let closest = 0;
+export class Runs {
+  #closest = 0;
 
-  function update() {
+  constructor(rows, names, sliders, onJump) {
+    Object.assign(this, { rows, names, sliders });
+    this.places = rows.map((row) => sliders.map((slider, column) => slider.fractionOf(row[column])));
+    if (!rows.length) return;
+    sliders.forEach((slider, column) => slider.markRuns(rows.map((row) => row[column])));
+    byId("runs").hidden = false;
+    for (const [id, step] of Object.entries({ "previous-run": -1, "nearest-run": 0, "next-run": 1 })) {
+      byId(id).onclick = () => {
+        this.jump(step);
+        onJump();
+      };
+    }
+  }
+
+  /** Mark the nearest run, and return its name if the sliders stand exactly on it. */
+  update() {
+    const { rows, names, places, sliders } = this;
+    if (!rows.length) return undefined;
     const here = sliders.map((slider) => slider.fractionOf(slider.value));
     const distances = places.map((place) => Math.hypot(...place.map((at, column) => at - here[column])));
-    closest = nearest(runs.length, (index) => distances[index]);
-    sliders.forEach((slider, column) => slider.markNearest(runs[closest][column]));
-    byId("nearest-run").textContent =
-      distances[closest] < 1e-9 ? `Snapshot ${closest + 1} of ${runs.length}` : "Nearest training run";
+    const index = (this.#closest = nearest(rows.length, (index) => distances[index]));
+    sliders.forEach((slider, column) => slider.markNearest(rows[index][column]));
+    const reached = sliders.every((slider, column) => slider.value === rows[index][column]);
+    const text = reached ? `${names[index]} (${index + 1} of ${rows.length})` : "Nearest training run";
+    if (text !== byId("nearest-run").title) byId("nearest-run").textContent = byId("nearest-run").title = text;
+    return reached ? names[index] : undefined;
   }
 
-  function jump(step) {
-    const run = runs.at((closest + step) % runs.length);
-    sliders.forEach((slider, column) => {
+  /** Move the sliders to the nearest run, or to one so many `steps` from it. */
+  jump(steps = 0) {
+    const row = this.rows.at((this.#closest + steps) % this.rows.length);
+    this.sliders.forEach((slider, column) => {
       slider.stop();
-      slider.show(run[column]);
+      slider.show(row[column]);
     });
-    onJump();
   }
-
-  sliders.forEach((slider, column) => slider.markRuns(runs.map((run) => run[column])));
-  byId("runs").hidden = false;
-  byId("previous-run").onclick = () => jump(-1);
-  byId("nearest-run").onclick = () => jump(0);
-  byId("next-run").onclick = () => jump(1);
-  return update;
 }

@@ -1,9 +1,11 @@
 // A slider with a box for an exact value, a play button, and marks at the training runs.
 
-import { byId, clamp, format, mark } from "./elements.js";
+import { byId, mark, notify } from "./elements.js";
+import { clamp, exact, format, meanings, round, roundStep } from "./numbers.js";
 
 const SWEEP_MILLISECONDS = 4000;
 const MOST_MARKS = 200;
+const KEY_STEPS = { ArrowUp: 1, ArrowDown: -1, PageUp: 10, PageDown: -10 };
 
 export class Slider {
   #marks;
@@ -21,12 +23,16 @@ export class Slider {
     box.ariaLabel = `${name}, exact value`;
     play.ariaLabel = play.title = `Play along ${name}`;
     range.disabled = box.disabled = play.disabled = low === high;
-    ends.firstChild.textContent = format(low, high - low);
+    box.inputMode = low < 0 ? "text" : "decimal"; // A phone's decimal keypad has no minus.
+    ends.firstChild.textContent = format(low, this.#span(low));
     ends.children[1].textContent = note;
-    ends.lastChild.textContent = format(high, high - low);
+    ends.lastChild.textContent = format(high, this.#span(high));
 
     range.oninput = () => this.#take(this.valueAt(range.valueAsNumber / 100));
-    box.onchange = () => this.#take(Number.isFinite(box.valueAsNumber) ? box.valueAsNumber : this.value);
+    box.onfocus = () => this.stop();
+    box.onchange = () => this.#takeTyped();
+    box.onblur = () => this.show(this.value);
+    box.onkeydown = (event) => this.#press(event);
     play.onclick = () => (this.#animation ? this.stop() : this.#sweep());
     range.onkeydown = (event) => {
       if (event.key !== " ") return;
@@ -36,9 +42,13 @@ export class Slider {
     this.show(value);
   }
 
+  /** The value at this fraction of the track, with no more digits than the box shows. */
   valueAt(fraction) {
     const { low, high } = this;
-    return this.logarithmic ? low * (high / low) ** fraction : low + (high - low) * fraction;
+    if (fraction <= 0 || fraction >= 1) return fraction <= 0 ? low : high;
+    const value = this.logarithmic ? low * (high / low) ** fraction : low + (high - low) * fraction;
+    const noise = !this.logarithmic && Math.abs(value) < 1e-9 * (high - low);
+    return clamp(noise ? 0 : round(value, this.#span(value)), low, high);
   }
 
   fractionOf(value) {
@@ -49,7 +59,9 @@ export class Slider {
   show(value) {
     const fraction = clamp(this.fractionOf(value), 0, 1);
     this.value = value;
-    this.box.value = this.range.ariaValueText = format(value, this.high - this.low);
+    this.box.value = this.range.ariaValueText = exact(value);
+    this.box.style.setProperty("--digits", this.box.value.length);
+    this.#complain("");
     this.range.value = 100 * fraction;
     this.range.style.setProperty("--at", fraction);
   }
@@ -67,6 +79,44 @@ export class Slider {
     cancelAnimationFrame(this.#animation);
     this.#animation = 0;
     this.play.ariaPressed = "false";
+  }
+
+  #span(value) {
+    return this.logarithmic ? value : this.high - this.low;
+  }
+
+  #complain(message) {
+    if (!message && this.box.ariaInvalid !== "true") return;
+    this.box.ariaInvalid = String(Boolean(message));
+    notify("box", message);
+  }
+
+  /** Take the typed number. Of two meanings, it is the one within the range. */
+  #takeTyped() {
+    const { name, low, high, box } = this;
+    if (box.value === exact(this.value)) return this.#take(this.value);
+    const meant = meanings(box.value);
+    const likely = meant.length > 1 ? meant.filter((value) => low <= value && value <= high) : meant;
+    if (likely.length !== 1) {
+      const fault = meant.length ? `may mean ${meant.map(exact).join(" or ")}` : "is not a number";
+      return this.#complain(`“${box.value}” ${fault}, so ${name} is still ${exact(this.value)}.`);
+    }
+    // The ends are printed rounded, which may put them just outside the range.
+    const end = clamp(likely[0], low, high);
+    this.#take(round(end, this.#span(end)) === likely[0] || exact(end) === box.value ? end : likely[0]);
+  }
+
+  #press(event) {
+    if (event.key === "Escape") this.show(this.value);
+    if (event.key === "Enter") this.#takeTyped();
+    const steps = KEY_STEPS[event.key];
+    if (!steps) return;
+    event.preventDefault();
+    this.#takeTyped();
+    const { low, high, value } = this;
+    const step = roundStep((this.logarithmic ? Math.abs(value) * Math.log(high / low) : high - low) / 100);
+    const stepped = Number((step * (Math.round(value / step) + steps)).toPrecision(15));
+    this.#take(clamp(stepped, Math.min(low, value), Math.max(high, value)));
   }
 
   #markPlace(value) {
