@@ -41,11 +41,16 @@ def _row(tag: str, cells: Iterable[Any]) -> str:
     return f"<tr>{''.join(f'<{tag}>{escape(text)}</{tag}>' for text in texts)}</tr>"
 
 
-def image(figure: "Figure", description: str) -> str:
-    """A figure as an image that needs no other file, sharp enough for a fine screen."""
+def data_url(figure: "Figure", dpi: int = 144) -> str:
+    """A figure as the address of an image that needs no other file, sharp enough for a fine screen."""
     png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=144, metadata={"Software": None})
-    source = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+    figure.savefig(png, format="png", dpi=dpi, metadata={"Software": None})
+    return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+
+
+def image(figure: "Figure", description: str) -> str:
+    """A figure as an image of its own size."""
+    source = data_url(figure)
     return f'<img src="{source}" alt="{escape(description)}" width="{96 * figure.get_figwidth():.0f}">'
 
 
