@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.optimize import rosen, rosen_der
 
-from barchan.solvers.lbfgs import descend
+from barchan.solvers.lbfgs import lbfgs
 from barchan.solvers.splat.blocks import Blocks
-from barchan.solvers.splat.misfit import misfit
-from barchan.solvers.splat.paint import paint
+from barchan.solvers.splat.loss import loss_and_gradient
+from barchan.solvers.splat.predict import predict_fields
 
 COMPONENTS = 2
 PERIODS = [np.array(each, float) for each in ([0], [0, 0], [0, 0, 0], [2], [2, 2], [0, 2, 0])]
@@ -60,7 +60,7 @@ def test_painted_field_is_the_sum_of_kernels_and_their_images(periods, rng):
     )
     regressed = np.append(frames, [2.0, 1.0])[None]
     mean = np.zeros_like(attributes)
-    field = paint(
+    field = predict_fields(
         regressed, mean, loadings, faces, periods, *boxes, order.astype(np.uint32), level, 2.0, len(points)
     )
     expected = level + 2 * dense_field(points, periods, frames, attributes, faces)
@@ -77,7 +77,7 @@ def test_misfit_and_its_gradient_agree_with_the_definition(periods, rng):
         return volumes @ ((dense_field(points, periods, *variables) - target) ** 2).sum(axis=1) / 2
 
     packed = blocks.pack(target)[None], blocks.pack(volumes[:, None])
-    errors, by_frame, by_attributes, by_strength = misfit(
+    errors, by_frame, by_attributes, by_strength = loss_and_gradient(
         frames[None], attributes[None], faces, periods, blocks, *packed, np.ones(1), (-99.0, 99.0)
     )
     assert errors[0] / 2 == pytest.approx(half_error(*variables), rel=1e-4)
@@ -95,4 +95,4 @@ def test_descent_finds_the_bottom_of_a_curved_valley():
     def valley(point):
         return rosen(point.astype(float)) / 100, (rosen_der(point) / 100).astype(np.float32)
 
-    np.testing.assert_allclose(descend(valley, np.zeros(4, np.float32), 200), 1, atol=1e-2)
+    np.testing.assert_allclose(lbfgs(valley, np.zeros(4, np.float32), 200), 1, atol=1e-2)

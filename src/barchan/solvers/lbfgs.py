@@ -13,7 +13,7 @@ _SUFFICIENT_DECREASE = 1e-4
 _MOST_BACKTRACKS = 12
 
 
-def descend(objective: Callable[[Floats], tuple[float, Floats]], start: Floats, steps: int) -> Floats:
+def lbfgs(objective: Callable[[Floats], tuple[float, Floats]], start: Floats, steps: int) -> Floats:
     """Lower `objective`, which returns a value and a gradient, and whose curvature should be near one.
 
     Every step lowers the value, so the result is never worse than `start`; it need not be a minimum.

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
 from sklearn.metrics import euclidean_distances
 
 from barchan.geometry import Domain
+from barchan.geometry.pooling import barycentric_projection
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
 from barchan.runtime.parallel import parallel_map
@@ -142,7 +142,6 @@ def _largest_cost(points: Floats, shape: Callable[[int], Floats], count: int, n_
 def _images(pivot: _Cloud, cloud: _Cloud) -> tuple[Floats, float]:
     """Where each point of the pivot goes on average, weighted by its mass, and the variance around that."""
     plan = solve_balanced(*pivot, *cloud)
-    flows = csr_array((plan.flows, (plan.rows, plan.columns)), (len(pivot.masses), len(cloud.masses)))
-    means = flows @ cloud.points / pivot.masses[:, None]
+    means = barycentric_projection(plan, cloud.points)
     scatter = plan.flows @ np.square(cloud.points[plan.columns] - means[plan.rows]).sum(axis=1)
     return (means * np.sqrt(pivot.masses[:, None])).ravel(), scatter

@@ -112,7 +112,7 @@ def render(particles: Floats, coordinates: Floats, boxes: Floats, regions: Float
 
 
 @kernel
-def pull_back(
+def render_gradient(
     particles: Floats, coordinates: Floats, boxes: Floats, regions: Floats, residual: Floats
 ) -> Floats:
     """The gradient (N, 9 + C), with respect to the particles, of the rendered field's dot with `residual`."""

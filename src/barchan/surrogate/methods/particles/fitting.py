@@ -3,8 +3,8 @@
 import numpy as np
 
 from barchan.runtime.arrays import Floats
-from barchan.solvers.lbfgs import descend
-from barchan.solvers.splat.misfit import misfit
+from barchan.solvers.lbfgs import lbfgs
+from barchan.solvers.splat.loss import loss_and_gradient
 from barchan.surrogate.gaussian_process import Hyperparameters, Regression, fit_hyperparameters
 from barchan.surrogate.methods.particles.features import Feature
 from barchan.surrogate.methods.particles.model import ParticleTrajectories
@@ -61,7 +61,7 @@ class _JointFit:
 
     def _misfit(self, targets: Floats, bounds: tuple[float, float]) -> tuple[Floats, Floats, Floats, Floats]:
         attributes = np.ascontiguousarray(self.attributes, dtype=np.float32)
-        return misfit(
+        return loss_and_gradient(
             self.frames,
             attributes.reshape(len(attributes), -1, attributes.shape[3]),
             self.faces,
@@ -163,9 +163,7 @@ class _JointFit:
         starts = [*(each.start for each in self.whitened), self.faces[:, 1] / self.mirror_step]
         edges = np.cumsum([0, *map(len, starts)])
         self.slices = list(map(slice, edges[:-1], edges[1:]))
-        self.variables = descend(
-            self._objective, np.concatenate(starts, dtype=np.float32), self.settings.steps
-        )
+        self.variables = lbfgs(self._objective, np.concatenate(starts, dtype=np.float32), self.settings.steps)
         self._objective(self.variables)
         errors = np.sqrt(self.errors / self.emphasis)
         emphasis = np.maximum(errors, 0.3 * np.median(errors) + 1e-9) ** -1.0

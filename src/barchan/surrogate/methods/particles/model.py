@@ -8,7 +8,7 @@ import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
 from barchan.solvers.splat.blocks import Blocks
-from barchan.solvers.splat.paint import paint
+from barchan.solvers.splat.predict import predict_fields
 from barchan.storage import stored
 from barchan.surrogate.gaussian_process import Regression
 from barchan.surrogate.methods.particles.formula import particle_field
@@ -81,7 +81,7 @@ class Particles:
         )
 
     def __call__(self, params: Floats) -> Floats:
-        return paint(self.trajectories.regression(params), *self._canvas)
+        return predict_fields(self.trajectories.regression(params), *self._canvas)
 
     def formula(self, point: Floats) -> Floats:
         paths = self.trajectories

@@ -5,6 +5,7 @@ from scipy.spatial import KDTree
 
 from barchan.geometry import Measure
 from barchan.geometry.period import shortest_offsets
+from barchan.geometry.pooling import barycentric_projection
 from barchan.geometry.quantise import quantise
 from barchan.runtime.arrays import Floats
 from barchan.solvers.simplex import solve_balanced
@@ -85,11 +86,9 @@ def _cloud(snapshots: NormalisedSnapshots, index: int, masses: Floats, rng: np.r
 
 
 def _images(reference: Floats, weights: Floats, cloud: Measure) -> Floats:
-    plan = solve_balanced(reference, weights, cloud.points, cloud.masses)
-    moments = [
-        np.bincount(plan.rows, plan.flows * axis[plan.columns], len(weights)) for axis in cloud.points.T
-    ]
-    return np.column_stack(moments) / weights[:, None]
+    return barycentric_projection(
+        solve_balanced(reference, weights, cloud.points, cloud.masses), cloud.points
+    )
 
 
 def _spacing(positions: Floats) -> Floats:

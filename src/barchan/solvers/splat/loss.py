@@ -8,7 +8,7 @@ from barchan.runtime.lanes import WIDTH, filled, load, maximum, minimum, store, 
 from barchan.solvers.splat.blocks import Blocks, aligned_zeros
 from barchan.solvers.splat.compose import compose, decompose_gradient
 from barchan.solvers.splat.mirror import add_images, fold_images
-from barchan.solvers.splat.render import pull_back, render
+from barchan.solvers.splat.render import render, render_gradient
 
 
 @step
@@ -35,7 +35,7 @@ def _weigh_residual(
 
 
 @kernel
-def misfit(
+def loss_and_gradient(
     frames: Floats,
     attributes: Floats,
     faces: Floats,
@@ -60,7 +60,7 @@ def misfit(
         field = aligned_zeros(targets.shape[1], targets.shape[2])
         render(particles, blocks.coordinates, blocks.boxes, blocks.regions, field)
         errors[index] = _weigh_residual(field, targets[index], volumes, weights[index], bounds[0], bounds[1])
-        gradient = pull_back(particles, blocks.coordinates, blocks.boxes, blocks.regions, field)
+        gradient = render_gradient(particles, blocks.coordinates, blocks.boxes, blocks.regions, field)
         fold_images(particles, origins, attributes.shape[1], faces, gradient, by_strength)
         decompose_gradient(frames[index], originals, gradient, by_frames[index], by_attributes[index])
     return errors, by_frames, by_attributes, by_strength

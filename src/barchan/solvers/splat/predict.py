@@ -39,7 +39,7 @@ def _unpack(packed: Floats, slots: Integers, level: Floats, scale: float, field:
 
 
 @vector_kernel
-def paint(
+def predict_fields(
     regressed: Floats,
     mean: Floats,
     loadings: Floats,
