@@ -34,6 +34,7 @@ nav:
       - how-to/export.md
       - how-to/explorer.md
       - how-to/transport.md
+      - how-to/other-costs.md
       - how-to/gradients.md
       - how-to/collections.md
       - how-to/choosing-kappa.md

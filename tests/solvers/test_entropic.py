@@ -83,3 +83,11 @@ def test_an_unfinished_solve_is_an_error(rng, monkeypatch):
     monkeypatch.setattr(sinkhorn, "_MOST_STEPS", 2)
     with pytest.raises(ConvergenceError, match="larger blur"):
         solve_entropic(rng.random((20, 2)), np.full(20, 0.05), rng.random((20, 2)), np.full(20, 0.05), 0.02)
+
+
+@pytest.mark.parametrize("far", [1e3, 1e8])
+def test_a_shared_far_point_does_not_widen_the_blur(far, rng):
+    x, y, masses = rng.random((100, 2)), rng.random((100, 2)) + 0.1, np.full(101, 1 / 101)
+    expected = solve_entropic(x, np.full(100, 0.01), y, np.full(100, 0.01), 0.05).cost * 100 / 101
+    found = solve_entropic(np.r_[x, [[far, far]]], masses, np.r_[y, [[far, far]]], masses, 0.05)
+    assert found.cost == pytest.approx(expected, rel=1e-4)

@@ -187,3 +187,12 @@ def test_coarsening_keeps_the_mass_and_its_centre(seed):
     coarser = Level(masses, axes).coarser
     assert coarser.masses.sum() == pytest.approx(1)
     assert coarser.masses.ravel() @ nodes(coarser.axes) == pytest.approx(masses.ravel() @ nodes(axes))
+
+
+@pytest.mark.parametrize("far", [1e8, 1e10])
+def test_a_far_row_of_nodes_gives_no_false_lower_bound(far, rng):
+    axes, images = [np.r_[np.arange(12.0), far], np.arange(12.0)], rng.random((2, 13, 12))
+    images[:, -1] = 1e-3 * images[:, :-1].sum(axis=(1, 2))[:, None]
+    images /= images.sum(axis=(1, 2), keepdims=True)
+    with pytest.raises(ConvergenceError, match="between 0 and"):
+        solve_on_grids(axes, images[0], axes, images[1], 0.05)

@@ -14,12 +14,12 @@ from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.runtime.jit import inline, kernel
 from barchan.solvers.forest.dense import solve_dense
 from barchan.solvers.forest.solve import box_diagonal, starts_from_wasserstein
-from barchan.solvers.ground import Ground, simplified
+from barchan.solvers.ground import SMALLEST_COST, Ground, simplified
 from barchan.solvers.simplex.clouds import solve_clouds
 from barchan.solvers.simplex.greedy import solve_stored
 from barchan.solvers.simplex.matrix import dense_matrix
 from barchan.solvers.simplex.small import from_matrix, matrix_problem
-from barchan.solvers.simplex.solve import MATRIX_DIMENSIONS, SMALLEST_COST, suits_small_matrix
+from barchan.solvers.simplex.solve import MATRIX_DIMENSIONS, suits_small_matrix
 from barchan.solvers.solution import LARGEST_GAP, Fields, Solution
 
 Problem = tuple[Floats, Floats, Floats, Floats]

@@ -6,11 +6,15 @@ from typing import TypeAlias
 import numpy as np
 
 from barchan.runtime.arrays import Floats
+from barchan.runtime.errors import InputError
 from barchan.runtime.jit import finite_kernel, inline, kernel, vector_kernel
 
 # The exponent p, and each axis's period or 0. None stands for the squared Euclidean cost.
 Ground: TypeAlias = tuple[float, Floats]
 
+OVERFLOW = "The costs between these points overflow. Give them in larger units."
+# Costs must lie between this and its inverse, to leave room for their digits and their sums.
+SMALLEST_COST = 1e-270
 # Squares under this share of the squared norms lose over three digits in a matrix product, and are redone.
 _CANCELLATION = 1e-3
 # From this many dimensions on, a matrix product is quicker than differences.
@@ -89,10 +93,15 @@ def cost_matrix(x: Floats, y: Floats, ground: Ground | None) -> Floats:
     if x.shape[1] < _PRODUCT_DIMENSIONS or periods.any() or not len(x):
         fill_costs(x, y, p, periods, costs := np.empty((len(x), len(y))))
         return costs
-    centre = x[:: len(x) // 16 + 1].mean(axis=0)
-    left, right = x - centre, y - centre
-    costs = left @ right.T
-    _from_products(costs, x, np.einsum("ij,ij->i", left, left), y, np.einsum("ij,ij->i", right, right), p)
+    # Centring costs two copies, so it is done only where a sample shows that it saves digits.
+    sample = x[:: len(x) // 8 + 1]
+    centre = sample.mean(axis=0)
+    is_offset = np.square(centre).sum() > 0.9 * np.square(sample).sum() / len(sample)
+    left, right = (x - centre, y - centre) if is_offset else (x, y)
+    x_norms, y_norms = np.einsum("ij,ij->i", left, left), np.einsum("ij,ij->i", right, right)
+    if not x_norms.max() + y_norms.max(initial=0) < 0.1 / SMALLEST_COST:
+        raise InputError(OVERFLOW)
+    _from_products(costs := left @ right.T, x, x_norms, y, y_norms, p)
     return costs
 
 

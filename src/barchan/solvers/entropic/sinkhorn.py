@@ -47,6 +47,7 @@ class Sinkhorn:
         self, costs: Floats, source_masses: Floats, target_masses: Floats, size: float, unbalanced: bool
     ) -> None:
         self.costs, self.size, self.unbalanced = costs, size, unbalanced
+        self.least_blur = 1e-6 * size
         self.log_a, self.log_b = np.log(source_masses), np.log(target_masses)
         # Only the pages that a kernel fills are ever touched.
         starts = np.zeros(len(costs) + 1, np.int64)
@@ -62,6 +63,9 @@ class Sinkhorn:
     def refine(self, potentials: Floats, cost: float, blur: float) -> tuple[Floats, Iterate]:
         """As `solve`, from the exact solution. Misplaced mass could travel far, so a low cost allows less."""
         share = (cost + 2 * blur**2) / self.size**2
+        # A far point makes the data's size huge, but rounding goes by the size of the potentials.
+        if magnitude := np.abs(potentials).max() + cost:
+            self.least_blur = min(self.least_blur, 1e-6 * math.sqrt(magnitude))
         return self.solve(potentials, blur, _TOLERANCE * min(max(100 * share, 1e-4), 1))
 
     def solve(
@@ -73,7 +77,7 @@ class Sinkhorn:
         error at any blur, so it needs no annealing.
         """
         # Past these bounds costs over epsilon have no digits left, and the plan has long ceased to change.
-        self.epsilon = 2 * min(max(blur, 1e-6 * self.size), 1e6) ** 2
+        self.epsilon = 2 * min(max(blur, self.least_blur), 1e6) ** 2
         self.eps_over_rho = self.epsilon if self.unbalanced else 0.0
         current, slow = self._absorb(start / self.epsilon), False
         for _ in range(_MOST_STEPS):

@@ -11,8 +11,10 @@ from barchan.solvers.forest.sums import TOTAL_MASS, factors, outflow
 from barchan.solvers.forest.trees import NONE, Records, shifted_log_potential, sums_of
 from barchan.solvers.solution import Fields
 
-# Rounding the flows costs up to 1e-28 of the mass, so a cost below this share of it has no relative gap.
+# Rounding the flows costs up to 1e-28 of the mass, so their part of the gap is relative to at least this.
 _NEGLIGIBLE_COST = 1e-18
+# The potentials are feasible only to within this share of their size.
+_PRECISION = 2.0**-51
 
 
 @kernel
@@ -28,7 +30,7 @@ def certify(nodes: Records, trees: Records, feasible: Floats, a: Floats, b: Floa
     if abs(offset) < 0.5:
         offset = 0.5 * math.log1p((totals[1] - totals[0]) / totals[0])
     rows, columns, flows = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count)
-    marginals, arcs, cost, gap = np.zeros(count), 0, 0.0, 0.0
+    marginals, arcs, cost, slack, gap = np.zeros(count), 0, 0.0, 0.0, 0.0
     potentials: Floats = np.empty(count)
     for x in range(count):
         node = nodes[x]
@@ -40,13 +42,15 @@ def certify(nodes: Records, trees: Records, feasible: Floats, a: Floats, b: Floa
             marginals[x] += flow
             marginals[node.parent] += flow
             cost += flow * node.cost
-            gap += flow * (node.cost - feasible[x] - feasible[node.parent])
+            slack += flow * (node.cost - feasible[x] - feasible[node.parent])
+            slack += flow * _PRECISION * (abs(feasible[x]) + abs(feasible[node.parent]))
     for x in range(count):
         side, mass = nodes[x].side, a[x] if x < n else b[x - n]
         cost += mass * entropy(side * (shifted_log_potential(nodes, trees, x) + offset))
         potentials[x] = feasible[x] - side * offset
         gap += _mismatch(marginals[x], mass * decay(potentials[x]))
-    gap = max(gap, 0.0) / max(cost, _NEGLIGIBLE_COST * (totals[0] + totals[1]))
+    gap /= max(cost, _NEGLIGIBLE_COST * (totals[0] + totals[1]))
+    gap += max(slack, 0.0) / cost if cost else 0.0
     potentials = reported(potentials, kappa)
     return rows[:arcs], columns[:arcs], flows[:arcs], potentials[:n], potentials[n:], kappa**2 * cost, gap
 

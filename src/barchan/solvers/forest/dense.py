@@ -7,17 +7,19 @@ import numpy as np
 from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.runtime.jit import finite_kernel, kernel
 from barchan.runtime.lanes import WIDTH
-from barchan.solvers.cone import SQUARED_REACH, to_arc_costs
+from barchan.solvers.cone import SQUARED_REACH, UNREACHABLE, to_arc_costs
 from barchan.solvers.forest.certificate import certify
 from barchan.solvers.forest.feasibility import restore_feasibility
-from barchan.solvers.forest.pricing import c_transform, pivot_on_matrix
+from barchan.solvers.forest.pricing import pivot_on_matrix
 from barchan.solvers.forest.start import empty_forest, start_from_plan, start_from_potentials
 from barchan.solvers.forest.trees import read_potentials
-from barchan.solvers.forest.warm_start import warm_start
 from barchan.solvers.ground import wrapped
 from barchan.solvers.solution import Fields
+from barchan.solvers.warm_start import c_transform, warm_start
 
 _MOST_ROUNDS = 30
+# The warm start's values of epsilon, and the most costs for which it saves more than it takes.
+_STAGES, _LARGEST_MATRIX = 4, 4_000_000
 
 
 @kernel
@@ -30,7 +32,10 @@ def solve_dense(
     start_from_plan(nodes, x, y, 1 / kappa**2, periods, start)
     g = np.zeros(costs.shape[1])
     if not start.size:
-        warm_start(costs, sources, a, b, g)
+        epsilon, supply = _first_epsilon(costs, len(b)), np.empty(len(sources))
+        for row in range(len(sources)):
+            supply[row] = a[sources[row]]
+        warm_start(costs, supply, b, g, epsilon, _STAGES if epsilon > 1e-12 else 0, 1.0)
         start_from_potentials(nodes, len(a), sources, costs, g)
     restore_feasibility(nodes, trees)
     for _ in range(_MOST_ROUNDS):
@@ -43,6 +48,17 @@ def solve_dense(
     for row in range(len(sources)):
         feasible[sources[row]] = min(feasible[sources[row]], c_transform(costs, row, g))
     return certify(nodes, trees, feasible, a, b, kappa)
+
+
+@finite_kernel
+def _first_epsilon(costs: Floats, targets: int) -> float:
+    """A share of the typical cost. Zero if so few arcs are within reach that the pivots are quick anyway."""
+    pairs, within, typical = len(costs) * targets, 0, 0.0
+    for row in range(len(costs) if pairs <= _LARGEST_MATRIX else 0):
+        for j in range(costs.shape[1]):
+            within += costs[row, j] < UNREACHABLE
+            typical += min(costs[row, j], 1.0) if j < targets else 0.0
+    return 0.28 * typical / pairs if 6 * within > pairs else 0.0
 
 
 @finite_kernel

@@ -1,11 +1,11 @@
 """Choosing violated arcs to pivot on, from a matrix of all the costs or from short lists."""
 
 from barchan.runtime.arrays import Floats, Integers
-from barchan.runtime.extrema import lesser
 from barchan.runtime.jit import kernel, step
 from barchan.solvers.forest.pivot import pivot
 from barchan.solvers.forest.trees import NONE, Records
 from barchan.solvers.indices import int64, uint32
+from barchan.solvers.warm_start import c_transform
 
 # A violation counts if it exceeds this share of the log potentials involved, safely above their rounding.
 _TOLERANCE = 1e-13
@@ -29,14 +29,6 @@ def _least_violation(nodes: Records) -> float:
             weight = abs(node.own_high + node.own_low)
             total, moment = total + weight, moment + weight * (abs(node.log_potential) + node.cost)
     return _TOLERANCE * moment / total
-
-
-@step
-def c_transform(costs: Floats, row: int, potentials: Floats) -> float:
-    least = 1e300
-    for j in range(len(potentials)):
-        least = lesser(least, costs[row, j] - potentials[j])
-    return least
 
 
 @step

@@ -5,11 +5,12 @@ import numpy as np
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import kernel
 from barchan.solvers.cone import UNREACHABLE, arc_cost
-from barchan.solvers.forest.pricing import argmin_column, c_transform
+from barchan.solvers.forest.pricing import argmin_column
 from barchan.solvers.forest.sums import LEAST_SHARE, TOTAL_MASS
 from barchan.solvers.forest.trees import NODE, NONE, TREE, Records, attach, link
 from barchan.solvers.ground import squared_length
 from barchan.solvers.simplex import solve_balanced
+from barchan.solvers.warm_start import c_transform
 
 
 @kernel

@@ -17,7 +17,7 @@ from barchan.solvers.indices import int64, uint64
 # Terms this far below the largest are left out of a sum of exponentials.
 _TRUNCATION = 14.0
 # The search for a maximum goes on past decreases that are no more than rounding.
-_ROUNDING = 1e-9
+TOLERANCE = 1e-9
 # Strided lines are copied this many at a time, a cache line's worth.
 _TILE = 8
 
@@ -148,7 +148,7 @@ def _last_within(slopes: Floats, envelope: Floats, at: float, start: int, depth:
     """The last index from `start` on that is within `depth` of the top at this x."""
     j, one = uint64(start), uint64(1)
     highest = envelope[j] + at * slopes[j]
-    while envelope[j + one] + at * slopes[j + one] > highest - depth - _ROUNDING:
+    while envelope[j + one] + at * slopes[j + one] > highest - depth - TOLERANCE:
         j += one
         highest = max(highest, envelope[j] + at * slopes[j])
     return int64(j)

@@ -7,7 +7,7 @@ import numpy as np
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import vector_kernel
 from barchan.solvers.dot import vdot
-from barchan.solvers.grid.c_transform import transform
+from barchan.solvers.grid.c_transform import TOLERANCE, transform
 from barchan.solvers.grid.image import Image
 from barchan.solvers.grid.plan import Arcs
 from barchan.solvers.grid.pyramid import Level
@@ -15,6 +15,8 @@ from barchan.solvers.solution import Solution
 
 # A cost below this many squared pixels is zero but for rounding.
 _ROUNDING = 1e-12
+# A few roundings of a double.
+_PRECISION = 2.0**-49
 _MOST_MASS_LOST = 1e-10
 
 
@@ -30,7 +32,10 @@ class Certificate:
         self.source, self.target = source, target
         self.unit = source.spacing * target.spacing
         self.upper, self.lower = math.inf, -math.inf
-        self._base = vdot(source.masses, source.offsets(target)) + vdot(target.masses, target.offsets(source))
+        sides = (source.masses, source.offsets(target)), (target.masses, target.offsets(source))
+        self._base = sum(vdot(masses, offsets) for masses, offsets in sides)
+        self._size = sum(vdot(masses, np.abs(offsets)) for masses, offsets in sides)
+        self._size += self.unit * (source.variance + target.variance)
 
     @property
     def excess(self) -> float:
@@ -57,9 +62,11 @@ class Certificate:
         f = feasible_potential(source.level, target.level, potential)
         f[source.level.masses == 0] = -np.inf
         g = -transform(f, source.level.axes, target.scaled, 0)[-1]
-        value = self._base + self.unit * (
-            vdot(source.level.masses, np.nan_to_num(f, neginf=0)) + vdot(target.masses, g)
-        )
+        f = np.nan_to_num(f, neginf=0)
+        value = self._base + self.unit * (vdot(source.level.masses, f) + vdot(target.masses, g))
+        # The transforms and sums round in proportion to their terms, which a far node makes huge.
+        terms = vdot(source.level.masses, np.abs(f)) + vdot(target.masses, np.abs(g))
+        value -= _PRECISION * (self._size + self.unit * terms) + self.unit * g.ndim * TOLERANCE
         if value > self.lower:
             self.lower, self._potential = value, g
 
@@ -71,7 +78,8 @@ class Certificate:
             (self.unit * f + source.offsets(target))[source.flip].ravel(),
             (self.unit * self._potential + target.offsets(source))[target.flip].ravel(),
         )
-        gap = max(1 - self.lower / self.upper, 0.0) if self.upper > _ROUNDING * self.unit else 0.0
+        pixel = self.unit * source.finest * target.finest
+        gap = min(max(1 - self.lower / self.upper, 0.0), 1.0) if self.upper > _ROUNDING * pixel else 0.0
         rows, columns, flows = self._arcs
         return Solution(
             source.positions(rows), target.positions(columns), flows, *potentials, self.upper, gap

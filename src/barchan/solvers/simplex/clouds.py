@@ -8,14 +8,13 @@ import numpy as np
 from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.runtime.errors import InputError
 from barchan.runtime.jit import inline, kernel, step
-from barchan.solvers.ground import Ground
+from barchan.solvers.ground import OVERFLOW, Ground
 from barchan.solvers.kdtree import kd_order
 from barchan.solvers.simplex.costs import point_costs
 from barchan.solvers.simplex.multiscale import solve_multiscale
 from barchan.solvers.simplex.plan import evaluate, rescale_masses, scale_in_place, transposed
 from barchan.solvers.solution import Fields
 
-OVERFLOW = "The costs between these points overflow. Give them in larger units."
 _FARTHEST = 1e154
 _LEAST_EXPONENT = -900
 # Centring rounds each coordinate, which changes two plans' costs by this much of extent times distance.

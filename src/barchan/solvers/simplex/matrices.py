@@ -8,6 +8,7 @@ from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
 from barchan.runtime.extrema import greater, lesser
 from barchan.runtime.jit import kernel
+from barchan.solvers.ground import SMALLEST_COST
 from barchan.solvers.interrupt import run_interruptibly
 from barchan.solvers.simplex.greedy import solve_stored
 from barchan.solvers.simplex.matrix import Matrix, dense_matrix
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
 
 # From this many costs on, a solve may take long enough for someone to press Ctrl-C.
 _LONG = 4_000_000
-# This leaves room for the penalty on forbidden pairs, and for sums of those.
-_LARGEST_COST = 1e270
 
 
 def solve_matrix(a: Floats, b: Floats, costs: "Floats | csr_array") -> Solution:
@@ -60,8 +59,8 @@ def _solve_positive(a: Floats, b: Floats, costs: "Floats | csr_array", i: Intege
     supply, demand = (b, a) if flip else (a, b)
     matrix = _by_rows(costs.T if flip else costs)
     low, high, allowed = _cost_range(matrix.values)
-    if not max(-low, high) < _LARGEST_COST:
-        raise InputError(f"Costs must be smaller than {_LARGEST_COST:g}. Write inf to forbid a pair.")
+    if not max(-low, high) < 1 / SMALLEST_COST:
+        raise InputError(f"Costs must be smaller than {1 / SMALLEST_COST:g}. Write inf to forbid a pair.")
     # No path that avoids a forbidden arc has more arcs than there are points, nor a dearer one than this.
     matrix = matrix._replace(penalty=2 * (len(a) + len(b)) * (max(-low, high) or 1.0))
     long = len(matrix.values) >= _LONG or len(a) + len(b) >= _LONG**0.5 * 2

@@ -84,8 +84,8 @@ def group(labels: Integers, count: int) -> tuple[Integers, Integers]:
 
 
 @inline
-def _sort(items: Integers, start: int, stop: int, keys: Floats) -> None:
-    """Shell sort of `items[start:stop]` by `keys[item]`. Nearly all runs hold two or three items."""
+def sort_by_key(items: Integers, start: int, stop: int, keys: Floats) -> None:
+    """Shell sort of `items[start:stop]` by `keys[item]`. It is quick to compile, and on short runs."""
     gap = stop - start
     while gap > 1:
         gap = (gap + 1) // 3
@@ -121,7 +121,7 @@ def split_rows(plan: Plan, costs: Costs, masses: Floats) -> Plan:
             extra_cost[arcs[at]] = to_light - to_heavy
             potential[light] = min(potential[light], to_light - plan.column_potential[column])
             potential[heavy] = min(potential[heavy], to_heavy - plan.column_potential[column])
-        _sort(arcs, int64(starts[row]), int64(starts[row + 1]), extra_cost)
+        sort_by_key(arcs, int64(starts[row]), int64(starts[row + 1]), extra_cost)
         need, rounding = masses[light] if light != heavy else 0.0, ROUNDING * masses[light]
         for at in range(starts[row], starts[row + 1]):
             flow = plan.flows[arcs[at]]

@@ -8,8 +8,8 @@ import numpy as np
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
 from barchan.runtime.jit import inline, kernel
-from barchan.solvers.ground import Ground, fill_costs
-from barchan.solvers.simplex.clouds import OVERFLOW, fill_massless
+from barchan.solvers.ground import OVERFLOW, Ground, fill_costs
+from barchan.solvers.simplex.clouds import fill_massless
 from barchan.solvers.simplex.matrices import solve_matrix
 from barchan.solvers.solution import Fields, Solution
 

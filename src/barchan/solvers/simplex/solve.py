@@ -6,10 +6,10 @@ import numpy as np
 
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
-from barchan.solvers.ground import Ground, cost_matrix, simplified
+from barchan.solvers.ground import OVERFLOW, SMALLEST_COST, Ground, cost_matrix, simplified
 from barchan.solvers.interrupt import run_interruptibly
 from barchan.solvers.kdtree import kd_order
-from barchan.solvers.simplex.clouds import OVERFLOW, fill_massless, solve_clouds
+from barchan.solvers.simplex.clouds import fill_massless, solve_clouds
 from barchan.solvers.simplex.costs import point_costs
 from barchan.solvers.simplex.line import solve_line
 from barchan.solvers.simplex.matrices import solve_matrix
@@ -25,8 +25,6 @@ _LONG = 10_000
 MATRIX_DIMENSIONS = 12
 # What `cost_matrix` may be off by.
 _MATRIX_ERROR = 1e-11
-# Costs must lie between this and its inverse, to leave room for their digits and their sums.
-SMALLEST_COST = 1e-270
 
 
 def solve_balanced(
@@ -47,9 +45,8 @@ def solve_balanced(
     >>> solve_balanced(points, masses, points + [0, 3], masses).cost
     9.0
     """
-    # Copies are writable and C-ordered, so the kernels compile only once.
-    x, y = np.array(source_points, float, order="C"), np.array(target_points, float, order="C")
-    a, b = np.array(source_masses, float), np.array(target_masses, float)
+    # With writable, C-ordered arrays the kernels compile only once.
+    x, a, y, b = map(_for_kernels, (source_points, source_masses, target_points, target_masses))
     if ground := simplified(x, y, ground):
         _check_overflow(x, y, ground[0])
     if x.shape[1] == 1 and not (ground and ground[1].any()):
@@ -72,13 +69,17 @@ def solve_balanced(
     return solution
 
 
+def _for_kernels(values: Floats) -> Floats:
+    array = np.ascontiguousarray(values, float)
+    return array if array.flags.writeable else array.copy()
+
+
 def suits_small_matrix(x: Floats, y: Floats) -> bool:
     """Whether a matrix is quicker than going from coarse to fine, for a cost other than the quadratic."""
     return len(x) * len(y) <= 40_000
 
 
 def _solve_high_dimensional(x: Floats, a: Floats, y: Floats, b: Floats, ground: Ground | None) -> Solution:
-    _check_overflow(x, y, 2.0)
     solution = solve_matrix(a, b, cost_matrix(x, y, ground))
     return solution._replace(gap=solution.gap + _MATRIX_ERROR if solution.cost else 0.0)
 
