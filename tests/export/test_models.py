@@ -1,5 +1,6 @@
 """Exported models give `predict`'s values, whatever their method."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +57,7 @@ def test_every_stored_online_model_has_a_formula():
 
 
 @pytest.mark.parametrize("ndim", [1, 2, 3])
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "oscillation"])
 def test_every_method_exports(method, ndim, check_online_model):
     """A tilted blob of two components that runs into a corner, where it is mirrored."""
     grid = bc.Grid(*[np.linspace(0, 1, {1: 60, 2: 14, 3: 7}[ndim])] * ndim)
@@ -72,6 +73,14 @@ def test_every_method_exports(method, ndim, check_online_model):
         for each in (model, *(refinement.fit(model, snapshots) for refinement in candidate.refinements)):
             check_online_model(each, qmc.Sobol(2, rng=1).random(4) * 1.4 - 0.2)
     check_online_model(model.at(np.arange(3, 20, 2)), params[:3])
+
+
+def test_a_model_in_phase_exports(check_online_model):
+    x, params = np.linspace(0, 1, 9), np.array(list(product(np.linspace(0, 1, 4), np.linspace(0, 1, 16))))
+    waves = np.sin((15 + 4 * params[:, :1]) * params[:, 1:] - 5 * x)[..., None]
+    snapshots = Snapshots(params, waves, bc.Grid(x), np.arange(64) // 16, np.arange(64))
+    (candidate,) = METHODS["oscillation"].candidates(snapshots, 0, 1)
+    check_online_model(candidate.fit(snapshots, Effort(False, 1)), qmc.Sobol(2, rng=1).random(4))
 
 
 @pytest.mark.parametrize("path", SURROGATES, ids=lambda path: f"{path.parent.name}/{path.stem}")

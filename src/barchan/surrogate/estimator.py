@@ -21,7 +21,7 @@ from barchan.surrogate.totals import Totals
 from barchan.surrogate.validation import Validation
 
 # For each value of `method`, the methods that compete. POD's trial is the baseline, which has always run.
-_CHOICES = {"auto": tuple(METHODS), "joint": ("pod", "particles"), "network": ("network",)}
+_CHOICES = {"auto": tuple(METHODS), "joint": ("pod", "oscillation", "particles"), "network": ("network",)}
 # A probe of a field with a conserved total computes the whole field, unless that takes longer than this.
 _QUICK_SECONDS = 3e-5
 
