@@ -23,7 +23,7 @@ def reference(weights, inputs, components):
     return np.einsum("sg,scg->sc", gates / gates.sum(axis=1, keepdims=True), values)
 
 
-@pytest.mark.parametrize("columns", [16, 48, 80, 96])
+@pytest.mark.parametrize("columns", [16, 32, 48, 64, 80, 96])
 @pytest.mark.parametrize("add", [False, True])
 def test_products_match_numpy(columns, add, rng):
     left, right, out = (rng.random(shape, np.float32) for shape in ((7, 24), (7, columns), (24, columns)))
@@ -34,7 +34,7 @@ def test_products_match_numpy(columns, add, rng):
 
 @pytest.mark.parametrize(("inputs", "components"), [(3, 1), (9, 3), (55, 2), (4, 13)])
 def test_the_gradient_matches_finite_differences_of_an_independent_network(inputs, components, rng):
-    weights = training.initial_weights(inputs, components, rng)
+    weights = training.initial_weights(inputs, components, 32, rng)
     count, width, _ = weights.shape
     work = layers.workspace(count, width, inputs, components)
     work.inputs[:, :inputs] = given = np.insert(rng.normal(size=(layers.BLOCK, inputs - 1)), 0, 1, axis=1)
@@ -65,12 +65,12 @@ def test_the_bases_converge_to_the_eigenvectors(rng):
 def front(rng):
     inputs = np.insert(rng.uniform(-3, 3, (4_000, 2)), 0, 1, axis=1).astype(np.float32)
     targets = np.tanh(5 * (inputs[:, 1:2] - np.sin(inputs[:, 2:])))
-    return training.Samples(inputs, targets, np.ones(4_000, np.float32), np.float32([[-9, 9]]))
+    return training.Samples(inputs, targets, np.ones(4_000, np.float32))
 
 
 def test_training_fits_a_front(rng):
     samples = front(rng)
-    weights, loss = training.train(samples, 500, rng, lambda steps: None)
+    weights, loss = training.train(samples, 48, 500, rng, lambda steps: None)
     error = np.mean((reference(weights, samples.inputs, 1) - samples.targets) ** 2)
     assert error < 1e-4
     assert loss == pytest.approx(error, rel=0.9)
@@ -87,5 +87,5 @@ def test_a_round_that_diverges_is_undone(rng, monkeypatch):
 
     monkeypatch.setattr(soap, "refresh_bases", spoil_once)
     samples = front(rng)
-    weights, _ = training.train(samples, 700, rng, lambda steps: None)
+    weights, _ = training.train(samples, 48, 700, rng, lambda steps: None)
     assert np.mean((reference(weights, samples.inputs, 1) - samples.targets) ** 2) < 1e-3

@@ -67,17 +67,20 @@ def _broadcast(builder: Any, number: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), COLUMNS)(None))
 
 
-_wide_tile, _narrow_tile = _tile(3), _tile(1)
+_wide_tile, _middle_tile, _narrow_tile = _tile(3), _tile(2), _tile(1)
 
 
 @step
 def _multiply(left: Floats, right: Floats, out: Floats, add: bool) -> None:
-    wide = right.shape[1] - right.shape[1] % (3 * COLUMNS)
+    columns = right.shape[1]
+    wide = columns - columns % (3 * COLUMNS)
     for row in range(0, len(left), _TILE_ROWS):
         for column in range(0, wide, 3 * COLUMNS):
             _wide_tile(left, right, out, row, column, add)
-        for column in range(wide, right.shape[1], COLUMNS):
-            _narrow_tile(left, right, out, row, column, add)
+        if columns - wide == 2 * COLUMNS:
+            _middle_tile(left, right, out, row, wide, add)
+        elif columns > wide:
+            _narrow_tile(left, right, out, row, wide, add)
 
 
 @intrinsic

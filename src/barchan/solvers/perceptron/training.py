@@ -19,13 +19,12 @@ from barchan.solvers.perceptron.layers import (
 )
 from barchan.solvers.perceptron.matmul import COLUMNS, aligned_zeros
 
-# Depth pays more than width, and 48 units fill the tiles of `multiply`.
-_HIDDEN_LAYERS, _WIDTH = 7, 48
+# Depth pays more than width, up to about this many layers.
+_HIDDEN_LAYERS = 7
 # Smaller batches spend most of their time in the optimiser.
 BATCH = 6 * BLOCK
 # Twice this rate diverges on some studies. The last layer's is lower, as the gates amplify it.
 _LEARNING_RATE, _LAST_RATE = 0.014, 0.5
-_WEIGHT_DECAY = 0.006
 # A gradient is cut to this many times the running mean of the norms.
 _CLIP = 2.0
 # The bases change quickly at first. Later, refreshing them more often than this costs more than it gains.
@@ -45,19 +44,16 @@ class Samples(NamedTuple):
         Of order one.
     weights : array of shape (N,)
         Of each sample's squared error.
-    bounds : array of shape (C, 2)
-        The outputs will be clipped to these, so beyond a bound that a target lies on there is no error.
     """
 
     inputs: Floats
     targets: Floats
     weights: Floats
-    bounds: Floats
 
 
-def initial_weights(inputs: int, components: int, rng: np.random.Generator) -> Floats:
+def initial_weights(inputs: int, components: int, width: int, rng: np.random.Generator) -> Floats:
     """Random weights that keep the size of the activations from layer to layer, and small outputs."""
-    width = max(_WIDTH, -(-max(inputs, GATES * (1 + components)) // COLUMNS) * COLUMNS)
+    width = -(-max(width, inputs, GATES * (1 + components)) // COLUMNS) * COLUMNS
     weights = aligned_zeros(_HIDDEN_LAYERS + 1, width, width)
     weights[1:, 1:] = rng.normal(0, np.sqrt(2 / width), (_HIDDEN_LAYERS, width - 1, width))
     weights[0, 1:inputs] = rng.normal(0, (inputs - 1) ** -0.5, (inputs - 1, width))
@@ -66,25 +62,26 @@ def initial_weights(inputs: int, components: int, rng: np.random.Generator) -> F
 
 
 def train(
-    samples: Samples, steps: int, rng: np.random.Generator, advance: Callable[[int], None]
+    samples: Samples, width: int, steps: int, rng: np.random.Generator, advance: Callable[[int], None]
 ) -> tuple[Floats, float]:
     """A new network's weights after `steps` steps, and its last loss. `advance` is told of each round."""
-    weights = initial_weights(samples.inputs.shape[1], samples.targets.shape[1], rng)
+    weights = initial_weights(samples.inputs.shape[1], samples.targets.shape[1], width, rng)
     state, norm = soap.start(*weights.shape[:2]), np.ones(1)
-    done, caution, loss = 0, 1.0, np.inf
-    least, checkpoint = np.inf, weights.copy()
+    arrays = weights, norm, *state
+    done, rate, loss, least, checkpoint = 0, _LEARNING_RATE, np.inf, np.inf, [each.copy() for each in arrays]
     while done < steps:
         count = min(4 + done // 4, _STEPS_A_ROUND, steps - done)
-        rates = caution * _learning_rates(np.arange(done, done + count) / steps, len(weights))
-        before, starts = weights.copy(), rng.integers(len(samples.inputs) - BATCH + 1, size=count)
-        loss = _descend(weights, state, samples, starts, rates, done, norm)
-        if loss <= _DIVERGED * least and np.isfinite(weights).all():
+        rates = rate * _learning_rates((done + np.arange(count)) / steps, len(weights))
+        before = [each.copy() for each in arrays]
+        starts = rng.integers(len(samples.inputs) - BATCH + 1, size=count)
+        found = _descend(weights, state, samples, starts, rates, done, norm)
+        if found <= _DIVERGED * least and np.isfinite(weights).all():
             soap.refresh_bases(state, count)
-            if loss < 2 * least:
-                least, checkpoint = min(loss, least), before
+            # The least loss is slowly forgotten, since one lucky round may set it.
+            loss, least, checkpoint = found, min(found, 1.05 * least), before
         else:
-            weights[:], state = checkpoint, soap.start(*weights.shape[:2])
-            caution, least, norm[0] = 0.8 * caution, 2 * least, 1.0
+            list(map(np.copyto, arrays, checkpoint))
+            rate, least = 0.8 * rate, 2 * least
         done += count
         advance(count)
     return weights, loss
@@ -93,7 +90,7 @@ def train(
 def _learning_rates(progress: Floats, layers: int) -> Floats:
     """(steps, layers) a short warm-up, a plateau, and from half-way a linear fall."""
     schedule = np.minimum(np.minimum(50 * progress, 1), 2 * (1 - progress)) + 0.002
-    return np.outer(_LEARNING_RATE * schedule, np.append(np.ones(layers - 1), _LAST_RATE))
+    return np.outer(schedule, np.append(np.ones(layers - 1), _LAST_RATE))
 
 
 @finite_kernel
@@ -120,7 +117,6 @@ def _descend(
             loss += _block_loss(weights, work, samples, start, by_outputs)
             backward(transposed, work, by_outputs, scratch, gradient)
         _clip(gradient, norm)
-        _scale(weights, 1 - _WEIGHT_DECAY * rates[step, 0])
         soap.update(state, weights, gradient, squares, rates[step], done + step + 1)
         _scale(gradient, 0.0)
     return loss / (len(starts) * BATCH)
@@ -129,17 +125,15 @@ def _descend(
 @finite_kernel
 def _block_loss(weights: Floats, work: Workspace, samples: Samples, start: int, by_outputs: Floats) -> float:
     """The summed loss of the block at `start`. Its share of the batch's gradient goes to `by_outputs`."""
-    inputs, outputs, (given, targets, shares, bounds) = work.inputs, work.outputs, samples
+    inputs, outputs, (given, targets, shares) = work.inputs, work.outputs, samples
     for sample in range(BLOCK):
         for column in range(given.shape[1]):
             inputs[sample, column] = given[start + sample, column]
     forward(weights, work, BLOCK)
     loss = 0.0
-    for component in range(len(bounds)):
-        low, high = bounds[component, 0], bounds[component, 1]
+    for component in range(targets.shape[1]):
         for sample in range(BLOCK):
-            ours, target = outputs[sample, component], targets[start + sample, component]
-            error = 0.0 if max(ours, target) <= low or min(ours, target) >= high else ours - target
+            error = outputs[sample, component] - targets[start + sample, component]
             loss += shares[start + sample] * error * error
             by_outputs[sample, component] = 2 / BATCH * shares[start + sample] * error
     return loss

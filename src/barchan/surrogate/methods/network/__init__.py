@@ -1,6 +1,5 @@
 """A small neural field over the coordinates and the parameters."""
 
-from barchan.surrogate.methods.network.field import NeuralField
-from barchan.surrogate.methods.network.method import candidates, fit_neural_field
+from barchan.surrogate.methods.network.method import candidates
 
-__all__ = ["NeuralField", "candidates", "fit_neural_field"]
+__all__ = ["candidates"]

@@ -11,8 +11,8 @@ from barchan.geometry.period import period_lengths
 from barchan.runtime.arrays import Floats, Integers, round_to_24_bits
 from barchan.storage import stored
 
-# Inputs span these ranges about zero. The ratio makes the field sharp in space, smooth in the parameters.
-_COORDINATE_SPAN, PARAMETER_SPAN = 6.0, 0.5
+# Inputs span these ranges about zero. Wider ones make the field wiggle between the runs.
+_COORDINATE_SPAN, PARAMETER_SPAN = 1.4, 0.7
 # The domain keeps its proportions up to this factor, since its axes may have different units.
 _MOST_STRETCH = 2.5
 

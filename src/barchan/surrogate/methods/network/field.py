@@ -1,6 +1,6 @@
 """The trained network, as a function of place and parameters, and on a set of nodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,27 +14,32 @@ from barchan.storage import stored
 from barchan.surrogate.methods.network.encoding import PARAMETER_SPAN, Encoding, encode_params
 
 
-@stored("neural_field", "members encoding level scale bounds")
+@stored("neural_field", "members encoding level scale training_error")
 @dataclass(frozen=True, eq=False)
 class NeuralField:
-    """A field anywhere: `level` (C,) plus `scale` times the mean of E perceptrons, within `bounds` (C, 2).
+    """A field anywhere: `level` (C,) plus `scale` times the mean of E perceptrons.
 
     `members` (E, layers, width, width) are their weights, laid out as `solvers.perceptron.layers` says.
+    `training_error` is relative to the snapshots' variation.
     """
 
     members: Floats
     encoding: Encoding
     level: Floats
     scale: float
-    bounds: Floats
+    training_error: float
 
     @cached_property
-    def arrays(self) -> tuple[Floats, Floats, Floats, float]:
+    def arrays(self) -> tuple[Floats, Floats, float]:
         """What the kernels need, with the weights on cache lines."""
         count, layers, width, _ = self.members.shape
         aligned = aligned_zeros(count * layers, width, width).reshape(self.members.shape)
         aligned[:] = self.members
-        return aligned, self.bounds, self.level, self.scale
+        return aligned, self.level, self.scale
+
+    def member(self, index: int) -> "NeuralField":
+        """The field of one of the perceptrons."""
+        return replace(self, members=self.members[[index]])
 
     def on(self, points: Floats) -> "NetworkModel":
         """The online model at `points` (n, d)."""
@@ -48,7 +53,7 @@ class NeuralField:
             first, *others = (self._member(weights, block, shared) for weights in self.members)
             return sum(others, first) / len(self.members)
 
-        return self.level + self.scale * np.clip(in_blocks(mean, features, 256), *self.bounds.T)
+        return self.level + self.scale * in_blocks(mean, features, 256)
 
     def _member(self, weights: Floats, features: Floats, shared: Floats) -> Floats:
         own, components = features.shape[1], len(self.level)
@@ -69,21 +74,21 @@ class NetworkModel:
     points: Floats
 
     @cached_property
-    def _features(self) -> Floats:
+    def features(self) -> Floats:
         return self.field.encoding(self.points)
 
     def __call__(self, params: Floats) -> Floats:
-        return evaluation.fields(*self.field.arrays, self._features, encode_params(params))
+        return evaluation.fields(*self.field.arrays, self.features, encode_params(params))
 
     def jacobian(self, params: Floats) -> Floats:
-        members, bounds, _, scale = self.field.arrays
+        members, level, scale = self.field.arrays
         slopes = [
-            evaluation.derivatives(members, bounds, self._features, row) for row in encode_params(params)
+            evaluation.derivatives(members, self.features, row, len(level)) for row in encode_params(params)
         ]
         return PARAMETER_SPAN * scale * np.array(slopes)
 
     def formula(self, point: Floats) -> Floats:
-        return self.field.formula(point, self._features)
+        return self.field.formula(point, self.features)
 
     def at(self, nodes: Integers) -> "NetworkModel":
         return self.field.on(self.points[nodes])

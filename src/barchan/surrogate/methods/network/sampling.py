@@ -13,18 +13,15 @@ from barchan.surrogate.methods.network.encoding import Encoding, encode_params
 
 # On a large mesh, a snapshot's samples are chosen among this many times as many nodes.
 _NODES_A_SAMPLE = 8
-# As a share of the field's range: an extreme that most snapshots come this near is a plateau.
-_PLATEAU = 1e-3
 # A nearly uniform snapshot is weighed as if it had this share of the median variance.
 _LEAST_VARIANCE = 0.02
 
 
 class Scaling(NamedTuple):
-    """A field is `level` (C,) plus `scale` times the network's output, clipped to `bounds` (C, 2)."""
+    """A field is `level` (C,) plus `scale` times the network's output."""
 
     level: Floats
     scale: float
-    bounds: Floats
 
 
 class _Nodes(NamedTuple):
@@ -56,7 +53,7 @@ def draw_samples(
     means = np.einsum("ps,psc->pc", weights, targets)
     variances = np.einsum("ps,psc->p", weights, np.square(targets - means[:, None]))
     variances += _LEAST_VARIANCE * (np.median(variances) or variances.mean())
-    scaling = _scaling(values, means, variances)
+    scaling = Scaling(means.mean(axis=0), float(np.sqrt(variances.mean() + means.var(axis=0).sum())) or 1.0)
     weights *= each * (scaling.scale**2 / variances[:, None] if variances.any() else 1.0)
     shared = np.broadcast_to(encode_params(params)[:, None], (*weights.shape, params.shape[1]))
     order = rng.permutation(weights.size)
@@ -67,7 +64,7 @@ def draw_samples(
     )
     shuffled = (column.reshape(weights.size, *column.shape[2:])[order] for column in columns)
     inputs, targets, weights = (round_to_24_bits(each).astype(np.float32) for each in shuffled)
-    return Samples(inputs, targets, weights, scaling.bounds), encoding, scaling
+    return Samples(inputs, targets, weights), encoding, scaling
 
 
 def _draw_nodes(
@@ -87,17 +84,3 @@ def _draw_nodes(
     picks = np.searchsorted(ends[:-1], (np.arange(count) + rng.random()) * (ends[-1] / count))
     weights = shares[picks] / chances[picks]
     return among[picks], weights / weights.sum()
-
-
-def _scaling(values: Sequence[Floats], means: Floats, variances: Floats) -> Scaling:
-    level, scale = means.mean(axis=0), float(np.sqrt(variances.mean() + means.var(axis=0).sum())) or 1.0
-    lows, highs = (
-        np.array([[extreme(column) for column in field.T] for field in values])
-        for extreme in (np.min, np.max)
-    )
-    low, high = lows.min(axis=0), highs.max(axis=0)
-    slack = _PLATEAU * (high - low)
-    floors = np.where(np.median(lows, axis=0) <= low + slack, low + 0.1 * slack, -np.inf)
-    ceilings = np.where(np.median(highs, axis=0) >= high - slack, high - 0.1 * slack, np.inf)
-    bounds = np.clip((np.column_stack([floors, ceilings]) - level[:, None]) / scale, -1e30, 1e30)
-    return Scaling(level, scale, round_to_24_bits(bounds).astype(np.float32))
