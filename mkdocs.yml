@@ -41,6 +41,7 @@ nav:
       - how-to/many-samples.md
       - how-to/when-transport-does-not-help.md
   - Method:
+      - method/neural-field.md
       - method/joint-particles.md
       - method/published-surrogate.md
       - method/exact-wasserstein.md
@@ -51,6 +52,7 @@ nav:
       - method/linearised-transport.md
   - Benchmarks:
       - benchmarks/index.md
+      - benchmarks/hard-studies.md
       - benchmarks/surrogates.md
       - benchmarks/paper.md
       - benchmarks/wasserstein.md
