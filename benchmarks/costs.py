@@ -112,7 +112,7 @@ def on_jets(count, peer_folder):
 
 def main():
     parser = harness.parser(__doc__)
-    parser.add_argument("--jets", type=int, default=150, help="how many jets, up to 1,200")
+    parser.add_argument("--jets", type=int, default=100, help="how many jets, up to 1,200")
     parser.add_argument("--wasserstein", metavar="DIR", help="where the wasserstein package is installed")
     options = parser.parse_args()
     threadpool_limits(1)
