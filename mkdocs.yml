@@ -26,10 +26,12 @@ nav:
   - index.md
   - Tutorials:
       - tutorials/simulations.md
+      - tutorials/shapes.md
       - tutorials/images.md
   - How to:
       - how-to/files.md
       - how-to/surrogates.md
+      - how-to/shapes.md
       - how-to/decisions.md
       - how-to/export.md
       - how-to/explorer.md
@@ -43,6 +45,7 @@ nav:
   - Method:
       - method/neural-field.md
       - method/joint-particles.md
+      - method/shapes.md
       - method/published-surrogate.md
       - method/exact-wasserstein.md
       - method/exact-hellinger-kantorovich.md
@@ -54,6 +57,7 @@ nav:
       - benchmarks/index.md
       - benchmarks/hard-studies.md
       - benchmarks/surrogates.md
+      - benchmarks/shapes.md
       - benchmarks/paper.md
       - benchmarks/wasserstein.md
       - benchmarks/hellinger-kantorovich.md

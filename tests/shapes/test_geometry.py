@@ -6,7 +6,7 @@ import pyvista as pv
 
 import barchan as bc
 from barchan.geometry.shapes.comparison import same_shape
-from barchan.geometry.shapes.morphing import morphed_onto
+from barchan.geometry.shapes.morphing import morphed_onto, substantial_simplices, untangled
 
 
 def box(*axes):
@@ -129,6 +129,24 @@ def test_a_morphed_mesh_fills_the_other_shape_with_no_inverted_cell(as_mesh, ann
             distances, facets = outline.signed_distances(first.vertices[first.topology.boundary.facets[:, 0]])
             sizes = np.maximum(outline.widths, second.volumes[outline.owners] ** (1 / cells.dimension))
             assert (abs(distances) < 0.25 * sizes[facets]).all()
+
+
+def test_wall_cells_of_a_morphed_mesh_are_as_deep_as_the_runs_own(as_mesh, annulus):
+    reference, *others = (as_mesh(annulus(radius, around=90, across=30)) for radius in (0.3, 0.26, 0.34))
+    morphed = morphed_onto(reference.topology.boundary, [mesh.topology.boundary for mesh in others], 1)
+    for vertices, mesh in zip(morphed, others, strict=True):
+        ours, theirs = (np.hypot(*each.points[:90].T).mean() for each in (reference.moved(vertices), mesh))
+        assert ours == pytest.approx(theirs, abs=3e-4)  # Their depth is 0.012.
+
+
+def test_an_inverted_cell_is_smoothed_away_and_the_rest_stay(as_mesh, annulus):
+    mesh = as_mesh(annulus(0.3))
+    cells, tangled = mesh.topology.cells, 1.1 * mesh.vertices
+    tangled[200] *= 1.3
+    assert cells.simplex_sizes(tangled).min() < 0
+    mended = untangled(mesh.topology.boundary, tangled, substantial_simplices(cells))
+    assert cells.simplex_sizes(mended).min() > 0
+    assert 0 < (mended != tangled).any(axis=1).sum() < 30
 
 
 def test_a_shaped_field_keeps_its_meshes_only_with_their_snapshots():

@@ -1,6 +1,7 @@
 """Models of shapes that change, against fields that are known in closed form."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import barchan as bc
@@ -169,3 +170,20 @@ def test_shapes_with_different_numbers_of_holes_are_put_on_a_grid(as_mesh):
         model = bc.PODSurrogate(meshes[0]).fit(gaps, field)
     np.testing.assert_allclose(model.predict_at([[0.25], [0.95]], [[2, 1]]), [[np.nan], [1.9]], atol=0.05)
     assert model.errors(gaps[4:6, None], field[4:6]).max() < 0.01
+
+
+@pytest.mark.filterwarnings("ignore:The shape varies")
+def test_the_reported_error_includes_that_of_a_shape_saved_too_seldom(as_mesh, annulus):
+    def study(table):
+        meshes = [as_mesh(annulus(0.3, size * np.sin(14 * time), 24, 8)) for size, time in table.to_numpy()]
+        # The field moves with the cells, so only the shape can be wrong.
+        return table, bc.ShapedField([np.arange(192) // 24 + 1.0] * len(meshes), meshes)
+
+    def grid(sizes, times):
+        return pd.DataFrame([(size, time) for size in sizes for time in times], columns=["size", "time"])
+
+    params, field = study(grid([0.1, 0.2, 0.3, 0.4], np.linspace(0, 1, 9)))
+    model = bc.PODSurrogate(field.meshes[0]).fit(params, field)
+    true = model.errors(*study(grid([0.25], np.arange(1, 16, 2) / 16)), "variation").mean()
+    assert true > 2e-3
+    assert model.summaries_[0].validation_error > true / 2

@@ -118,3 +118,19 @@ def test_masks_that_differ_are_read_but_one_runs_nan_is_refused(tmp_path):
     assert np.isnan(field).sum(axis=1).tolist() == [5] * 4
     with pytest.raises(bc.InputError, match=r"2\.npy.*diverged"):
         read([x < 3, x < 3, x < 9, x < 3])
+
+
+def test_grids_that_stretch_are_a_shape(tmp_path):
+    lengths = np.linspace(1, 2, 6)
+    for number, length in enumerate(lengths):
+        x, y = np.linspace(0, length, 30), np.linspace(0, 1, 8)
+        np.savez(tmp_path / f"{number}.npz", x=x, y=y, T=np.add.outer(x**2, y))
+    table = pd.DataFrame({"length": lengths, "file": [tmp_path / f"{number}.npz" for number in range(6)]})
+    study = bc.io.read_study(table)
+    model = bc.PODSurrogate(study.domain).fit(study.params, study.fields)
+    bc.io.write_field(tmp_path / "out.npz", model.domain_at([1.5]), model.predict([1.5]))
+    written = np.load(tmp_path / "out.npz")
+    assert written["x"].max() == pytest.approx(1.5, abs=1e-3)
+    np.testing.assert_allclose(written["T"], written["x"] ** 2 + written["y"], atol=2e-3)
+    again = bc.io.read_study(table[:1], domain=model.domain)
+    assert model.errors(again.params, again.fields)["T"] < 1e-3

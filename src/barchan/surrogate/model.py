@@ -107,7 +107,7 @@ class FieldModel(DecisionMaker, Displayed, Parametrised):
         space, table, training = prepare(study.domain, params, study.fields)
         unit, training = space.to_unit(parameter_table(params)[1], warn=False), self._declare(training)
         seed = getattr(self, "random_state", 0)
-        self.shape_, costs = fit_moving_mesh(study, unit)
+        self.shape_, costs = fit_moving_mesh(study, unit, space)
         fitter = partial(fit_plain, choose=self._choose, random_state=seed, n_jobs=self.n_jobs)
         self.level_sets_ = fit_level_sets(study, unit, fitter)
         fitted = [fit_field(each, self._choose, seed, self.n_jobs) for each in training]

@@ -11,8 +11,8 @@ from barchan.geometry.shapes.boundary import Boundary
 from barchan.geometry.shapes.regions import Regions
 from barchan.runtime.arrays import Floats
 
-# The change fades over this many depths of a wall cell's centre, which is five layers of cells.
-_FADING = 10
+# The change fades over this many depths of a wall cell's centre, which is three layers of cells.
+_FADING = 6
 # Runs whose wall cells differ by more than this factor were meshed by other rules.
 _MOST_STRETCH = 1.3
 # The mean normal of a flat region has length one.
@@ -36,9 +36,9 @@ class WallLayers:
         facets, offsets = boundary.nearest(boundary.vertices)
         levels = np.linalg.norm(offsets, axis=1) / self._depths[facets]
         curved = np.linalg.norm(reference.normals, axis=1)[reference.labels[facets]] < _FLAT
-        self._vertices = np.flatnonzero(curved & (levels < 6 * _FADING))
+        self._vertices = np.flatnonzero(curved & (levels < 3 * _FADING))
         self._facets, levels = facets[self._vertices], levels[self._vertices]
-        self._shares = levels * np.exp(-levels / _FADING)
+        self._shares = levels * np.exp(-np.square(levels / _FADING))
 
     def deepened(self, vertices: Floats, target: Regions) -> Floats:
         """The morphed `vertices` (v, d), with each region's wall cells as deep on average as the target's."""

@@ -1,13 +1,8 @@
 """Shapes on a fixed domain, which a field shows by being NaN outside them."""
 
-from collections import Counter
-
 import numpy as np
 
 from barchan.runtime.arrays import Booleans, Floats
-
-# If under this share of the snapshots have NaN of their own, those are failed runs rather than shapes.
-_LEAST_SHARE = 0.2
 
 
 def solid_nodes(values: Floats) -> Booleans:
@@ -16,10 +11,8 @@ def solid_nodes(values: Floats) -> Booleans:
 
 
 def shows_changing_shape(solid: Booleans) -> bool:
-    """Whether masks (P, n) differ as shapes do, and not as the NaN of a few diverged runs."""
-    usual = max(Counter(np.packbits(mask).tobytes() for mask in solid).values())
-    if usual == len(solid) or solid.all(axis=1).any():
-        return False
-    if len(solid) == 2:
-        return bool(solid.any(axis=1).all())
-    return len(solid) - usual >= max(2, _LEAST_SHARE * len(solid))
+    """Whether masks (P, n) differ as shapes do. Runs that diverge are the fewer, and only add NaN."""
+    common = solid.all(axis=0)
+    beyond = np.count_nonzero(solid.sum(axis=1) > common.sum())
+    # Of two sizes of one body, only the larger reaches beyond the other.
+    return bool(2 * beyond + common.any() > len(solid) and not solid.all(axis=1).any())

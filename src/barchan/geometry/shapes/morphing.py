@@ -46,7 +46,7 @@ def morphed_onto(reference: Boundary, targets: Sequence[Boundary], n_jobs: int |
 def _with_wall_layers(reference: Regions, moved: Floats, targets: list[Regions], checked: Booleans) -> Floats:
     """The morphed meshes with wall cells like the targets', unless that would invert any."""
     cells = reference.boundary.cells
-    if not cells.fills_space:
+    if not (cells.fills_space and cells.layout.on_cells):
         return moved
     deepened = np.array(list(map(WallLayers(reference, targets).deepened, moved, targets)))
     return moved if any(is_inverted(cells, vertices, checked) for vertices in deepened) else deepened

@@ -1,6 +1,7 @@
 """Bringing snapshots from their own meshes onto one domain."""
 
 from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -25,6 +26,8 @@ class Target:
     domain: Domain
     hole: Booleans | None = None
     resampled: list[float] = field(default_factory=list)
+    # Whether each mesh has another shape, which the steps of a series need to learn only once.
+    differs: WeakKeyDictionary[Domain, bool] = field(default_factory=WeakKeyDictionary)
 
     def fields_of(self, snapshot: Snapshot) -> dict[str, Floats]:
         """The snapshot's fields on this domain. Notes how it got them there, for `notices`."""

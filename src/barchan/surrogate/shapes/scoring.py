@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from barchan.geometry import Domain, Mesh
-from barchan.geometry.shaped_field import meshes_of
+from barchan.geometry.shaped_field import in_frame_of, meshes_of
 from barchan.geometry.shapes.masks import solid_nodes
 from barchan.runtime.arrays import Floats
 from barchan.runtime.errors import InputError
@@ -54,16 +54,7 @@ def _snapshots(given: ArrayLike, domain: Domain, count: int) -> tuple[np.ndarray
         return field_stack(given, None, domain, count), [domain] * count
     if len(meshes) != count:
         raise InputError(f"There are {count} rows of parameters but {len(meshes)} snapshots.")
-    return np.asarray(given), [_in_frame_of(domain, mesh) for mesh in meshes]
-
-
-def _in_frame_of(domain: Domain, mesh: Mesh) -> Mesh:
-    """A run may be flat, or turned, where the model's shapes are not."""
-    if all(getattr(each.layout, "has_cells", False) for each in (domain, mesh)) and mesh.ndim <= domain.ndim:
-        return mesh.in_frame(domain.layout.frame)
-    if mesh.ndim != domain.ndim:
-        raise InputError(f"A snapshot's mesh is in {mesh.ndim}-D, but the model's is in {domain.ndim}-D.")
-    return mesh
+    return np.asarray(given), [in_frame_of(domain, mesh) for mesh in meshes]
 
 
 def on_model_nodes(

@@ -17,6 +17,7 @@ def warn_if_unexplained(misses: Floats, variation: float, rows: Integers) -> Non
         warnings.warn(
             "The shape varies between runs, but does not follow the parameters: on held-out runs its error "
             f"is {share:.0%} of its variation, and greatest in snapshot {rows[misses.argmax()]}, counting "
-            "from 0. Add the parameter that sets the shape, check that snapshot's file, or add runs.",
+            "from 0. Add the parameter that sets the shape, check that snapshot's file, or add runs or "
+            "saved times.",
             stacklevel=2,
         )
