@@ -58,3 +58,10 @@ def test_both_parts_of_a_signed_signal_move_together():
     signals[0, :3] = signals[1, 7:10] = 1, 0, -1
     for each in bc.align(signals):
         assert each.to_field() == approx([0, 0, 0, 0, 1, 0, -1, 0, 0, 0, 0])
+
+
+def test_a_dipole_points_one_way_although_its_absolute_value_is_symmetric():
+    dipole = np.zeros((7, 7))
+    dipole[3, [1, 5]] = 1, -1
+    for each in bc.align([np.rot90(dipole, turns) for turns in range(4)]):
+        assert each.to_field() == approx(-dipole)

@@ -10,7 +10,7 @@ from barchan.geometry.grid import Grid
 from barchan.geometry.measure import Measure
 from barchan.geometry.period import PeriodLike, axis_periods, shortest_offsets
 from barchan.geometry.quantise import rasterise
-from barchan.geometry.signed import Sample, from_parts, magnitude, parts_of
+from barchan.geometry.signed import Sample, SignedMeasure, from_parts, magnitude, parts_of
 from barchan.runtime.arrays import Floats
 
 Alignment: TypeAlias = bool | Literal["center"]
@@ -74,7 +74,7 @@ def oriented(sample: Sample, period: PeriodLike = None) -> Sample:
     An image is flipped in its frame, and any other measure about its centre of mass.
     """
     centre, offsets, shares = _about_centre(sample, axis_periods(period, sample.ndim))
-    flips = shares @ offsets**3 < 0
+    flips = _skews(offsets, shares) < 0
 
     def flipped(part: Measure) -> Measure:
         if isinstance(part.domain, Grid) and part.is_field_on(part.domain):
@@ -85,7 +85,7 @@ def oriented(sample: Sample, period: PeriodLike = None) -> Sample:
 
 
 def _about_centre(sample: Sample, lengths: Floats) -> tuple[Floats, Floats, Floats]:
-    """The centre of mass (d,), the points' offsets from it (n, d), and their shares of the mass (n,)."""
+    """The centre of mass (d,), the points' offsets from it (n, d), and their signed shares of it (n,)."""
     whole = magnitude(sample)
     shares, centre = whole.masses / (whole.total or 1), np.zeros(whole.ndim)
     # The circular mean lies within the sample, so offsets from it do not cross the seam.
@@ -93,13 +93,21 @@ def _about_centre(sample: Sample, lengths: Floats) -> tuple[Floats, Floats, Floa
         radians = 2 * np.pi / lengths[axis]
         centre[axis] = np.angle(shares @ np.exp(1j * radians * whole.points[:, axis])) / radians
     centre += shares @ shortest_offsets(whole.points - centre, lengths)
+    if isinstance(sample, SignedMeasure):
+        shares[sample.positive.support_size :] *= -1
     return centre, shortest_offsets(whole.points - centre, lengths), shares
+
+
+def _skews(offsets: Floats, shares: Floats) -> Floats:
+    """(d,) the third moments, plus dipole moment times variance, since a dipole may have no third moment."""
+    dipole = 2 * np.minimum(shares, 0) @ offsets
+    return np.abs(shares) @ offsets**3 + dipole * (np.abs(shares) @ offsets**2)
 
 
 def _principal_axes(offsets: Floats, shares: Floats) -> Floats:
     """(d, d) a rotation whose columns are the principal axes, shortest first."""
-    axes = np.linalg.eigh(offsets.T @ (shares[:, None] * offsets))[1]
-    skews = shares @ (offsets @ axes) ** 3
+    axes = np.linalg.eigh(offsets.T @ (np.abs(shares)[:, None] * offsets))[1]
+    skews = _skews(offsets @ axes, shares)
     axes *= np.where(skews < 0, -1, 1)
     # A reflection is undone along the axis on which it shows least.
     axes[:, np.abs(skews).argmin()] *= np.sign(np.linalg.det(axes))
