@@ -16,6 +16,7 @@ from barchan.cli.surrogates.common import (
     parse_settings,
     print_rows,
 )
+from barchan.runtime.display import distinct
 from barchan.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -58,13 +59,26 @@ def calibrate(
     fixed = _known_parameters(model, table.drop(columns=columns), settings or [])
     with naming_points(table):
         result = model.calibrate(points, readings, noise=noise, field=name, fixed=fixed)
-    found = zip(result.names, result.params, result.std, result.identified, strict=True)
+    found = zip(result.names, result.params, result.std, result.identified, result.on_edge, strict=True)
     estimates = {
-        name: {"value": value, "std": std, "identified": identified, "fixed": name in fixed}
-        for name, value, std, identified in found
+        name: {
+            "value": value,
+            "std": std,
+            "identified": identified,
+            "fixed": name in fixed,
+            "on_edge": on_edge,
+        }
+        for name, value, std, identified, on_edge in found
     }
     if as_json:
-        print_json({"parameters": estimates, "covariance": result.covariance, "noise": result.noise})
+        print_json(
+            {
+                "parameters": estimates,
+                "covariance": result.covariance,
+                "noise": result.noise,
+                "matches": result.matches,
+            }
+        )
         return
     source = "as given" if noise and math.isclose(noise, result.noise) else "estimated from the misfit"
     print(f"From {len(points)} readings, with noise {result.noise:.3g} ({source}):")
@@ -111,7 +125,10 @@ def _known_parameters(model: "FieldModel", table: "DataFrame", words: list[str])
     return known
 
 
-def _in_words(value: float, std: float, identified: bool, fixed: bool) -> tuple[str, str, str]:
+def _in_words(value: float, std: float, identified: bool, fixed: bool, on_edge: bool) -> tuple[str, str, str]:
     if fixed:
-        return f"{value:g}", "", "known"
-    return f"{value:.5g}", f"+- {std:.2g}", "" if identified else "not determined by these readings"
+        return f"{value:.15g}", "", "known"
+    remark = (
+        "at the edge of its range" if on_edge else "" if identified else "not determined by these readings"
+    )
+    return distinct(value, value + 100 * std)[0], f"+- {std:.2g}", remark

@@ -3,6 +3,7 @@
 import math
 import sys
 import time
+import warnings
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
@@ -12,9 +13,9 @@ import typer
 
 import barchan as bc
 from barchan.cli.options import Jobs, Json, Seed, check_writable, output_option, print_json, protect_inputs
-from barchan.cli.surrogates.common import print_rows
-from barchan.runtime.display import percent
-from barchan.runtime.errors import InputError
+from barchan.cli.surrogates.common import parse_settings, print_rows
+from barchan.runtime.display import distinct, percent
+from barchan.runtime.errors import InputError, ValidationWarning
 
 if TYPE_CHECKING:
     from barchan.io import Study
@@ -24,12 +25,11 @@ if TYPE_CHECKING:
 class Method(StrEnum):
     """The surrogates, by their names on the command line."""
 
+    auto = "auto"
     joint = "joint"
+    network = "network"
     matched = "matched"
     pod = "pod"
-
-
-_ESTIMATORS = {Method.joint: "Surrogate", Method.matched: "MatchedSurrogate", Method.pod: "PODSurrogate"}
 
 
 def fit(
@@ -44,8 +44,25 @@ def fit(
         Path | None, output_option("The model file.  [default: STUDY's name, .barchan]")
     ] = None,
     method: Annotated[
-        Method, typer.Option(help="Particles fitted jointly, the published particle method, or POD.")
-    ] = Method.joint,
+        Method,
+        typer.Option(
+            help="auto: the best of all by validation. joint: particles or POD, which answer in microseconds. "
+            "matched: the published particle method."
+        ),
+    ] = Method.auto,
+    bounds: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[FIELD=]LOW:HIGH",
+            help="Bounds to keep, such as alpha=0:1, 0: or none; may be repeated.  [default: guessed]",
+        ),
+    ] = None,
+    conserve: Annotated[
+        bool | None, typer.Option(help="Keep each field's integral.  [default: where the runs conserve it]")
+    ] = None,
+    snapshots: Annotated[
+        bool, typer.Option(help="Save the training snapshots, for score's comparison with POD and W2 error.")
+    ] = True,
     param: Annotated[
         list[str] | None, typer.Option(help="Take just this column as a parameter; may be repeated.")
     ] = None,
@@ -92,13 +109,11 @@ def fit(
         )
     if not as_json:
         _print_study(study)
-    model = getattr(bc, _ESTIMATORS[method])(study.domain, n_jobs=jobs)
-    if "random_state" in model.get_params():
-        model.set_params(random_state=seed)
+    model = _estimator(method, study, bounds or [], conserve, seed).set_params(n_jobs=jobs)
     start = time.perf_counter()
     _fit(model, study)
     seconds = time.perf_counter() - start
-    model.save(output)
+    model.save(output, snapshots)
     if as_json:
         print_json(
             {
@@ -127,14 +142,47 @@ def _boundary_errors(model: "FieldModel") -> dict[str, float]:
     return moving | {f"a solid where {name} is NaN": each.error for name, each in model.level_sets_.items()}
 
 
-def _fit(model: "FieldModel", study: "Study") -> None:
+def _estimator(
+    method: Method, study: "Study", bounds: list[str], conserve: bool | None, seed: int
+) -> "FieldModel":
+    if method in (Method.pod, Method.matched):
+        if bounds or conserve is not None:
+            raise InputError(f"--method {method} keeps no bounds or totals. Use another method.")
+        return (
+            bc.PODSurrogate(study.domain)
+            if method == Method.pod
+            else bc.MatchedSurrogate(study.domain, random_state=seed)
+        )
+    named = parse_settings([word for word in bounds if "=" in word], study.fields)
+    common = {name: word for word in bounds if "=" not in word for name in study.fields}
+    ends = {name: _ends(text) for name, text in (common | named).items()}
+    kept = "auto" if conserve is None else conserve
+    return bc.Surrogate(study.domain, method.value, bounds=ends, conserve=kept, random_state=seed)
+
+
+def _ends(text: str) -> tuple[float | None, float | None] | None:
     try:
-        model.fit(study.params, study.fields, study.results)
+        low, high = (float(end) if end.strip() else None for end in text.split(":"))
+    except ValueError:
+        if text.lower() == "none":
+            return None
+        raise InputError(f"Cannot read --bounds {text}. Write LOW:HIGH, LOW:, :HIGH or none.") from None
+    return low, high
+
+
+def _fit(model: "FieldModel", study: "Study") -> None:
+    """The model counts snapshots from 0, but here they are known by their files."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=ValidationWarning):
+            model.fit(study.params, study.fields, study.results)
     except InputError as error:
-        # The model counts snapshots from 0, but here they are known by their files.
-        if error.argument == "params" and isinstance(error.row, tuple):
-            error.file, error.row = " and ".join(study.labels[index] for index in error.row), None
+        if error.argument in ("params", "fields") and error.row is not None and not error.file:
+            rows = error.row if isinstance(error.row, tuple) else [error.row]
+            error.file, error.row = " and ".join(study.labels[row] for row in rows), None
         raise
+    for warning in (each for summary in model.summaries_ for each in summary.warnings()):
+        place = "" if warning.row is None else f"{study.labels[warning.row]}: "
+        warnings.warn(place + warning.reason, stacklevel=1)
 
 
 def _print_study(study: "Study") -> None:
@@ -146,7 +194,7 @@ def _print_study(study: "Study") -> None:
     print(f"Read {len(study.params)} {'snapshots' if study.fields else 'runs'} of {', and '.join(parts)}.")
     print_rows(
         [
-            (f"  {name}", f"{low:g} to {high:g}" if low < high else f"always {low:g}")
+            (f"  {name}", " to ".join(distinct(low, high)) if low < high else f"always {low:g}")
             for name, low, high in zip(study.params, study.params.min(), study.params.max(), strict=True)
         ]
     )
@@ -160,7 +208,9 @@ def _print_validation(model: "FieldModel", method: Method) -> None:
             print("  No validation error: holding runs out takes at least 3 of them.")
         else:
             beside = "" if method == Method.pod else f" (POD: {percent(summary.pod_error)})"
-            print(f"  Validation error on held-out runs: {percent(summary.validation_error)}{beside}")
+            print(f"  Validation error: {percent(summary.validation_error)} of its variation{beside}")
+            if summary.advice:
+                print(f"  {summary.advice}")
 
 
 def _print_results(model: "FieldModel") -> None:

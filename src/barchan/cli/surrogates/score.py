@@ -17,7 +17,13 @@ if TYPE_CHECKING:
     from barchan.io import Study
     from barchan.surrogate.base import FieldModel
 
-_ERRORS = {"relative_l2": "Relative L2 error", "pod_relative_l2": "  of POD", "wasserstein": "W2 error"}
+_ERRORS = {
+    "error": "Error, of the variation",
+    "pod_error": "  of POD",
+    "relative_l2": "Relative L2 error",
+    "pod_relative_l2": "  of POD",
+    "wasserstein": "W2 error",
+}
 
 
 def score(
@@ -37,8 +43,9 @@ def score(
 ) -> None:
     """Measure a model's error on other runs, beside POD's.
 
-    The L2 error is volume-weighted and relative to the true field. The W2 error is the transport distance
-    from the truth over the largest one between training snapshots. In JSON, both are fractions.
+    The first error is the volume-weighted L2 error over the field's variation about its mean, which an
+    offset does not change. The second is relative to the field itself. The W2 error is the transport distance
+    from the truth over the largest one between training snapshots. In JSON, all are fractions.
 
     Example: barchan score puff.barchan test.csv --report report.html
     """
@@ -52,8 +59,9 @@ def score(
         protect_inputs(report, [model_file, *study.files])
         check_writable(report)
     with warning_once(model, study.params):
-        baseline = model if isinstance(model, bc.PODSurrogate) else model.baseline()
-        scores = _scores(model, baseline, study, wasserstein)
+        is_pod = isinstance(model, bc.PODSurrogate)
+        baseline = model if is_pod else model.baseline() if model.has_snapshots_ else None
+        scores = _scores(model, baseline, study, wasserstein and model.has_snapshots_)
         if report:
             from barchan.plot.report import write_report
 
@@ -64,7 +72,7 @@ def score(
         means = {key: sum(own[key] for own in scores.values()) / len(scores) for key in keys}
         print_json({**means, "snapshots": len(study.labels), "labels": study.labels, "fields": scores})
     else:
-        _print_scores(scores, study.labels, compared=baseline is not model)
+        _print_scores(scores, study.labels, compared=not is_pod)
         if report:
             print(f"Wrote {report}.")
 
@@ -97,25 +105,22 @@ def _read_runs(model: "FieldModel", source: Path, fields: Any, jobs: int) -> "St
     return study
 
 
-def _scores(model: "FieldModel", baseline: "FieldModel", study: "Study", wasserstein: bool) -> dict[str, Any]:
+def _scores(
+    model: "FieldModel", baseline: "FieldModel | None", study: "Study", wasserstein: bool
+) -> dict[str, Any]:
     import pandas as pd
 
     runs = study.params.to_numpy(), study.fields
-    errors, pod_errors = by_field(model.errors(*runs)), by_field(baseline.errors(*runs))
-    distances = by_field(model.errors(*runs, metric="wasserstein")) if wasserstein else {}
+    asked = {"error": (model, "variation"), "pod_error": (baseline, "variation")}
+    asked |= {"relative_l2": (model, "l2"), "pod_relative_l2": (baseline, "l2")}
+    asked |= {"wasserstein": (model if wasserstein else None, "wasserstein")}
+    errors = {key: by_field(who.errors(*runs, metric)) if who else {} for key, (who, metric) in asked.items()}
     has_error_bars = all(field.error_bars for field in model.fields_)
     coverage = by_field(model.coverage(*runs)) if has_error_bars else {}
     scores = {}
-    for name in errors:
+    for name in errors["error"]:
         # A snapshot without mass has no W2 error, and pandas leaves its NaN out.
-        each = pd.DataFrame(
-            {
-                "relative_l2": errors[name],
-                "pod_relative_l2": pod_errors[name],
-                "wasserstein": distances.get(name),
-            },
-            dtype=float,
-        )
+        each = pd.DataFrame({key: found.get(name) for key, found in errors.items()}, dtype=float)
         scores[name] = {
             **each.mean(),
             "coverage": coverage.get(name, float("nan")),
@@ -129,10 +134,10 @@ def _print_scores(scores: dict[str, Any], labels: list[str], compared: bool) -> 
     for name, own in scores.items():
         rows = [(f"{name}, {len(labels)} snapshots", "mean", "worst")]
         for key, title in _ERRORS.items():
-            if (compared or key != "pod_relative_l2") and not math.isnan(own[key]):
+            if (compared or not key.startswith("pod")) and not math.isnan(own[key]):
                 rows.append((f"  {title}", percent(own[key]), percent(own["worst"][key])))
         print_rows(rows)
-        worst = own["per_snapshot"]["relative_l2"].index(own["worst"]["relative_l2"])
+        worst = own["per_snapshot"]["error"].index(own["worst"]["error"])
         print(f"  The worst snapshot is {labels[worst]}.")
         if not math.isnan(own["coverage"]):
             print(
