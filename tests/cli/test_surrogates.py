@@ -55,7 +55,7 @@ def _inside_the_study(study, monkeypatch):
 def test_fit_reports_what_it_read_and_saves_every_field():
     printed = barchan("fit train.csv --field T --field U --method pod").stdout
     assert "Read 16 snapshots of T, U on 192 cells in 2-D" in printed
-    assert printed.count("Validation error on held-out runs") == 2
+    assert printed.count("of its variation") == printed.count("would help most") == 2
     assert bc.load("train.barchan").field_names_ == ["T", "U"]
     scores = json.loads(barchan("score train.barchan test.csv --json --no-wasserstein").stdout)
     each = [field["relative_l2"] for field in scores["fields"].values()]
@@ -192,3 +192,28 @@ def test_a_mistake_gets_one_line_that_names_it(line, message):
     assert printed.startswith("Error: ")
     assert printed.count("\n") == 1
     assert message in printed
+
+
+def test_declared_bounds_are_kept_and_a_model_without_snapshots_is_scored():
+    barchan("fit train.csv --field T --method joint --bounds t=0:0.96 --no-conserve --no-snapshots -o lean.barchan")
+    model = bc.load("lean.barchan")
+    assert model.predict([0.35, 0.6])["T"].max() == 0.96
+    scores = json.loads(barchan("score lean.barchan test.csv --json").stdout)
+    runs = bc.io.read_study("test.csv", "T")
+    assert scores["error"] == pytest.approx(model.errors(runs.params, runs.fields, "variation")["T"].mean())
+    assert (scores["pod_error"], scores["wasserstein"]) == (None, None)
+    assert "LOW:HIGH" in barchan("fit train.csv --field T --bounds 0-1", 1).stderr
+
+
+def test_a_diverged_run_is_named_by_its_file():
+    mesh = pv.read("train5.vtu")
+    mesh["T"][7] = 1e9
+    mesh.save("diverged.vtu")
+    pd.read_csv("train.csv").replace("train5.vtu", "diverged.vtu").to_csv("diverged.csv", index=False)
+    assert "diverged.vtu: This run seems to have diverged" in barchan("fit diverged.csv --field T", 1).stderr
+
+
+def test_suggestions_from_a_model_keep_to_the_given_range():
+    runs = pd.read_csv(io.StringIO(barchan("suggest T.barchan speed=0.6:0.8 -n 2").stdout))
+    assert runs.speed.between(0.6, 0.8).all()
+    assert len(runs) == 8

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,3 +43,29 @@ def test_a_suggested_run_has_every_time_step():
     runs = model_of(params).suggest(2)
     assert runs.a.nunique() == 2
     np.testing.assert_allclose(runs.time, [1, 2, 3, 4, 5] * 2)
+
+
+def test_suggestions_reach_into_the_users_ranges(rng):
+    model = model_of(rng.random((16, 2)))
+    runs = model.suggest(4, {"p0": (0, 2)})
+    assert (runs.p0.between(1, 2).sum() >= 3) and runs.p1.between(0, 1).all()
+    with pytest.raises(bc.InputError, match="'speed' is not one of those that vary"):
+        model.suggest(1, {"speed": (0, 1)})
+
+
+def test_suggestions_go_where_the_field_is_hard_and_beat_more_sobol_runs():
+    x, new = np.linspace(0, 1, 64), first_design({"a": (0, 1), "b": (0, 1)}, 64, 9)
+
+    def layers(runs):
+        return np.array([np.exp(-x / (0.02 + a)) * np.cos(3 * b * x) for a, b in runs.to_numpy()])
+
+    def fitted(runs):
+        return bc.PODSurrogate(bc.Grid(x)).fit(runs, layers(runs))
+
+    ranges = {"a": (0, 1), "b": (0, 1)}
+    sobol = first_design(ranges, 48)
+    added = fitted(sobol[:16]).suggest(16, ranges)
+    assert (added.a < 0.25).sum() >= 7
+    with warnings.catch_warnings(action="ignore", category=bc.ExtrapolationWarning):
+        ours, theirs = (fitted(runs).errors(new, layers(new)).mean() for runs in (pd.concat([sobol[:16], added]), sobol))
+    assert ours < theirs

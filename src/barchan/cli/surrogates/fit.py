@@ -46,7 +46,7 @@ def fit(
     method: Annotated[
         Method,
         typer.Option(
-            help="auto: the best of all by validation. joint: particles or POD, which answer in microseconds. "
+            help="auto: the best by validation. joint: particles or POD, which answer in microseconds. "
             "matched: the published particle method."
         ),
     ] = Method.auto,

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def suggest(
     sources: Annotated[
         list[str],
-        typer.Argument(metavar="MODEL | NAME=LOW:HIGH...", help="A model, or each parameter's range."),
+        typer.Argument(metavar="[MODEL] [NAME=LOW:HIGH]...", help="A model, ranges of parameters, or both."),
     ],
     count: Annotated[int, typer.Option("-n", "--count", min=1, help="How many runs to suggest.")] = 8,
     output: Annotated[Path | None, output_option("The table to write.  [default: print it]")] = None,
@@ -33,32 +33,29 @@ def suggest(
 ) -> None:
     """Suggest which simulations to run, as a study table.
 
-    From a model, these are the runs that it would learn most from. From ranges, they are a first design
-    that fills the box, and depends on --seed.
+    From a model, these are the runs that it would learn most from, within any ranges that you give and
+    otherwise within its own. From ranges alone, they are a first design that fills the box, and depends on --seed.
 
     \b
     Examples:
       barchan suggest x0=0.005:0.055 diffusivity=6e-4:3e-3 -n 12 -o train.csv
-      barchan suggest puff.barchan -n 4 -o next.csv
+      barchan suggest puff.barchan x0=0:0.06 -n 4 -o next.csv
     """  # noqa: D301
     if output and output.exists():
         protect_inputs(output, map(Path, sources))
         raise InputError(
             f"{output} exists, and may list runs that you have made. Remove it, or choose another."
         )
-    if len(sources) == 1 and ("=" not in sources[0] or Path(sources[0]).is_file()):
-        model = load_surrogate(Path(sources[0]))
-        runs, done = model.suggest(count), len(model.training_params_)
-        ranges = dict(zip(model.parameter_names_, map(tuple, model.parameter_ranges_), strict=True))
-        suffix = bc.io.default_suffix(model.domain)
+    has_model = "=" not in sources[0] or Path(sources[0]).is_file()
+    model = load_surrogate(Path(sources[0])) if has_model else None
+    settings = parse_settings(sources[has_model:], model.parameter_names_ if model else None)
+    ranges: dict[str, Any] = {name: parse_numbers(name, text, (2,), "LOW:HIGH") for name, text in settings.items()}
+    if model:
+        runs, done = model.suggest(count, ranges), len(model.training_params_)
+        ranges = dict(zip(model.parameter_names_, model.parameter_ranges_, strict=True)) | ranges
+        suffix = bc.io.default_suffix(model.domain) if model.fields_ else ".vtu"
     else:
-        from barchan.surrogate import first_design
-
-        ranges = {
-            name: tuple(parse_numbers(name, text, (2,), "LOW:HIGH"))
-            for name, text in parse_settings(sources).items()
-        }
-        runs, done, suffix = first_design(ranges, count, random_state=seed), 0, ".vtu"
+        runs, done, suffix = bc.surrogate.first_design(ranges, count, random_state=seed), 0, ".vtu"
     runs = runs.apply(lambda values: _rounded(values, *ranges[values.name]))
     pattern = files or f"runs/{{}}{suffix}"
     runs["file"] = [pattern.replace("{}", f"{done + row:03d}") for row in range(1, len(runs) + 1)]

@@ -1,6 +1,6 @@
 """Choosing which simulations to run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,8 +8,10 @@ from scipy.linalg.blas import dger
 
 from barchan.runtime.arrays import Floats, checked_count, finite_array, sobol_points
 from barchan.runtime.errors import InputError
-from barchan.surrogate.gaussian_process import GaussianProcess, Hyperparameters
-from barchan.surrogate.parameters import ParameterSpace, series_axis
+from barchan.surrogate.gaussian_process import MATERN_3_2, GaussianProcess, Hyperparameters
+from barchan.surrogate.parameters import RESOLUTION, ParameterSpace, is_time, series_axis
+from barchan.surrogate.fitted import FittedField
+from barchan.surrogate.constraints import without_totals
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -17,8 +19,12 @@ if TYPE_CHECKING:
 MAX_SUGGESTIONS = 2_000
 _CANDIDATES = 1_024
 _DECADES = 100
-# Longer lengths send every run to the edge of the box.
-_LOG_LENGTH = -0.6
+# With a rough process of this length, runs spread evenly instead of crowding the edges of the box.
+_LOG_LENGTH = 0.4
+# A model's curvature is measured over this share of each range, on about this many nodes.
+_STEP, _NODES = 0.08, 1_000
+# Errors are taken to grow as this power of the curvature: the whole of it would overlook unseen features.
+_EMPHASIS = 0.6
 
 
 def first_design(
@@ -36,31 +42,68 @@ def first_design(
     from pandas import DataFrame
 
     _check_count(n)
-    ends = finite_array(list(ranges.values()), "ranges")
-    if ends.ndim != 2 or ends.shape[1] != 2 or (ends[:, 0] > ends[:, 1]).any():
-        raise InputError(f"Give each parameter's range as (low, high), not {dict(ranges)}.")
-    space = ParameterSpace(list(ranges), ends, (ends[:, 0] > 0) & (ends[:, 1] >= _DECADES * ends[:, 0]))
+    ends = _checked_ranges(ranges)
+    space = ParameterSpace(list(ranges), ends, (ends[:, 0] > 0) & (ends[:, 1] >= _DECADES * ends[:, 0]), RESOLUTION)
     if len(space.varying) == 0:
         raise InputError("No parameter varies. Give at least one a range whose ends differ.")
     unit = sobol_points(n, len(space.varying), np.random.default_rng(random_state))
     return DataFrame(space.from_unit(unit), columns=space.names)
 
 
-def next_runs(space: ParameterSpace, training: Floats, hyperparameters: list[Floats], n: int) -> "DataFrame":
-    """The `n` runs that most reduce the variance, over the box, of processes with these hyperparameters."""
+def next_runs(
+    space: ParameterSpace,
+    training: Floats,
+    fields: Sequence[FittedField],
+    hyperparameters: list[Floats],
+    n: int,
+    ranges: Mapping[str, tuple[float, float]],
+) -> "DataFrame":
+    """The `n` runs in `ranges` that most lower a process's variance, weighted by the fields' curvature."""
     from pandas import DataFrame
 
     _check_count(n)
-    done, lengths = space.to_unit(training), _common_lengths(hyperparameters)
-    axis = series_axis(done)
-    if axis is None or space.names[space.varying[axis]].lower() not in ("t", "time"):
-        return DataFrame(space.from_unit(_reduce_variance(done, lengths, n)), columns=space.names)
+    done, lengths = space.to_unit(training, warn=False), _common_lengths(hyperparameters)
+    low, high = _unit_box(space, ranges)
+    points = low + (high - low) * sobol_points(max(_CANDIDATES, 2 * n), len(low), np.random.default_rng(0))
+    weights = sum(_curvatures(field, points.clip(0, 1)) for field in fields) + np.full(len(points), 1e-3)
+    names = [space.names[index] for index in space.varying]
+    axis = series_axis(done, names)
+    if axis is None or not is_time(names[axis]):
+        return DataFrame(space.from_unit(_reduce_variance(done, points, weights, lengths, n)), columns=space.names)
     # A run yields all its times, so only the other parameters are chosen.
     others, run = np.unique(np.delete(done, axis, axis=1), axis=0, return_inverse=True)
     times = np.sort(done[run.ravel() == np.bincount(run.ravel()).argmax(), axis])
-    runs = _reduce_variance(others, np.delete(lengths, axis), n)
+    runs = _reduce_variance(others, np.delete(points, axis, axis=1), weights, np.delete(lengths, axis), n)
+    times = low[axis] + (high - low)[axis] * times
     unit = np.insert(np.repeat(runs, len(times), axis=0), axis, np.tile(times, n), axis=1)
     return DataFrame(space.from_unit(unit), columns=space.names)
+
+
+def _checked_ranges(ranges: Mapping[str, tuple[float, float]]) -> Floats:
+    ends = finite_array(list(ranges.values()), "ranges")
+    if ends.ndim != 2 or ends.shape[1] != 2 or (ends[:, 0] > ends[:, 1]).any():
+        raise InputError(f"Give each parameter's range as (low, high), not {dict(ranges)}.")
+    return ends
+
+
+def _unit_box(space: ParameterSpace, ranges: Mapping[str, tuple[float, float]]) -> Floats:
+    """(2, Q) the ends of the user's `ranges`, or else of the training ranges, on the unit cube's axes."""
+    varying = [space.names[index] for index in space.varying]
+    for name in ranges.keys() - set(varying):
+        raise InputError(f"{name!r} is not one of those that vary: {', '.join(varying)}.", argument="ranges")
+    ends = _checked_ranges(dict(zip(space.names, space.ranges.tolist(), strict=True)) | dict(ranges))
+    return space.to_unit(ends.T.copy(), warn=False)
+
+
+def _curvatures(field: FittedField, points: Floats) -> Floats:
+    """(M,) the size of the field's second differences along the parameters, over its variation."""
+    count = field.flat_shape[0]
+    model = without_totals(field.model).at(np.arange(0, count, max(count // _NODES, 1) | 1))
+    centre = model(points)
+    bends = (model(points + step) + model(points - step) - 2 * centre for step in _STEP * np.eye(points.shape[1]))
+    sizes = np.sqrt(centre.var(axis=1).sum(axis=1))
+    total = sum(np.sqrt(np.square(bend).mean(axis=1).sum(axis=1)) for bend in bends)
+    return total / (np.maximum(sizes, 0.1 * sizes.mean()) + 1e-300)
 
 
 def _check_count(n: int) -> None:
@@ -74,15 +117,14 @@ def _common_lengths(hyperparameters: list[Floats]) -> Floats:
     return _LOG_LENGTH + np.clip(lengths - np.median(lengths), -1, 2) / 2
 
 
-def _reduce_variance(done: Floats, log_lengths: Floats, count: int) -> Floats:
-    """Greedily, the points whose values would most reduce the mean posterior variance at the candidates."""
-    points = sobol_points(max(_CANDIDATES, 2 * count), done.shape[1], np.random.default_rng(0))
-    prior = Hyperparameters(log_lengths, 0 * log_lengths)
+def _reduce_variance(done: Floats, points: Floats, curvatures: Floats, log_lengths: Floats, count: int) -> Floats:
+    """Greedily, those of `points` whose values would most reduce the weighted variance at all of them."""
+    prior, weights = Hyperparameters(log_lengths, 0 * log_lengths, family=MATERN_3_2), curvatures ** (2 * _EMPHASIS)
     explained = GaussianProcess(done, prior).explained(points)
     posterior = GaussianProcess(points, prior).gram() - explained.T @ explained
     chosen: list[int] = []
     for _ in range(count):
-        gains = np.einsum("ij,ij->i", posterior, posterior) / np.maximum(posterior.diagonal(), 1e-12)
+        gains = np.einsum("ij,ij,j->i", posterior, posterior, weights) / np.maximum(posterior.diagonal(), 1e-12)
         gains[chosen] = -1
         chosen.append(int(gains.argmax()))
         column = posterior[chosen[-1]]
