@@ -34,7 +34,8 @@ def suggest(
     """Suggest which simulations to run, as a study table.
 
     From a model, these are the runs that it would learn most from, within any ranges that you give and
-    otherwise within its own. From ranges alone, they are a first design that fills the box, and depends on --seed.
+    otherwise within its own. From ranges alone, they are a first design that fills the box, and
+    depends on --seed.
 
     \b
     Examples:
