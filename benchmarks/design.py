@@ -19,8 +19,12 @@ X = np.linspace(0, 1, 128)
 FORMULAS = {
     "boundary layer": lambda a, b: np.exp(-X / (0.02 + a)) * np.cos(3 * b * X),
     "hard corner": lambda a, b: np.sin(3 * X + 4 * (a * b) ** 2) + a * X,
-    "resonance": lambda a, b: np.sin(3 * X + np.arctan2(0.15 + 0.1 * b, a - 0.3)) * (1 + 0.1 / ((a - 0.3) ** 2 + 0.03)),
-    "sudden switch": lambda a, b: np.exp(-(((X - 0.3 - 0.15 * np.tanh((a - 0.7 + 0.2 * b) / 0.12)) / 0.15) ** 2)),
+    "resonance": lambda a, b: (
+        np.sin(3 * X + np.arctan2(0.15 + 0.1 * b, a - 0.3)) * (1 + 0.1 / ((a - 0.3) ** 2 + 0.03))
+    ),
+    "sudden switch": lambda a, b: np.exp(
+        -(((X - 0.3 - 0.15 * np.tanh((a - 0.7 + 0.2 * b) / 0.12)) / 0.15) ** 2)
+    ),
     "even": lambda a, b: np.exp(-(((X - 0.3 - 0.4 * a) / (0.12 + 0.05 * b)) ** 2)),
 }
 
@@ -40,7 +44,12 @@ def suggested_against_sobol(name, formula):
         runs = sobol[:FIRST]
         for _ in range(2):
             runs = pd.concat([runs, fit(runs).suggest(FIRST // 2, ranges)])
-        errors.append([fit(each).errors(new, solve(new), "variation").mean() for each in (runs, sobol[: 2 * FIRST], sobol)])
+        errors.append(
+            [
+                fit(each).errors(new, solve(new), "variation").mean()
+                for each in (runs, sobol[: 2 * FIRST], sobol)
+            ]
+        )
     titles = f"{2 * FIRST} with suggestions", f"{2 * FIRST} Sobol", f"{3 * FIRST} Sobol"
     return {"Study": name} | dict(zip(titles, map(percent, np.exp(np.log(errors).mean(axis=0))), strict=True))
 

@@ -36,17 +36,23 @@ def measure(formula, dimensions, runs, seed, method):
     fields, true = (np.array([formula(*row) for row in rows]) for rows in (params, new))
     model = bc.Surrogate(bc.Grid(X), method).fit(params, fields)
     feature = np.array([feature_nodes(field[:, None]) for field in true])
-    inside = [(low <= true) & (true <= high) for low, high in (model.predict_band(new, each) for each in LEVELS)]
+    inside = [
+        (low <= true) & (true <= high) for low, high in (model.predict_band(new, each) for each in LEVELS)
+    ]
     ratio = model.summaries_[0].validation_error / model.errors(new, true, "variation").mean()
     return [ratio, *(each[nodes].mean() for nodes in (feature, ~feature) for each in inside)]
 
 
 def row(runs, seeds, method):
-    found = np.array([measure(*study[::-1], runs, seed, method) for study in FORMULAS.values() for seed in seeds])
+    found = np.array(
+        [measure(*study[::-1], runs, seed, method) for study in FORMULAS.values() for seed in seeds]
+    )
     ratios, (near, away) = found[:, 0], found[:, 1:].mean(axis=0).reshape(2, -1)
     return {
         "Runs": runs,
-        "Reported over true: median, least, greatest": ", ".join(f"{x:.2f}" for x in np.quantile(ratios, [0.5, 0, 1])),
+        "Reported over true: median, least, greatest": ", ".join(
+            f"{x:.2f}" for x in np.quantile(ratios, [0.5, 0, 1])
+        ),
         "Within a factor of 2": f"{np.sum(abs(np.log2(ratios)) <= 1)} of {len(ratios)}",
         "50, 90, 99% bands on the feature": ", ".join(map(percent, near)),
         "Away from it": ", ".join(map(percent, away)),

@@ -195,7 +195,9 @@ def test_a_mistake_gets_one_line_that_names_it(line, message):
 
 
 def test_declared_bounds_are_kept_and_a_model_without_snapshots_is_scored():
-    barchan("fit train.csv --field T --method joint --bounds t=0:0.96 --no-conserve --no-snapshots -o lean.barchan")
+    barchan(
+        "fit train.csv --field T --method joint --bounds t=0:0.96 --no-conserve --no-snapshots -o lean.barchan"
+    )
     model = bc.load("lean.barchan")
     assert model.predict([0.35, 0.6])["T"].max() == 0.96
     scores = json.loads(barchan("score lean.barchan test.csv --json").stdout)

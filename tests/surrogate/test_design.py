@@ -67,5 +67,7 @@ def test_suggestions_go_where_the_field_is_hard_and_beat_more_sobol_runs():
     added = fitted(sobol[:16]).suggest(16, ranges)
     assert (added.a < 0.25).sum() >= 7
     with warnings.catch_warnings(action="ignore", category=bc.ExtrapolationWarning):
-        ours, theirs = (fitted(runs).errors(new, layers(new)).mean() for runs in (pd.concat([sobol[:16], added]), sobol))
+        ours, theirs = (
+            fitted(runs).errors(new, layers(new)).mean() for runs in (pd.concat([sobol[:16], added]), sobol)
+        )
     assert ours < theirs

@@ -7,7 +7,6 @@ import numpy as np
 from barchan.export.loops import iterate
 from barchan.runtime.arrays import Floats, Integers, sobol_points
 from barchan.storage import stored
-from barchan.surrogate.bounds import ON_BOUND, find_bounds  # noqa: F401
 from barchan.surrogate.constraint_kernels import CORRECTIONS, SAFE_RATE, clip, conserve
 from barchan.surrogate.gaussian_process import Regression
 from barchan.surrogate.protocol import OnlineModel, slopes

@@ -114,14 +114,15 @@ class FieldModel(DecisionMaker, Displayed, Parametrised):
         self.domain, self.fields_ = study.domain, [with_shape_error(field, costs) for field in fitted]
         return space, table
 
-    def suggest(self, n: int = 1) -> "DataFrame":
-        """The `n` runs within the training range that would most reduce the model's uncertainty.
+    def suggest(self, n: int = 1, ranges: Mapping[str, tuple[float, float]] | None = None) -> "DataFrame":
+        """The `n` runs that the model would learn most from: in its gaps, and where its fields curve most.
 
-        If the study's runs are series in a parameter called `time` or `t`, each new run has a row a time.
+        They keep to the `ranges`, given as (low, high) by name, and otherwise to the training ranges. If
+        the study's runs are series in a parameter called `time` or `t`, each new run has a row a time.
         """
         space, priors = self._space, [field.hyperparameters[-1] for field in self.fields_]
         priors += [result.model.regression.hyperparameters[0] for result in self.results_]
-        return next_runs(space, self.training_params_, priors, n)
+        return next_runs(space, self.training_params_, self.fields_, priors, n, ranges or {})
 
     def calibrate(
         self,

@@ -50,7 +50,9 @@ def suggest(
     has_model = "=" not in sources[0] or Path(sources[0]).is_file()
     model = load_surrogate(Path(sources[0])) if has_model else None
     settings = parse_settings(sources[has_model:], model.parameter_names_ if model else None)
-    ranges: dict[str, Any] = {name: parse_numbers(name, text, (2,), "LOW:HIGH") for name, text in settings.items()}
+    ranges: dict[str, Any] = {
+        name: parse_numbers(name, text, (2,), "LOW:HIGH") for name, text in settings.items()
+    }
     if model:
         runs, done = model.suggest(count, ranges), len(model.training_params_)
         ranges = dict(zip(model.parameter_names_, model.parameter_ranges_, strict=True)) | ranges

@@ -8,10 +8,10 @@ from scipy.linalg.blas import dger
 
 from barchan.runtime.arrays import Floats, checked_count, finite_array, sobol_points
 from barchan.runtime.errors import InputError
+from barchan.surrogate.constraints import without_totals
+from barchan.surrogate.fitted import FittedField
 from barchan.surrogate.gaussian_process import MATERN_3_2, GaussianProcess, Hyperparameters
 from barchan.surrogate.parameters import RESOLUTION, ParameterSpace, is_time, series_axis
-from barchan.surrogate.fitted import FittedField
-from barchan.surrogate.constraints import without_totals
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -43,7 +43,9 @@ def first_design(
 
     _check_count(n)
     ends = _checked_ranges(ranges)
-    space = ParameterSpace(list(ranges), ends, (ends[:, 0] > 0) & (ends[:, 1] >= _DECADES * ends[:, 0]), RESOLUTION)
+    space = ParameterSpace(
+        list(ranges), ends, (ends[:, 0] > 0) & (ends[:, 1] >= _DECADES * ends[:, 0]), RESOLUTION
+    )
     if len(space.varying) == 0:
         raise InputError("No parameter varies. Give at least one a range whose ends differ.")
     unit = sobol_points(n, len(space.varying), np.random.default_rng(random_state))
@@ -69,7 +71,9 @@ def next_runs(
     names = [space.names[index] for index in space.varying]
     axis = series_axis(done, names)
     if axis is None or not is_time(names[axis]):
-        return DataFrame(space.from_unit(_reduce_variance(done, points, weights, lengths, n)), columns=space.names)
+        return DataFrame(
+            space.from_unit(_reduce_variance(done, points, weights, lengths, n)), columns=space.names
+        )
     # A run yields all its times, so only the other parameters are chosen.
     others, run = np.unique(np.delete(done, axis, axis=1), axis=0, return_inverse=True)
     times = np.sort(done[run.ravel() == np.bincount(run.ravel()).argmax(), axis])
@@ -100,7 +104,9 @@ def _curvatures(field: FittedField, points: Floats) -> Floats:
     count = field.flat_shape[0]
     model = without_totals(field.model).at(np.arange(0, count, max(count // _NODES, 1) | 1))
     centre = model(points)
-    bends = (model(points + step) + model(points - step) - 2 * centre for step in _STEP * np.eye(points.shape[1]))
+    bends = (
+        model(points + step) + model(points - step) - 2 * centre for step in _STEP * np.eye(points.shape[1])
+    )
     sizes = np.sqrt(centre.var(axis=1).sum(axis=1))
     total = sum(np.sqrt(np.square(bend).mean(axis=1).sum(axis=1)) for bend in bends)
     return total / (np.maximum(sizes, 0.1 * sizes.mean()) + 1e-300)
@@ -117,14 +123,21 @@ def _common_lengths(hyperparameters: list[Floats]) -> Floats:
     return _LOG_LENGTH + np.clip(lengths - np.median(lengths), -1, 2) / 2
 
 
-def _reduce_variance(done: Floats, points: Floats, curvatures: Floats, log_lengths: Floats, count: int) -> Floats:
+def _reduce_variance(
+    done: Floats, points: Floats, curvatures: Floats, log_lengths: Floats, count: int
+) -> Floats:
     """Greedily, those of `points` whose values would most reduce the weighted variance at all of them."""
-    prior, weights = Hyperparameters(log_lengths, 0 * log_lengths, family=MATERN_3_2), curvatures ** (2 * _EMPHASIS)
+    prior, weights = (
+        Hyperparameters(log_lengths, 0 * log_lengths, family=MATERN_3_2),
+        curvatures ** (2 * _EMPHASIS),
+    )
     explained = GaussianProcess(done, prior).explained(points)
     posterior = GaussianProcess(points, prior).gram() - explained.T @ explained
     chosen: list[int] = []
     for _ in range(count):
-        gains = np.einsum("ij,ij,j->i", posterior, posterior, weights) / np.maximum(posterior.diagonal(), 1e-12)
+        gains = np.einsum("ij,ij,j->i", posterior, posterior, weights) / np.maximum(
+            posterior.diagonal(), 1e-12
+        )
         gains[chosen] = -1
         chosen.append(int(gains.argmax()))
         column = posterior[chosen[-1]]
