@@ -195,9 +195,7 @@ def test_a_mistake_gets_one_line_that_names_it(line, message):
 
 
 def test_declared_bounds_are_kept_and_a_model_without_snapshots_is_scored():
-    barchan(
-        "fit train.csv --field T --method joint --bounds t=0:0.96 --no-conserve --no-snapshots -o lean.barchan"
-    )
+    barchan("fit train.csv --field T --method joint --bounds t=0:0.96 --no-snapshots -o lean.barchan")
     model = bc.load("lean.barchan")
     assert model.predict([0.35, 0.6])["T"].max() == 0.96
     scores = json.loads(barchan("score lean.barchan test.csv --json").stdout)
@@ -212,7 +210,7 @@ def test_a_diverged_run_is_named_by_its_file():
     mesh["T"][7] = 1e9
     mesh.save("diverged.vtu")
     pd.read_csv("train.csv").replace("train5.vtu", "diverged.vtu").to_csv("diverged.csv", index=False)
-    assert "diverged.vtu: This run seems to have diverged" in barchan("fit diverged.csv --field T", 1).stderr
+    assert "diverged.vtu (row 7): This run seems to" in barchan("fit diverged.csv --field T", 1).stderr
 
 
 def test_suggestions_from_a_model_keep_to_the_given_range():

@@ -90,9 +90,15 @@ def test_validation_holds_out_whole_runs():
     assert find_runs(params).tolist() == [0] * 5 + [1] * 5 + [2] * 5
 
 
+def test_of_two_axes_that_form_series_the_one_with_even_steps_or_the_name_is_time():
+    params = np.array([(speed, time) for speed in (0, 0.1, 0.3, 0.4, 1) for time in (0, 0.5, 1)])
+    assert find_runs(params).max() == 4
+    assert find_runs(params, ["time", "speed"]).max() == 2
+
+
 def test_error_bars_have_the_size_of_tiny_errors_too(pulse_model, pulses):
     mean, std = pulse_model.predict(pulses.new_params, return_std=True)
-    assert pulse_model.coverage(pulses.new_params, pulses.new_fields) > 2 / 3
+    assert pulse_model.coverage(pulses.new_params, pulses.new_fields) > 0.8
     assert std.max() < 30 * abs(mean - pulses.new_fields).max()
 
 

@@ -211,11 +211,15 @@ def _numbers(column: Any, name: str) -> Floats:
 
 
 def series_axis(unit: Floats, names: Sequence[str] = ()) -> int | None:
-    """The axis along which snapshots come in at least three series, if any: time, or else the longest."""
+    """The axis along which snapshots come in at least three series, if any.
+
+    Of several, it is the one called time, or else one with even steps, and then that of the longest series.
+    """
     counts = {axis: _series(unit, axis).max() + 1 for axis in reversed(range(unit.shape[1]))}
     axes = [axis for axis in counts if 3 <= counts[axis] < len(unit)]
     times = [axis for axis in axes if names and is_time(names[axis])]
-    return min(times or axes, key=counts.__getitem__, default=None)
+    even = [axis for axis in axes if np.ptp(steps := np.diff(np.unique(unit[:, axis]))) < 0.01 * steps.mean()]
+    return min(times or even or axes, key=counts.__getitem__, default=None)
 
 
 def is_time(name: str) -> bool:

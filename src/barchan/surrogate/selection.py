@@ -22,6 +22,8 @@ _FIRST_FOLDS = 2
 _SLACK_IN_METHOD, _SLACK = 1.2, 1.6
 # Candidates that take less than this to fit run every fold, since they cost next to nothing.
 _FREE_SECONDS = 0.05
+# A larger ratio comes from one fold in which a runner-up failed, rather than from the winner's luck.
+_MOST_OPTIMISM = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +108,8 @@ def winner(trials: Sequence[Trial], validation: Validation) -> Trial:
 
     # Nested validation: each fold judges the trial that the other folds would have chosen.
     chosen, nested = best(None), [best(index).folds[index] for index in range(len(validation.splits))]
-    return replace(
-        chosen, optimism=max(error(nested, validation) / (error(chosen.folds, validation) or 1), 1)
-    )
+    optimism = error(nested, validation) / (error(chosen.folds, validation) or 1)
+    return replace(chosen, optimism=float(np.clip(optimism, 1, _MOST_OPTIMISM)))
 
 
 def _rescored(trial: Trial, validation: Validation) -> Trial:
