@@ -43,6 +43,7 @@ nav:
       - how-to/many-samples.md
       - how-to/when-transport-does-not-help.md
   - Method:
+      - method/validation.md
       - method/neural-field.md
       - method/joint-particles.md
       - method/shapes.md
@@ -76,3 +77,4 @@ nav:
       - reference/model-file.md
       - reference/limits.md
   - architecture.md
+  - glossary.md

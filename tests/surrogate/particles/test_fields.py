@@ -33,7 +33,7 @@ def test_a_moving_pulse_is_predicted_where_pod_gives_ghosts(pulse_model, pulses)
 @pytest.mark.parametrize(
     ("formula", "tolerance"),
     [
-        pytest.param(lambda a, b: bump(0.5 - 0.35 * a) + (1 + b) * bump(0.5 + 0.35 * a), 0.08, id="splits"),
+        pytest.param(lambda a, b: bump(0.5 - 0.35 * a) + (1 + b) * bump(0.5 + 0.35 * a), 0.05, id="splits"),
         pytest.param(lambda a, b: max(a - 0.1, 0) * bump(0.2 + 0.6 * b), 0.1, id="appears from nothing"),
         pytest.param(lambda a, b: np.exp(-9 * a) * bump(0.2 + 0.6 * b), 0.01, id="fades by decades"),
         pytest.param(lambda a, b: (1 + b) * bump(0.3 + 0.75 * a), 0.03, id="leaves"),

@@ -174,7 +174,7 @@ def _fit(model: "FieldModel", study: "Study") -> None:
     """The model counts snapshots from 0, but here they are known by their files."""
     try:
         with warnings.catch_warnings(action="ignore", category=ValidationWarning):
-            model.fit(study.params, study.fields, study.results)
+            model.fit(study.params.set_axis(study.labels), study.fields, study.results)
     except InputError as error:
         if error.argument in ("params", "fields") and error.row is not None and not error.file:
             rows = error.row if isinstance(error.row, tuple) else [error.row]
