@@ -36,9 +36,10 @@ def test_the_papers_problems_are_solved_as_well_as_in_its_tables(study, worst):
 
 def test_halfway_between_two_gaussians_is_their_displacement_interpolant(domain, bump):
     ends = [bump(domain, 0.35, 0.08), 3 * bump(domain, 0.6, 0.11)]
-    # A ball takes more particles to fill than a disc.
-    model = bc.MatchedSurrogate(domain, 600 if domain.ndim == 3 else 200, sigma=0.07).fit([0, 1], ends)
-    assert model.errors([[0.5]], [2 * bump(domain, 0.475, 0.095)]) < 0.03
+    model = bc.MatchedSurrogate(domain, 200, sigma=0.07).fit([0, 1], ends)
+    # The particles' centres are displaced, and their own width stays, so the whole is a little under 0.095.
+    width = np.hypot(np.sqrt(np.square([0.08, 0.11]) - 0.07**2).mean(), 0.07)
+    assert model.errors([[0.5]], [2 * bump(domain, 0.475, width)]) < 0.03
     assert model.predict_particles([0.5]) == pytest.approx(model.matching_.clouds.mean(axis=0), abs=1e-3)
 
 
