@@ -71,8 +71,8 @@ def error(name, setting, seed, data, change=None):
         model = candidate.refinements[0].fit(model, snapshots)
     predicted = np.clip(model(space.to_unit(test_params)), *find_bounds(snapshots).T)
     true = test_fields.reshape(predicted.shape)
-    level = true.mean(axis=1) if "background" in name else 0.0
-    return relative_errors(predicted, true, domain.volumes, level).mean()
+    level = true.mean(axis=1, keepdims=True) if "background" in name else 0.0
+    return relative_errors(predicted - level, true - level, domain.volumes).mean()
 
 
 def shortest_matching(params, detections, periods):

@@ -25,31 +25,35 @@ _TESTS = 32
 
 def demo(
     output: Annotated[Path, output_option("The picture to write.")] = Path("barchan-demo.png"),
-    runs: Annotated[int, typer.Option(min=4, max=1000, help="How many runs to train on.")] = 32,
+    runs: Annotated[int, typer.Option(min=4, max=1000, help="How many runs to train on.")] = 16,
     model_file: Annotated[
         Path | None, typer.Option("--save", dir_okay=False, help="Keep the model too, for `barchan serve`.")
     ] = None,
     jobs: Jobs = -1,
     seed: Seed = 0,
 ) -> None:
-    """Solve a small study, fit it, and draw barchan beside POD."""
+    """Solve a small study, fit it, and draw barchan beside blobs and POD."""
     from barchan.plot.comparison import comparison
 
     check_suffix(output, (".png", ".jpg", ".pdf", ".svg"))
     for path in filter(None, (output, model_file)):
         check_writable(path)
-    print(f"Solving a puff in a shear flow: {runs} runs to train on, and {_TESTS} to test.", flush=True)
-    study = bc.datasets.mass_transfer(runs, _TESTS, random_state=seed)
+    print(f"Turning a slotted disc: {runs} runs to train on, and {_TESTS} to test.", flush=True)
+    study = bc.datasets.slotted_disc(runs, _TESTS, random_state=seed)
     print(f"Fitting over the parameters {', '.join(study.train_params)}.", flush=True)
-    model = bc.Surrogate(study.domain, n_jobs=jobs, random_state=seed)
-    model.fit(study.train_params, {study.field: study.train_fields})
+    model, blobs = (
+        bc.Surrogate(study.domain, method, n_jobs=jobs, random_state=seed).fit(
+            study.train_params, {study.field: study.train_fields}
+        )
+        for method in ("auto", "joint")
+    )
     with warnings.catch_warnings():
         # A few random runs do not reach the edges of the box, so a test may lie outside them.
         warnings.simplefilter("ignore", ExtrapolationWarning)
-        panels = _panels(study, {"barchan": model, "POD": model.baseline()})
+        panels = _panels(study, {"barchan": model, "Blobs alone": blobs, "POD": model.baseline()})
     caption = (
-        f"A puff in a shear flow, with {len(study.ranges)} parameters. Of {_TESTS} unseen runs, this one is "
-        "nearest to both mean errors (relative L2). The differences share a scale."
+        f"A slotted disc that turns and swells. Of {_TESTS} unseen runs, this one is "
+        "nearest to the mean errors (relative L2). The differences share a scale."
     )
     with atomic_path(output) as draft:
         comparison(study.domain, panels, study.train_fields, caption).savefig(draft)
@@ -71,12 +75,12 @@ def _panels(study: "Problem", models: dict[str, "FieldModel"]) -> list["Panel"]:
     )
     typical = np.argmin(abs(np.log(errors / errors.mean(axis=1, keepdims=True))).sum(axis=0))
     query = study.test_params.to_numpy()[typical]
-    solving = min(timeit.repeat(partial(study.solve, query), number=1, repeat=3))
     headline = f"{len(study.train_fields)} runs to learn from"
-    panels = [Panel(study.test_fields[typical], "Simulation", headline, f"{1e3 * solving:.0f} ms a run")]
+    panels = [Panel(study.test_fields[typical], "Truth", headline, f"over {' and '.join(study.ranges)}")]
     for (name, model), own in zip(models.items(), errors, strict=True):
-        seconds = min(timeit.repeat(partial(model.predict, query), number=50, repeat=20)) / 50
-        detail = f"{1e6 * seconds:.0f} µs a query, {percent(own.mean())} mean error"
+        seconds = min(timeit.repeat(partial(model.predict, query), number=10, repeat=20)) / 10
+        took = f"{1e6 * seconds:.0f} µs" if seconds < 1e-3 else f"{1e3 * seconds:.1f} ms"
+        detail = f"{took} a query, {percent(own.mean())} mean error"
         panels.append(
             Panel(model.predict(query)[study.field], name, f"{percent(own[typical])} error", detail)
         )
