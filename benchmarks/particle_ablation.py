@@ -88,9 +88,9 @@ def shortest_matching(params, detections, periods):
     return list(map(Track, picks.T, np.maximum(picks.T, 0), frames.swapaxes(0, 1)))
 
 
-def hellinger_kantorovich_start(view, count, width, rng):
+def hellinger_kantorovich_start(view, settings, rng):
     """For a positive scalar: the particles may also grow and shrink on their way to each snapshot."""
-    attributes = transport_start(view, count, width, rng)
+    attributes = transport_start(view, settings, rng)
     reference, shares = attributes[..., : view.ndim].mean(axis=0), attributes[..., -1].mean(axis=0)
     for row, departure in enumerate(view.departures):
         cloud = start._cloud(view, row, salient(departure)[:, 0] * view.volumes, rng)

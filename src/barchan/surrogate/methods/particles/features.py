@@ -34,7 +34,7 @@ def one_feature(
     snapshots: NormalisedSnapshots, settings: Settings, rng: np.random.Generator
 ) -> list[Feature]:
     """Each whole snapshot as a single feature."""
-    attributes = transport_start(snapshots, settings.particles, settings.width, rng)
+    attributes = transport_start(snapshots, settings, rng)
     frames = _unwrapped_frames(snapshots) if snapshots.periods.any() else snapshots.frames
     return [Feature(frames, frame_priors(snapshots.params, frames), attributes, np.ones(len(frames), bool))]
 
@@ -74,7 +74,7 @@ def _along(
     alone = replace(
         snapshots, params=snapshots.params[seen], departures=departures, frames=track.frames[seen]
     )
-    known = transport_start(alone, settings.particles, settings.width, rng)
+    known = transport_start(alone, settings, rng)
     attributes = np.tile(known.mean(axis=0), (len(track.picks), 1, 1))
     attributes[seen] = known
     visible = track.hosts >= 0

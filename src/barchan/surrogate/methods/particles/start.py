@@ -10,6 +10,7 @@ from barchan.geometry.quantise import quantise
 from barchan.runtime.arrays import Floats
 from barchan.solvers.simplex import solve_balanced
 from barchan.surrogate.methods.particles.normalised import NormalisedSnapshots, salient
+from barchan.surrogate.methods.particles.settings import Settings
 
 # The integral of the kernel over the unit ball, by dimension.
 _KERNEL_MASS = {1: 256 / 315, 2: np.pi / 5, 3: 512 * np.pi / 3465}
@@ -18,10 +19,8 @@ _ROUNDS = 2
 _VALUES_AN_ATTRIBUTE = 4
 
 
-def transport_start(
-    snapshots: NormalisedSnapshots, count: int, width: float, rng: np.random.Generator
-) -> Floats:
-    """Attributes (P, N, K) of about `count` particles, `width` of their spacings in radius.
+def transport_start(snapshots: NormalisedSnapshots, settings: Settings, rng: np.random.Generator) -> Floats:
+    """Attributes (P, N, K) of about as many particles as the `settings` ask for.
 
     Each component's rises and dips are transported apart, and share the particles by their size.
     """
@@ -36,15 +35,20 @@ def transport_start(
     shares = np.sqrt(sizes) * (sizes > 0.03 * sizes.max())
     attributes = ndim * (ndim + 3) // 2 + components
     # With too few values to pin them down, particles would fit the nodes and ripple between them.
-    count = min(count, int(np.sum(abs(snapshots.departures) > 1e-3)) // (_VALUES_AN_ATTRIBUTE * attributes))
+    count = min(
+        settings.particles,
+        int(np.sum(abs(snapshots.departures) > 1e-3)) // (_VALUES_AN_ATTRIBUTE * attributes),
+    )
     parts = []
     for (component, sign), share in zip(channels, shares, strict=True):
         if share > 0:
             channel = np.maximum(sign * masses[..., component], 0)
             positions, weights = _carry(snapshots, channel, max(round(count * share / shares.sum()), 1), rng)
             part = np.zeros((*positions.shape[:2], attributes))
-            part[..., :ndim] = positions
-            part[..., ndim : 2 * ndim] = np.log(width * _spacing(positions))[:, None]
+            part[..., :ndim] = settings.transport * positions + (1 - settings.transport) * positions.mean(
+                axis=0
+            )
+            part[..., ndim : 2 * ndim] = np.log(settings.width * _spacing(positions))[:, None]
             part[..., component - components] = (
                 sign * np.outer(channel.sum(axis=1), weights) / _KERNEL_MASS[ndim]
             )
