@@ -122,13 +122,15 @@ CHANGES = {
     "one frame": [("swarm", "tracked")],
     "shortest matching": [("swarm", "tracked"), ("swarm, five equal", "tracked")],
     "no quadratic kernel": [("swarm", "tracked")],
-    "no transport start": [*FLOWS, ("slotted disc", "stiff"), ("swarm, discs and rings", "tracked")],
+    "no transport start": [*FLOWS, ("slotted disc", "middling"), ("swarm, discs and rings", "tracked")],
     "Hellinger-Kantorovich start": FLOWS,
-    "no mirrors": [("heat", "supple"), ("puff", "stiff"), ("dam break, alpha", "middling")],
+    "no mirrors": [("heat", "supple"), ("puff", "stiff")],
     "no walls": [("beside a wall", "supple")],
     "constant background": [("swarm, background", "tracked")],
     "no residual modes": [("swarm, background", "tracked")],
 }
+# Tracking was developed on seeds below 10.
+UNSEEN_SEEDS = (10, 11, 12)
 SETTING_STUDIES = ["mass transfer", "puff", "dam break, alpha", "dam break, p_rgh", "slotted disc"]
 
 
@@ -166,6 +168,15 @@ def main():
         for name in filter(available, SETTING_STUDIES)
     ]
     report("particle settings", rows, arguments.publish)
+    rows = [
+        {"Study": kind, "Features": options["count"], "Runs": options["runs"]}
+        | {
+            f"Seed {seed}": surrogates.percent(error(f"swarm, {kind}", "tracked", seed, arguments.data))
+            for seed in UNSEEN_SEEDS
+        }
+        for kind, options in swarms.KINDS.items()
+    ]
+    report("swarms", rows, arguments.publish)
 
 
 if __name__ == "__main__":

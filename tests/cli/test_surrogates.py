@@ -151,12 +151,19 @@ def test_suggested_runs_form_a_study_table():
     assert further["file"][0] == "r017.vtk"
 
 
-def test_the_demo_draws_its_picture_and_beats_pod():
-    printed = barchan("demo --runs 8 -o out/demo.png --save out/demo.barchan").stdout
-    ours, pod = map(float, re.findall(r"([\d.]+)% mean error", printed))
-    assert ours < pod
-    assert imread("out/demo.png").shape[:2] == (792, 1320)
-    assert bc.load("out/demo.barchan").field_names_ == ["C"]
+def test_a_period_is_given_by_the_name_of_its_axis():
+    barchan("fit train.csv --field T --method pod --period x=1 -o out/ring.barchan")
+    assert bc.load("out/ring.barchan").domain.period == (1.0, None)
+    assert "nodes span" in barchan("fit train.csv --field T --period x=0.5 -o out/no.barchan", 1).output
+
+
+def test_the_demo_draws_its_picture_and_beats_pod(monkeypatch):
+    monkeypatch.setattr("barchan.surrogate.methods.network.ensemble.steps_for", lambda values, usual: 100)
+    printed = barchan("demo --runs 6 -o out/demo.png --save out/demo.barchan").stdout
+    ours, blobs, pod = map(float, re.findall(r"([\d.]+)% mean error", printed))
+    assert max(ours, blobs) < pod
+    assert imread("out/demo.png").shape[:2] == (880, 1430)
+    assert bc.load("out/demo.barchan").field_names_ == ["alpha"]
 
 
 @pytest.mark.parametrize(

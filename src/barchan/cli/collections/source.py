@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from barchan.cli.collections.periods import describe_periods, parse_periods
 from barchan.cli.options import check_writable, protect_inputs
+from barchan.cli.periods import describe_periods, parse_periods
 from barchan.runtime.errors import InputError
 
 if TYPE_CHECKING:

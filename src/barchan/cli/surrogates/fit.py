@@ -4,7 +4,7 @@ import math
 import sys
 import time
 import warnings
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,6 +13,7 @@ import typer
 
 import barchan as bc
 from barchan.cli.options import Jobs, Json, Seed, check_writable, output_option, print_json, protect_inputs
+from barchan.cli.periods import parse_periods
 from barchan.cli.surrogates.common import parse_settings, print_rows
 from barchan.runtime.display import distinct, percent
 from barchan.runtime.errors import InputError, ValidationWarning
@@ -73,6 +74,10 @@ def fit(
     part: Annotated[
         str | None, typer.Option(help="Fit on this boundary patch or block alone, such as wall.")
     ] = None,
+    period: Annotated[
+        list[str] | None,
+        typer.Option(help="A periodic axis, as x=1; may be repeated.  [default: as the runs show]"),
+    ] = None,
     point_data: Annotated[
         bool, typer.Option("--point-data", help="Fit on the mesh's points, not its cells.")
     ] = False,
@@ -107,6 +112,8 @@ def fit(
             f"{source} has no parameter. List the runs in a table, with a column for each parameter and a "
             "'file' column."
         )
+    if period:
+        study = _with_period(study, period)
     if not as_json:
         _print_study(study)
     model = _estimator(method, study, bounds or [], conserve, seed).set_params(n_jobs=jobs)
@@ -140,6 +147,17 @@ def _boundary_errors(model: "FieldModel") -> dict[str, float]:
     """For each way in which the shape changes, its error in cells."""
     moving = {model.shape_.describe(): model.shape_.error} if model.shape_ else {}
     return moving | {f"a solid where {name} is NaN": each.error for name, each in model.level_sets_.items()}
+
+
+def _with_period(study: "Study", entries: list[str]) -> "Study":
+    from barchan.geometry.layout import axis_names
+
+    if not study.fields or getattr(study.domain, "snapshot_meshes", ()):
+        raise InputError("--period needs fields on a mesh that is the same in every run. Leave it out.")
+    period = parse_periods(entries, axis_names(study.domain), study.domain.period)
+    if period is None:
+        raise InputError("--period gives no axis a length. Write it as in --period x=1, or leave it out.")
+    return replace(study, domain=study.domain.with_period(period))
 
 
 def _estimator(

@@ -1,4 +1,4 @@
-"""The `--period` option of the collection commands."""
+"""The `--period` option."""
 
 import math
 from collections.abc import Sequence
