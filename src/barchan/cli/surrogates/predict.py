@@ -108,7 +108,7 @@ def predict(
 
 def _scalars(model: "FieldModel", queries: "DataFrame", quantities: list[str], std: bool) -> "DataFrame":
     """The queries, with a column for each result and quantity."""
-    texts = list(dict.fromkeys([*model.result_names_, *quantities]))
+    texts = [*model.result_names_, *quantities]
     return queries.assign(**_named(model.quantity(texts, queries, std), std)) if texts else queries
 
 

@@ -46,7 +46,7 @@ class Quantities:
 
     @classmethod
     def parse(cls, model: "FieldPredictor", texts: Sequence[str]) -> "Quantities":
-        parsed = [parse_quantity(text, known_names(model)) for text in texts]
+        parsed = [parse_quantity(text, known_names(model)) for text in dict.fromkeys(texts)]
         labels = [label for label, _ in parsed]
         for label in {label for label in labels if labels.count(label) > 1}:
             raise InputError(f"Two quantities are called {label!r}. Drop or rename one.")
