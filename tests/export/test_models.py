@@ -1,5 +1,6 @@
 """Exported models give `predict`'s values, whatever their method."""
 
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -9,9 +10,14 @@ from scipy.stats import qmc
 
 import barchan as bc
 from barchan.storage.schema import SCHEMAS
+from barchan.surrogate.combined import Blend, Corrected
+from barchan.surrogate.constraints import Constrained
+from barchan.surrogate.gaussian_process import Regression
 from barchan.surrogate.methods import METHODS
+from barchan.surrogate.modes import Modes
 from barchan.surrogate.protocol import Effort
 from barchan.surrogate.snapshots import Snapshots
+from barchan.surrogate.totals import Totals
 
 RELEASED = Path(__file__).parent.parent / "storage" / "released"
 SURROGATES = sorted(
@@ -81,6 +87,25 @@ def test_a_model_in_phase_exports(check_online_model):
     snapshots = Snapshots(params, waves, bc.Grid(x), np.arange(64) // 16, np.arange(64))
     (candidate,) = METHODS["oscillation"].candidates(snapshots, 0, 1)
     check_online_model(candidate.fit(snapshots, Effort(False, 1)), qmc.Sobol(2, rng=1).random(4))
+
+
+def test_blends_and_constraints_export(check_online_model):
+    """POD of a narrow pulse rings, so that both its floor and its total need enforcing."""
+    grid, params = bc.Grid(np.linspace(0, 1, 80)), qmc.Sobol(2, rng=0).random(16)
+    pulses = np.exp(-np.square((grid.x - 0.3 - 0.4 * params[:, :1]) / 0.04)) * (1 + params[:, 1:])
+    snapshots = Snapshots(params, pulses[..., None], grid, np.arange(16), np.arange(16))
+    blend = Blend(Modes.fit(snapshots), Corrected.fit(Modes.fit(snapshots, 2), snapshots, 3), 0.3)
+    totals = Totals(
+        Regression.fit(params, [pulses.mean(axis=1)[:, None]]),
+        np.array([True]),
+        np.full(80, 1 / 80),
+        np.zeros(1),
+    )
+    whole = Constrained(blend, np.array([[0, np.inf]]), totals)
+    queries, nodes = qmc.Sobol(2, rng=1).random(4), np.arange(20, 60)
+    assert blend(queries).min() < -0.01
+    for model in (blend, whole, whole.at(nodes), replace(whole, rates=totals.regression).at(nodes)):
+        check_online_model(model, queries)
 
 
 @pytest.mark.parametrize("path", SURROGATES, ids=lambda path: f"{path.parent.name}/{path.stem}")

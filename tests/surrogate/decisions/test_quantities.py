@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import barchan as bc
 from barchan.surrogate.quantities.arithmetic import evaluate
-from barchan.surrogate.quantities.syntax import parse_quantity
+from barchan.surrogate.quantities.syntax import Name, parse_quantity
 
 AT = {"a": 1.0, "b": 2.0}
 
@@ -93,6 +93,11 @@ def test_any_text_gives_a_number_or_an_input_error(plate, parts):
 )
 def test_precedence(text, expected):
     assert evaluate(parse_quantity(text, ["T"])[1], None) == expected
+
+
+@pytest.mark.parametrize("name", ["-dp", "2 theta", "max(T)", "a=b"])
+def test_a_whole_name_needs_no_quotes(name):
+    assert parse_quantity(name, ["T", name]) == (name, Name(name))
 
 
 def test_error_bars_are_calibrated_for_each_quantity_as_a_whole(line, make_study, pulse, tmp_path):

@@ -59,7 +59,9 @@ Tree = float | Name | Operation | Reduction
 def parse_quantity(text: str, names: Collection[str]) -> tuple[str, Tree]:
     """The quantity's label, which is its text unless it starts with `label =`, and its tree."""
     parser = _Parser(text, names)
-    label = None if text.strip() in names else parser.accept(r"\w[^=()<>\"']*=(?!=)")
+    if text in names:
+        return text, Name(text)
+    label = parser.accept(r"\w[^=()<>\"']*=(?!=)")
     tree = parser.sum()
     parser.expect("$", "an arithmetic sign")
     return (label[:-1] if label else text).strip(), tree
