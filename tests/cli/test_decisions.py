@@ -59,6 +59,16 @@ def test_a_study_may_have_no_files(study):
     assert "only scalar results" in barchan("predict bare.barchan a=0.5 b=2 --at test.csv", 1).stderr
 
 
+def test_score_covers_the_results_that_the_table_has():
+    barchan("fit bare.csv --result cost -o bare.barchan")
+    for name, fields in (("m", ["T"]), ("bare", [])):
+        scores = json.loads(barchan(f"score {name}.barchan test.csv --no-wasserstein --json").stdout)
+        assert list(scores["fields"]) == fields and 0 < scores["results"]["cost"]["rms_error"] < 0.01
+    pd.read_csv("test.csv").drop(columns="cost").to_csv("costless.csv", index=False)
+    assert "cost" not in barchan("score m.barchan costless.csv --no-wasserstein").stdout
+    assert "cost: an error of" in barchan("score bare.barchan test.csv").stdout
+
+
 def test_a_runs_result_goes_with_each_of_its_steps():
     import xarray as xr
 

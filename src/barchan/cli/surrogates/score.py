@@ -10,6 +10,7 @@ import typer
 import barchan as bc
 from barchan.cli.options import Jobs, Json, check_writable, print_json, protect_inputs
 from barchan.cli.surrogates.common import Model, by_field, constants, load_surrogate, print_rows, warning_once
+from barchan.cli.surrogates.score_results import print_result_scores, reading_options, result_scores
 from barchan.runtime.display import percent
 from barchan.runtime.errors import InputError
 
@@ -45,7 +46,8 @@ def score(
 
     The first error is the volume-weighted L2 error over the field's variation about its mean, which an
     offset does not change. The second is relative to the field itself. The W2 error is the transport distance
-    from the truth over the largest one between training snapshots. In JSON, all are fractions.
+    from the truth over the largest one between training snapshots. In JSON, all are fractions. Scalar
+    results are scored too, if the table has their columns.
 
     Example: barchan score puff.barchan test.csv --report report.html
     """
@@ -56,23 +58,31 @@ def score(
         )
     study = _read_runs(model, source, field or model.field_names_, jobs)
     if report:
+        model.require_fields()
         protect_inputs(report, [model_file, *study.files])
         check_writable(report)
     with warning_once(model, study.params):
         is_pod = isinstance(model, bc.PODSurrogate)
-        baseline = model if is_pod else model.baseline() if model.has_snapshots_ else None
-        scores = _scores(model, baseline, study, wasserstein and model.has_snapshots_)
+        baseline = (
+            model if is_pod or not model.fields_ else model.baseline() if model.has_snapshots_ else None
+        )
+        scores = (
+            _scores(model, baseline, study, wasserstein and model.has_snapshots_) if model.fields_ else {}
+        )
+        results = result_scores(model, study)
         if report:
             from barchan.plot.report import write_report
 
             title = f"{model_file.name} on {source.name}"
             write_report(report, model, study.params, study.fields, study.labels, title, baseline=baseline)
     if as_json:
-        keys = (*_ERRORS, "coverage")
+        keys = (*_ERRORS, "coverage") if scores else ()
         means = {key: sum(own[key] for own in scores.values()) / len(scores) for key in keys}
-        print_json({**means, "snapshots": len(study.labels), "labels": study.labels, "fields": scores})
+        counts = {"snapshots": len(study.labels), "labels": study.labels}
+        print_json({**means, **counts, "fields": scores, "results": results})
     else:
         _print_scores(scores, study.labels, compared=not is_pod)
+        print_result_scores(results)
         if report:
             print(f"Wrote {report}.")
 
@@ -87,6 +97,7 @@ def _read_runs(model: "FieldModel", source: Path, fields: Any, jobs: int) -> "St
         defaults=constants(model),
         domain=None if stands_in else model.domain,
         n_jobs=jobs,
+        **reading_options(model, source),
     )
     if stands_in and isinstance(study.domain, bc.Mesh) and study.domain.shape != model.domain.shape:
         meshes: Any = study.domains
