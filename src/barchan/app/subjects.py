@@ -12,7 +12,7 @@ import numpy as np
 from barchan.app import particles
 from barchan.app.sampling import FieldSampler
 from barchan.embedding import TangentPCA
-from barchan.geometry import Domain, Grid, Measure
+from barchan.geometry import Domain, Grid, Measure, SignedMeasure
 from barchan.plot.fields import magnitudes, value_range
 from barchan.plot.scene import Scene, evenly, scene_of
 from barchan.plot.views import Window
@@ -222,12 +222,13 @@ class ModesSubject(Subject):
         self.notes = [f"{share:.0%} of variance" for share in model.explained_variance_ratio_]
         self.image = isinstance(self.domain, Grid) and self.domain.is_image
         # Colours start from half the sliders' reach, since the samples at its ends may be sharp peaks.
-        ends = _MODE_REACH / 2 * np.eye(count)[:3]
-        samples = np.concatenate([self._sample(scores) for scores in (self.start, *ends, *-ends)])
+        steps = _MODE_REACH / 2 * np.eye(count)[:3]
+        samples = np.concatenate([self._sample(scores) for scores in (self.start, *steps, *-steps)])
         name, components = ("density", 1) if self.domain else ("particles", samples.shape[1])
         values = samples if self.domain else samples[:, -1]
         method = f"{count} modes in {type(model.embedding_.space_).__name__} space"
-        self.fields = {name: Summary(name, components, method, np.nan, np.nan, 0.0, float(values.max()))}
+        ends = min(0.0, float(values.min())), float(values.max())
+        self.fields = {name: Summary(name, components, method, np.nan, np.nan, *ends)}
 
     def predict(self, rows: Floats, std: bool = False, points: Any = None) -> tuple[Fields, Fields]:
         if std or points is not None or rows.ndim > 1:
@@ -244,7 +245,7 @@ class ModesSubject(Subject):
 
     def _sample(self, scores: Floats) -> Floats:
         sample = self.model.at(scores)
-        if not isinstance(sample, Measure):
+        if not isinstance(sample, Measure | SignedMeasure):
             return sample.reshape(self.domain.shape if self.domain else -1)
         return (
             sample.to_field(self.domain) if self.domain else np.column_stack([sample.points, sample.masses])

@@ -28,8 +28,8 @@ export class Runs {
     const index = (this.#closest = nearest(rows.length, (index) => distances[index]));
     sliders.forEach((slider, column) => slider.markNearest(rows[index][column]));
     const reached = sliders.every((slider, column) => slider.value === rows[index][column]);
-    const text = reached ? `${names[index]} (${index + 1} of ${rows.length})` : "Nearest training run";
-    if (text !== byId("nearest-run").title) byId("nearest-run").textContent = byId("nearest-run").title = text;
+    const text = reached ? `${index + 1} of ${rows.length}: ${names[index]}` : "Nearest training run";
+    if (text !== byId("nearest-run").textContent) byId("nearest-run").textContent = text;
     return reached ? names[index] : undefined;
   }
 
