@@ -8,6 +8,7 @@ from fastapi.testclient import TestClient
 
 import barchan as bc
 from barchan.app import create_app
+from barchan.surrogate.modes import Modes
 
 ROW = {"at": 0.8, "tilt": 2}
 
@@ -153,6 +154,38 @@ def test_modes_are_served_by_their_scores(cloud_modes, image_modes):
     np.testing.assert_allclose(table[["x", "y", "mass"]], particles)
     assert client.get("/api/domain").status_code == 404
     assert client.post("/api/predict", json={"params": [[0], [1]]}).status_code == 422
+
+
+def test_a_moving_mesh_gives_its_nodes_at_the_parameters_and_results_come_beside_fields():
+    lengths = np.linspace(1, 2, 5)
+    rods = [bc.Mesh(np.linspace(0, length, 5), np.full(5, length / 5)) for length in lengths]
+    fields = {"T": bc.ShapedField([rod.points[:, 0] for rod in rods], rods)}
+    client = client_of(bc.PODSurrogate(rods[0]).fit({"length": lengths}, fields, {"mass": 3 * lengths}))
+    assert client.get("/api/model").json()["shape_moves"]
+    points = client.post("/api/domain", json={"params": [1.6]}).json()["points"]
+    np.testing.assert_allclose(np.ravel(points), np.linspace(0, 1.6, 5), atol=1e-3)
+    values = client.post("/api/predict", json={"params": [1.6]}).json()["values"]
+    assert (list(values), values["mass"]) == (["T", "mass"], pytest.approx(4.8, abs=0.01))
+
+    scalars = client_of(bc.Surrogate().fit({"length": lengths}, results={"mass": 3 * lengths}))
+    assert (
+        "no fields" in scalars.post("/api/predict", json={"params": [1], "format": "binary"}).json()["detail"]
+    )
+
+
+def test_a_frame_evaluates_the_model_only_where_it_is_drawn(monkeypatch):
+    grid = bc.Grid(range(30), range(20), range(10))
+    client = client_of(bc.PODSurrogate(grid).fit([1, 2], [np.zeros(grid.shape), np.ones(grid.shape)]))
+    sizes, evaluate = [], Modes.__call__
+    monkeypatch.setattr(
+        Modes, "__call__", lambda self, unit: sizes.append(len(self.mean)) or evaluate(self, unit)
+    )
+    query = {"params": [1.5], "view": {"axis": 2, "position": 4}}
+    assert json.loads(client.post("/page/frame", json=query).headers["X-Facts"])["range"] == pytest.approx(
+        [0.5] * 2, abs=0.2
+    )
+    assert sizes == [30 * 20]
+    assert client.post("/page/frame", json=query, headers={"X-Model": "another"}).status_code == 409
 
 
 def test_other_models_are_refused(cloud_modes):

@@ -13,6 +13,7 @@ from pydantic import Field
 from barchan import __version__
 from barchan.app.messages import Query, as_bytes, as_json, read
 from barchan.app.subjects import Subject
+from barchan.geometry import Domain
 from barchan.runtime.errors import InputError
 from barchan.surrogate import FieldModel
 
@@ -64,16 +65,22 @@ def routes(subject: Subject) -> APIRouter:
                 "results": list(map(asdict, getattr(subject.model, "result_summaries_", ()))),
                 "domain": domain
                 and {"type": type(domain).__name__, "ndim": domain.ndim, "shape": domain.shape},
+                "shape_moves": subject.shape_moves,
                 "training_params": subject.runs,
+                "training_labels": subject.run_names,
             }
         )
 
     @router.get("/api/domain")
     async def domain() -> Response:
         """The coordinates and volumes of the nodes, in the order of a flattened field."""
-        if subject.domain is None:
-            raise HTTPException(404, "This model has no domain: its predictions carry their own points.")
-        return as_json({"points": subject.domain.points, "volumes": subject.domain.volumes})
+        return _nodes(subject.domain)
+
+    @router.post("/api/domain", openapi_extra=_takes(Query))
+    async def domain_at(request: Request) -> Response:
+        """The same at one row of parameters, for a shape that follows them."""
+        row = subject.one_row((await read(request, Query)).params)
+        return _nodes(subject.domain and subject.domain_at(row))
 
     @router.post("/api/predict", openapi_extra=_takes(Prediction))
     async def predict(request: Request) -> Response:
@@ -86,6 +93,12 @@ def routes(subject: Subject) -> APIRouter:
         return _quantities(subject, await read(request, Numbers))
 
     return router
+
+
+def _nodes(domain: Domain | None) -> Response:
+    if domain is None:
+        raise HTTPException(404, "This model has no domain: it predicts results, or points of its own.")
+    return as_json({"points": domain.points, "volumes": domain.volumes})
 
 
 def _takes(body: type[Query]) -> dict[str, Any]:
@@ -118,12 +131,13 @@ def _quantities(subject: Subject, query: Numbers) -> Response:
 
 def _predict(subject: Subject, query: Prediction) -> Response:
     rows = subject.rows(query.params)
-    names = list(subject.fields) if query.field is None else [subject.field_name(query.field)]
-    if query.format == "binary" and len(names) > 1:
-        raise InputError(f"A binary answer holds one field. Give 'field', one of {names}.")
+    # A binary answer needs a field, and this refuses a model that has none.
+    name = subject.field_name(query.field) if query.field is not None or query.format == "binary" else None
+    if query.format == "binary" and query.field is None and len(subject.fields) > 1:
+        raise InputError(f"A binary answer holds one field. Give 'field', one of {list(subject.fields)}.")
     _check_size(subject, rows, query)
     values, stds = subject.predict(rows, query.std, query.points)
-    extrapolated = subject.extrapolated(rows)
+    names, extrapolated = list(values) if name is None else [name], subject.extrapolated(rows)
     if query.format == "binary":
         arrays = [np.asarray(part[names[0]], "<f8") for part in (values, stds) if part]
         shape = (2, *arrays[0].shape) if query.std else arrays[0].shape

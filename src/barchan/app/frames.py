@@ -1,6 +1,6 @@
 """What one picture shows: the model is evaluated at the nodes that are drawn, and at no others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -69,6 +69,13 @@ class Frames:
     def _surveyed(self) -> Integers:
         return evenly(self.subject.size, _SURVEYED_NODES)
 
+    def _aimed(self, scene: Scene, view: View, surveyed: Floats) -> View:
+        """The slice through the feature, at a position that is short enough to read."""
+        axis, position = scene.aimed(view, surveyed, self._surveyed()).cut(scene.box)
+        low, high = scene.box[:, axis]
+        rounded = round(position, 3 - int(np.floor(np.log10(high - low))))
+        return replace(view, axis=axis, position=float(np.clip(rounded, low, high)))
+
     def _checked(self, query: Sight) -> tuple[Floats, str]:
         row, name = self.subject.one_row(query.params), self.subject.field_name(query.field)
         if query.component not in (None, *range(self.subject.fields[name].components)):
@@ -85,7 +92,7 @@ class Frames:
             cloud = subject.predict(row)[0][name]
             return Frame(None, view, cloud, cloud[:, -1], None, usual, signed)
         if scene.kind == "volume" and view.position is None:
-            view = scene.aimed(view, magnitudes(self._survey(name)(row), query.component), self._surveyed())
+            view = self._aimed(scene, view, magnitudes(self._survey(name)(row), query.component))
         is_curve = scene.kind == "curve"
         picture = scene.curve(query.coarseness) if is_curve else scene.raster(view, query.coarseness)
         sampler = self._sampler(name, picture)

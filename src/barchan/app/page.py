@@ -53,7 +53,14 @@ class Page:
         self.subject, self.title, self.frames = subject, title, Frames(subject)
         self._setup = self._facts()
         # Unlike a random token, this is the same in each worker process of one server.
-        described = [__version__, self._setup, subject.runs, list(subject.fields.values()), subject.size]
+        described = [
+            __version__,
+            self._setup,
+            subject.runs,
+            subject.run_names,
+            list(subject.fields.values()),
+            subject.size,
+        ]
         self.fingerprint = hashlib.sha256(as_json(described).body).hexdigest()[:16]
 
     def routes(self) -> APIRouter:
@@ -94,7 +101,6 @@ class Page:
             "kind": scene.kind if scene else "particles" if subject.fields else "none",
             "start": subject.start,
             "notes": subject.notes,
-            "runNames": subject.run_names,
             "hasStd": subject.has_std,
             "hasSimulations": subject.has_simulations,
             "shapeMoves": subject.shape_moves,

@@ -35,6 +35,7 @@ from barchan.surrogate.snapshots import named_fields
 _HERE = Path(__file__).parent
 # Beneath this width of screen, figures are those drawn for a phone. Paper always gets the wide ones.
 _NARROW_SCREEN = "screen and (max-width: 760px)"
+_MOST_UNFOLDED = 40
 
 
 def write_report(
@@ -101,8 +102,8 @@ def _cases(model: FieldModel, params: Params, labels: Sequence[str] | None) -> C
     rows = np.atleast_2d(space.rows(params))
     if labels is not None and len(labels) != len(rows):
         raise InputError(f"Give one label for each of the {len(rows)} snapshots, not {len(labels)}.")
-    names = [f"{index + 1}" + ("" if labels is None else f": {labels[index]}") for index in range(len(rows))]
-    return Cases(rows, names, np.array([space.extrapolation(row[None]) is not None for row in rows]))
+    extrapolated = np.array([space.extrapolation(row[None]) is not None for row in rows])
+    return Cases(rows, [""] * len(rows) if labels is None else list(labels), extrapolated)
 
 
 def _verdict(cases: Cases, scored: Sequence[FieldScores | ResultScores]) -> str:
@@ -134,14 +135,11 @@ def _heading(name: str, method: str, numbers: Mapping[str, float]) -> str:
 
 def _listing(model: FieldModel, cases: Cases, columns: Mapping[str, Sequence[Any]]) -> str:
     """Every snapshot's scores and parameters. A long table starts folded."""
-    names = [
-        name + " (extrapolated)" * bool(out)
-        for name, out in zip(cases.names, cases.extrapolated, strict=True)
-    ]
-    header = ["Snapshot", *columns, *model.parameter_names_]
-    rows = zip(names, *columns.values(), *cases.rows.T, strict=True)
+    numbers = [f"{index}{' (extrapolated)' * bool(out)}" for index, out in enumerate(cases.extrapolated, 1)]
+    header = ["Snapshot", *columns, *model.parameter_names_, "Name" if any(cases.labels) else ""]
+    rows = zip(numbers, *columns.values(), *cases.rows.T, cases.labels, strict=True)
     return (
-        f"<details{' open' * (len(names) <= 40)}><summary>All snapshots</summary>"
+        f"<details{' open' * (len(numbers) <= _MOST_UNFOLDED)}><summary>All snapshots</summary>"
         f'<div class="scrolls" tabindex="0">{table([header, *rows])}</div></details>'
     )
 
@@ -210,7 +208,8 @@ class _FieldSection:
     def _case(self, heading: str, index: int) -> str:
         scores, row = self.scores, self.cases.rows[index]
         settings = zip(self.model.parameter_names_, row, strict=True)
-        caption = f"Snapshot {self.cases.names[index]}, at "
+        label = self.cases.labels[index]
+        caption = f"Snapshot {index + 1}{label and f': {label}'}, at "
         caption += ", ".join(f"{name}\N{NBSP}=\N{NBSP}{value:.6g}" for name, value in settings) + "."
         if self.cases.extrapolated[index]:
             caption += " This is an extrapolation."

@@ -173,17 +173,25 @@ def _pictures(truth: Panel, prediction: Panel, difference: Panel, width: float) 
         view, cut = View(axis, position), f" at {scene.axis_names[axis]} = {position:.4g}"
     aspect = scene.raster(view).window.aspect
     stacked = width < WIDE or aspect > 2.2
+    # Beside a long picture on a phone there is no room for a colour bar, so it goes beneath.
+    beneath = width < WIDE and aspect > 2
     # Labels and a colour bar take about so many inches from a panel's width, and a title from its height.
-    height = min(((width if stacked else width / 3 + 0.45) - 1.4) / aspect, 2.6 if stacked else 5)
-    figure = Figure((width, (3 if stacked else 1) * (height + 0.45) + 0.5), layout="constrained")
+    margin = 0.75 if beneath else 1.4
+    height = min(((width if stacked else width / 3 + 0.45) - margin) / aspect, 2.6 if stacked else 5)
+    size = width, (3 if stacked else 1) * (height + 0.45) + (1.2 if beneath else 0.5)
+    figure = Figure(size, layout="constrained")
     panels = figure.subplots(*((3, 1) if stacked else (1, 3)), sharex=True, sharey=True)
 
     shared = colour_scale(scene, *value_range(np.append(true, predicted)), is_signed(*value_range(true)))
     own = colour_scale(scene, *value_range(apart), signed=truth[1].size == true.size)
     contents = {"Truth": (truth, shared), "Prediction": (prediction, shared), "Difference": (difference, own)}
     for ax, (title, (panel, (cmap, limits))) in zip(panels, contents.items(), strict=True):
-        field(*panel, ax, view=view, cmap=cmap, limits=limits)
+        field(*panel, ax, view=view, cmap=cmap, limits=limits, colorbar=not beneath)
         ax.set_title(title + cut, loc="left", fontsize=11, parse_math=False)
         ax.set_facecolor("#d9d2c5")  # Walls must differ from a difference of zero.
         ax.label_outer()
+        if beneath and title != "Truth":
+            figure.colorbar(
+                ax.images[0], ax=ax, location="bottom", ticks=MaxNLocator(3), fraction=0.5, aspect=30
+            )
     return figure

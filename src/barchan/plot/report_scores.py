@@ -27,10 +27,10 @@ _ALIKE, _BORNE_OUT = 1.2, 2.0
 
 @dataclass(frozen=True)
 class Cases:
-    """M test snapshots: their `rows` (M, Q) of parameters, their `names`, and which are `extrapolated`."""
+    """M test snapshots: their `rows` (M, Q) of parameters, their `labels`, and which are `extrapolated`."""
 
     rows: Floats
-    names: list[str]
+    labels: list[str]
     extrapolated: Booleans
 
 

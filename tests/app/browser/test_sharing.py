@@ -97,7 +97,7 @@ def test_the_report_is_readable_on_small_screens_and_on_paper(page, tmp_path):
         widths = np.array(page.evaluate("[...document.images].map((image) => image.clientWidth)"))
         assert (10 / 72 * widths / drawn > 10.5).all()
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-        lines = """[...document.querySelectorAll("dd, td:not(:first-child)")].map((cell) => {
+        lines = """[...document.querySelectorAll("dd, td:not(:last-child)")].map((cell) => {
           const range = new Range();
           range.selectNodeContents(cell);
           return range.getClientRects().length;

@@ -27,7 +27,7 @@ class Explorer {
     });
     const start = this.#params();
     this.sliders.forEach((slider) => slider.show(address.number(slider.name) ?? slider.value));
-    this.runs = new Runs(model.training_params, setup.runNames, this.sliders, change);
+    this.runs = new Runs(model.training_params, model.training_labels, this.sliders, change);
     if (surrogate) this.quantities = new Quantities(model, address, () => this.#params());
     if (drawn) {
       this.choices = new Choices(model, setup, address, () => this.#choose());

@@ -40,7 +40,8 @@ export class Stage {
   /** Draw a frame. `sight` holds the `query` that it answers, the `name` of its field, and its `label`. */
   show(frame, sight) {
     const main = document.querySelector("main");
-    if (!this.shown) main.classList.toggle("wide", frame.aspect > 2.4);
+    // A volume's slices have several shapes, so it keeps its controls at the side.
+    if (!this.shown) main.classList.toggle("wide", frame.aspect > 2.4 && !main.matches(".volume"));
     const subject = `${sight.name} ${sight.query.view.axis}`;
     if (subject !== this.shown?.subject && !this.#scaleChosen) {
       // Start on the training data's scale, unless the field would look faint on it.
