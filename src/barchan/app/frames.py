@@ -18,7 +18,7 @@ from barchan.plot.views import View
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
 
-COARSEST = 6
+COARSEST = 7
 # A slice is aimed by this many nodes, which find a feature that fills a thousandth of the mesh.
 _SURVEYED_NODES = 30_000
 

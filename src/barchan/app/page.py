@@ -30,7 +30,7 @@ from barchan.runtime.errors import InputError
 # A pixel's value is sent as one of these levels of the frame's range. The last marks an empty pixel.
 _LEVELS = 65_535
 # On a larger mesh the first frames are coarse, until the page has measured how quick they are.
-_QUICK_NODES = 50_000
+_QUICK_NODES, _FIRST_COARSENESS = 50_000, 4
 
 
 class Pointer(Sight):
@@ -105,7 +105,7 @@ class Page:
             "hasSimulations": subject.has_simulations,
             "shapeMoves": subject.shape_moves,
             "bandLevel": BAND_LEVEL,
-            "coarseness": 0 if subject.size < _QUICK_NODES else COARSEST - 2,
+            "coarseness": 0 if subject.size < _QUICK_NODES else _FIRST_COARSENESS,
             # Fewer pixels make a sample of modes no quicker to compute.
             "coarsest": COARSEST if subject.predicts_at_points else 1,
             "view": asdict(View(image=subject.image)),
