@@ -30,8 +30,8 @@ Bounds: TypeAlias = str | tuple[float | None, float | None] | None
 
 @stored(
     "surrogate",
-    "domain method bounds conserve random_state n_jobs fields_ results_ parameter_space_ training_params_ "
-    "shape_ level_sets_",
+    "domain method bounds conserve random_state n_jobs fields_ results_ parameter_space_ "
+    "training_params_ training_labels_ shape_ level_sets_",
 )
 class Surrogate(FieldModel):
     """A field as a function of its parameters, by whichever method predicts it best. It needs no tuning.

@@ -26,7 +26,7 @@ from barchan.surrogate.decisions import DecisionMaker
 from barchan.surrogate.fitted import FittedField, live_domain
 from barchan.surrogate.fitting import TrainingField, fit_field, fit_plain, prepare
 from barchan.surrogate.inputs import Fields
-from barchan.surrogate.parameters import ParameterSpace, Params, parameter_table
+from barchan.surrogate.parameters import ParameterSpace, Params, parameter_table, row_labels
 from barchan.surrogate.probe import coordinates
 from barchan.surrogate.protocol import OnlineModel
 from barchan.surrogate.results import Results, fit_results, prepare_results, result_columns
@@ -51,6 +51,8 @@ class FieldModel(DecisionMaker, Displayed, Parametrised):
     parameter_ranges_ : array of shape (Q, 2)
         The least and greatest training value of each parameter.
     training_params_ : array of shape (P, Q)
+    training_labels_ : list of P str, or None
+        The snapshots' names, if the table of parameters had an index of text.
     field_names_ : list of str, or None if the model was fitted to a bare array
     summaries_ : list of Summary
         For each field, the method chosen and its error on held-out runs beside POD's.
@@ -96,6 +98,7 @@ class FieldModel(DecisionMaker, Displayed, Parametrised):
                 space, table = self._fit_fields(params, fields)
             self.results_ = fit_results(space, params, columns, self.n_jobs)
         self.parameter_space_, self.training_params_ = space, table
+        self.training_labels_ = row_labels(params, table)
         self._last_probes, self._bound = (b"", []), {}
         for warning in (each for field in self.fields_ for each in field.summary.warnings()):
             warnings.warn(warning, stacklevel=2)
@@ -278,7 +281,8 @@ class FieldModel(DecisionMaker, Displayed, Parametrised):
 
 
 @storage.stored(
-    "pod_surrogate", "domain n_jobs fields_ results_ parameter_space_ training_params_ shape_ level_sets_"
+    "pod_surrogate",
+    "domain n_jobs fields_ results_ parameter_space_ training_params_ training_labels_ shape_ level_sets_",
 )
 class PODSurrogate(FieldModel):
     """Proper orthogonal decomposition with Gaussian-process regression of the coefficients.

@@ -201,6 +201,14 @@ def parameter_table(params: Any) -> tuple[list[str], Floats]:
     return names, table
 
 
+def row_labels(params: Any, rows: Floats) -> list[str] | None:
+    """The names of `rows` (P, Q), which are among those of `params`, if that is a table indexed by text."""
+    if not hasattr(params, "iloc") or not all(isinstance(label, str) for label in params.index):
+        return None
+    labels = dict(zip(map(tuple, parameter_table(params)[1]), params.index, strict=True))
+    return [labels[tuple(row)] for row in rows]
+
+
 def _numbers(column: Any, name: str) -> Floats:
     try:
         return np.asarray(column, dtype=np.float64)

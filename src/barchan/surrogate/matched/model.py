@@ -36,7 +36,7 @@ MAX_PARTICLES = 20_000
     "matched_surrogate",
     "domain n_particles sigma optimizer matcher center_mass center_particles n_clusters energy regressor "
     "center_regressor n_jobs random_state "
-    "fields_ results_ parameter_space_ training_params_ shape_ level_sets_",
+    "fields_ results_ parameter_space_ training_params_ training_labels_ shape_ level_sets_",
 )
 class MatchedSurrogate(FieldModel, BaseEstimator):
     """The surrogate of Torregrosa et al. (2022), for positive scalar fields.
