@@ -4,6 +4,7 @@ A method proposes candidates for a field's snapshots. A candidate is fitted offl
 and once more if it wins, and each fit makes a small online model. Only that is stored and evaluated.
 """
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
@@ -80,14 +81,16 @@ class Method(NamedTuple):
     ----------
     candidates : function of Snapshots, `random_state` and `n_jobs`
         It prepares what its candidates share, and offers none if it does not suit the snapshots.
-    most_snapshots : int, optional
-        Longer studies are thinned in time before the method sees them.
+    most_snapshots, most_in_series : int, optional
+        Longer studies are thinned before the method sees them. The second limit is for runs of many
+        times, whose snapshots say less each; it leaves at least ten times to a run.
     good_enough : float
         The method is skipped if an earlier one's held-out error is below this.
     """
 
     candidates: Callable[[Snapshots, int | None, int | None], Sequence[Candidate]]
-    most_snapshots: int | None = None
+    most_snapshots: int = sys.maxsize
+    most_in_series: int = sys.maxsize
     good_enough: float = 1e-3
 
 

@@ -120,7 +120,10 @@ def _rescored(trial: Trial, validation: Validation) -> Trial:
 
 
 def _enter(method: Method, validation: Validation, bounded: bool) -> list[Trial]:
-    rows = validation.snapshots.thinned_rows(method.most_snapshots)
+    runs = len(np.unique(validation.snapshots.runs))
+    rows = validation.snapshots.thinned_rows(
+        min(method.most_snapshots, max(method.most_in_series, 10 * runs))
+    )
     offered = method.candidates(validation.snapshots.take(rows), validation.random_state, validation.n_jobs)
     return [
         Trial(method, candidate, refinement, rows, bounded)
