@@ -1,10 +1,5 @@
-"""Studies whose shape changes: errors on the test runs' own meshes, the boundary's error, and times.
+"""Studies whose shape changes: errors on the test runs' own meshes, the boundary's error, and times."""
 
-python benchmarks/shapes.py --data ../shared/data     # the wedge and the obstacle, and a small 3-D study
-python benchmarks/shapes.py --large                   # the 3-D study, on over 200,000 cells
-"""
-
-import argparse
 import tarfile
 import tempfile
 import time
@@ -13,14 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyvista as pv
+from harness import duration, parser, report, seconds
 
 import barchan as bc
 from barchan.runtime.arrays import sobol_points
 
-HEADER = (
-    "| Study | Field | Cells | Model | Relative L2 | Of variation | Estimated | In 90% band | Boundary "
-    "| Fit (CPU) | Query |"
-)
 SPHERE_RANGES = {"cx": (-0.3, 0.3), "r": (0.2, 0.35), "stretch": (0.8, 1.3)}
 
 
@@ -73,75 +65,66 @@ def boundary_error(predicted, true):
     return worst
 
 
-def relative_to_variation(predicted, true, volumes):
-    predicted, true = (values.reshape(len(volumes), -1).astype(float) for values in (predicted, true))
-    spread = true - np.average(true, axis=0, weights=volumes)
-    return np.sqrt((volumes @ np.square(predicted - true)).sum() / (volumes @ np.square(spread)).sum())
-
-
 def measure(title, folder, field, method):
+    """A row of the table, the model, and the test runs."""
     train, test = (bc.io.read_study(folder / f"{name}.csv", field) for name in ("train", "test"))
-    start, start_cpu = time.perf_counter(), time.process_time()
     model = bc.PODSurrogate(train.domain) if method == "pod" else bc.Surrogate(train.domain, method)
+    start = time.process_time()
     model.fit(train.params, train.fields)
-    fit, fit_cpu = time.perf_counter() - start, time.process_time() - start_cpu
-    rows, own = test.params.to_numpy(), list(zip(test.fields[field], test.domains, strict=True))
-    on_own = [model.predict_at(row, mesh)[field] for row, mesh in zip(rows, test.domains, strict=True)]
-    variation = np.mean(
-        [
-            relative_to_variation(ours, true, mesh.volumes)
-            for ours, (true, mesh) in zip(on_own, own, strict=True)
-        ]
-    )
-    boundary = max(map(boundary_error, map(model.domain_at, rows), test.domains))
-    start = time.thread_time()
-    for row in rows:
-        model.domain_at(row), model.predict(row)
-    query = (time.thread_time() - start) / len(rows)
-    print(
-        f"| {title} | {field} | {len(train.domain.volumes):,} | {model.summaries_[0].method} "
-        f"| {model.errors(rows, test.fields)[field].mean():.2%} | {variation:.2%} "
-        f"| {model.summaries_[0].validation_error:.2%} | {model.coverage(rows, test.fields)[field]:.0%} "
-        f"| {boundary:.3f} | {fit:.0f} s ({fit_cpu:.0f} s) | {1e3 * query:.1f} ms |",
-        flush=True,
-    )
-    return model, rows, on_own, own
+    fit, rows = time.process_time() - start, test.params.to_numpy()
+    query = seconds(lambda: (model.domain_at(rows[0]), model.predict(rows[0])), 0.2, time.thread_time)
+    row = {
+        "Study": title,
+        "Field": field,
+        "Cells": f"{len(train.domain.volumes):,}",
+        "Model": model.summaries_[0].method,
+        "Relative L2": f"{model.errors(rows, test.fields)[field].mean():.2%}",
+        "Of variation": f"{model.errors(rows, test.fields, 'variation')[field].mean():.2%}",
+        "Estimated": f"{model.summaries_[0].validation_error:.2%}",
+        "In 90% band": f"{model.coverage(rows, test.fields)[field]:.0%}",
+        "Boundary": f"{max(map(boundary_error, map(model.domain_at, rows), test.domains)):.3f}",
+        "Fit": f"{fit:.0f} s",
+        "Query": duration(query),
+    }
+    return row, model, test
 
 
-def report_peak(model, rows, on_own, own):
-    peaks = np.array([true.max() for true, _ in own])
+def peak_errors(model, test):
+    """How well the obstacle's greatest temperature is found, and how smooth it is in cx."""
+    rows, peaks = test.params.to_numpy(), np.array([values.max() for values in test.fields["T"]])
+    on_own = [model.predict_at(row, mesh)["T"].max() for row, mesh in zip(rows, test.domains, strict=True)]
     sweep = model.predict([[cx, 0.75, 0.15] for cx in np.linspace(0.85, 1.95, 111)])["T"].max(axis=1)
-    own_miss = abs([each.max() for each in on_own] - peaks).max()
-    predicted_miss = abs(model.predict(rows)["T"].max(axis=1) - peaks).max()
-    return (
-        f"The obstacle's greatest T misses by up to {own_miss:.2f} K on the test runs' meshes, and "
-        f"{predicted_miss:.2f} K on the predicted ones. In steps of 0.01 m in cx, its second differences "
-        f"stay under {abs(np.diff(sweep, 2)).max():.4f} K."
-    )
+    return {
+        "Worst miss, on the test runs' meshes": f"{abs(on_own - peaks).max():.2f} K",
+        "On the predicted meshes": f"{abs(model.predict(rows)['T'].max(axis=1) - peaks).max():.2f} K",
+        "Greatest second difference, for steps of 0.01 m in cx": f"{abs(np.diff(sweep, 2)).max():.4f} K",
+    }
+
+
+def real_studies(options, scratch):
+    rows = []
+    for name, fields in {"wedge": "p", "obstacle": "pUT"}.items():
+        with tarfile.open(options.data / name / "study.tar.xz") as archive:
+            archive.extractall(scratch / name, filter="data")
+        for field in fields:
+            row, model, test = measure(name, scratch / name / "study", field, options.method)
+            rows.append(row)
+    report(f"shapes-{options.method}", rows, options.publish)
+    report(f"shapes-peak-{options.method}", [peak_errors(model, test)], options.publish)
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--data", type=Path, help="the folder that holds wedge/ and obstacle/")
-    parser.add_argument("--large", action="store_true")
-    parser.add_argument("--method", default="auto")
-    parser.add_argument("--only", help="a study's name")
-    options, notes = parser.parse_args(), []
-    print(HEADER, "|" + "---|" * 11, sep="\n")
+    arguments = parser(__doc__)
+    arguments.add_argument("--method", default="auto", choices=["auto", "pod"])
+    arguments.add_argument("--large", action="store_true", help="the 3-D study, in place of the real ones")
+    options = arguments.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        for name, fields in {"wedge": "p", "obstacle": "pUT"}.items():
-            if options.data and options.only in (None, name):
-                with tarfile.open(options.data / name / "study.tar.xz") as archive:
-                    archive.extractall(Path(scratch, name), filter="data")
-                for field in fields:
-                    result = measure(name, Path(scratch, name, "study"), field, options.method)
-                    notes += [report_peak(*result)] if field == "T" else []
-        if options.only in (None, "ellipsoid"):
-            write_sphere_study(Path(scratch), *((32, 34) if options.large else (12, 14)))
-            measure("ellipsoid", Path(scratch), "T", options.method)
-    print("", *notes, sep="\n")
+        if not options.large:
+            return real_studies(options, Path(scratch))
+        write_sphere_study(Path(scratch), side=32, layers=34)
+        return report(
+            "shapes-large", [measure("ellipsoid", Path(scratch), "T", options.method)[0]], options.publish
+        )
 
 
 if __name__ == "__main__":

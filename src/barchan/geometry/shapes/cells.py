@@ -52,10 +52,10 @@ class Cells:
         exposed = _unshared(faces, layout.vertices)
         # A polygon becomes a fan of triangles.
         parts = [
-            (corners[:, [0, second, second + 1][: corners.shape[1]]], cells, alone)
+            (corners[:, [0, second, second + 1][: corners.shape[1]]], cells.astype(np.int32), alone)
             for (corners, cells), alone in zip(faces, exposed, strict=True)
             for second in range(1, max(corners.shape[1] - 1, 2))
-        ] or [(np.empty((0, 1), int), np.empty(0, int), np.empty(0, bool))]
+        ] or [(np.empty((0, 1), np.int32), np.empty(0, np.int32), np.empty(0, bool))]
         self.sides, self.owners, self.exposed = map(np.concatenate, zip(*parts, strict=True))
 
     @property
@@ -106,7 +106,7 @@ class Cells:
     def neighbours(self) -> "csr_array":
         """(n, n) is nonzero for cells that share a vertex, or for vertices that share a cell."""
         incidence = self.to_nodes if self.layout.on_cells else self.from_cells
-        return (incidence @ incidence.T).tocsr()
+        return (incidence.astype(bool) @ incidence.T.astype(bool)).tocsr()
 
     def simplex_sizes(self, vertices: Floats) -> Floats:
         """(s,) the simplices' sizes at these `vertices` (v, d), up to a factor; negative if turned over."""

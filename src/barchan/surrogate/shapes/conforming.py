@@ -147,6 +147,7 @@ def _sampled(
             for row in rows:
                 stack[row] = stencils(own[name][row].reshape(len(mesh.points), -1)).reshape(stack.shape[1:])
                 stack[row, outside] = np.nan
+        del mesh.topology  # It is several times the mesh's size, and is derived again if it is needed.
 
     parallel_map(sample, list(rows_of), n_jobs, "Sampling")
     return stacks

@@ -90,12 +90,8 @@ class ShapedProbe:
         extended: bool = False,
     ) -> None:
         self.field, self.shape = field, (len(locator.points), field.summary.components)
-        self._locator, self._level_set, self._variance, self._extended = (
-            locator,
-            level_set,
-            variance,
-            extended,
-        )
+        self._locator, self._level_set = locator, level_set
+        self._variance, self._extended = variance, extended
 
     def __call__(self, params: Floats) -> Floats:
         """Values (M, k, C) at `params` (M, Q) of the unit cube."""
@@ -137,7 +133,6 @@ class ShapedProbe:
             if not self._extended:
                 part[outside] = np.nan
                 if self._level_set:
-                    part[found(self._level_set(batch, nodes).reshape(-1, 1)).reshape(outside.shape) < 0] = (
-                        np.nan
-                    )
+                    distances = found(self._level_set(batch, nodes).reshape(-1, 1))
+                    part[distances.reshape(outside.shape) < 0] = np.nan
         return result
