@@ -152,7 +152,7 @@ def _boundary_errors(model: "FieldModel") -> dict[str, float]:
 def _with_period(study: "Study", entries: list[str]) -> "Study":
     from barchan.geometry.layout import axis_names
 
-    if not study.fields or getattr(study.domain, "snapshot_meshes", ()):
+    if not study.fields or getattr(study.domain, "snapshot_meshes", None):
         raise InputError("--period needs fields on a mesh that is the same in every run. Leave it out.")
     period = parse_periods(entries, axis_names(study.domain), study.domain.period)
     if period is None:
