@@ -17,7 +17,7 @@ def bump(place, width):
     return np.exp(-(((X - place) / width) ** 2))
 
 
-# None of these served to set the estimator's constants. Each has its number of parameters.
+# The estimate's constants were set on other studies. Each has its number of parameters.
 FORMULAS = {
     "skewed pulse": (2, lambda a, b: bump(0.2 + 0.5 * a, 0.05) + 0.5 * b * bump(0.27 + 0.5 * a, 0.07)),
     "two fronts": (2, lambda a, b: np.tanh((X - 0.1 - 0.3 * a) / 0.02) - np.tanh((X - 0.6 - 0.3 * b) / 0.03)),

@@ -87,6 +87,15 @@ def test_bands_cover_on_studies_of_eight_runs(rng):
     assert 0.85 < np.mean(covered) < 0.97
 
 
+def test_runs_that_move_a_feature_by_whole_cells_do_not_hide_its_error(rng):
+    def formula(a):
+        return bump((15 + 98 * a) / 127, 0.06)
+
+    model, new = fit(formula, np.linspace(0, 1, 8)[:, None], bc.Surrogate(LINE, "joint")), rng.random((40, 1))
+    assert model.summaries_[0].validation_error > true_error(model, formula, new) / 2
+    assert model.coverage(new, [formula(*row) for row in new]) > 0.8
+
+
 @pytest.mark.parametrize("level", [0.5, 0.9, 0.99])
 def test_each_level_is_met_on_the_feature_and_away_from_it(level, make_study, rng):
     feature = bump(0.5, 0.1)

@@ -81,7 +81,7 @@ def test_a_correction_removes_an_error_that_the_snapshots_show():
 
 def test_a_long_series_is_thinned_for_the_methods_that_ask():
     validation, cubic, linear = validation_of(4, 500), [], []
-    for fits, limit in ((cubic, 100), (linear, None)):
+    for fits, limit in ((cubic, 100), (linear, 10_000)):
         compete([method(0.1, fits=fits, most_snapshots=limit)], validation)[0].fit(validation)
     assert (cubic[-1], linear[-1]) == ((True, 100), (True, 2000))
     kept = validation.snapshots.params[validation.snapshots.thinned_rows(100)].reshape(4, 25, 2)

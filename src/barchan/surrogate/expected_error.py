@@ -12,17 +12,21 @@ import numpy as np
 
 from barchan.runtime.arrays import Floats, Integers
 from barchan.storage import stored
+from barchan.surrogate.protocol import OnlineModel
+from barchan.surrogate.snapshots import norms
 from barchan.surrogate.validation import NEW_RUN, NEW_TIME, Fold, Validation
 
 # The excess grows as a power of the distance: none for noise, and more the smoother the field is. The
-# prior on that exponent, and its limit, matched the true errors best on 40 studies.
-_EXPONENT, _EXPONENT_SPREAD, _STEEPEST = 1.3, 0.25, 1.7
+# prior on that exponent, and its limit, matched the true errors best on 77 fits.
+_EXPONENT, _EXPONENT_SPREAD, _STEEPEST = 1.5, 0.35, 1.8
+# All withheld times are equally far from the others, so their exponent cannot be regressed.
+_TIME_EXPONENT = 1.3
 # A run that nearly repeats another says little about the growth, so no distance counts as less than this
 # share of a typical one.
 _NEAREST = 0.1
-# A close fit at the nodes may ripple between them by this many times its floor, up to this error. No fold
-# sees that if the runs move a feature by whole cells, as evenly spaced ones may.
-_RIPPLE_FACTOR, _RIPPLE = 3, 1.2e-3
+# With this many runs, the excess is taken to shrink to no less than this share of its held-out median. That
+# guards against errors that are noise, such as a shock's place within a cell, when the exponent cannot tell.
+_MANY_RUNS, _LEAST_SHARE = 8, 1 / 4
 
 
 @stored("expected_error", "floor nuggets rates exponents typical")
@@ -64,11 +68,13 @@ class ExpectedError:
             kinds == NEW_RUN,
         )
         by_run = _run_means(scaled[new, NEW_RUN], runs[new]), _run_means(excess[new], runs[new])
-        exponents = np.array([_exponent(*by_run, rough.mean()), _EXPONENT])
+        exponents = np.array([_exponent(*by_run, rough.mean()), _TIME_EXPONENT])
         ratios = excess[:, None] / scaled**exponents
         means = [_run_means(ratios[kinds == kind, kind], runs[kinds == kind]) for kind in (NEW_RUN, NEW_TIME)]
         # In a power mean, one run that had to be extrapolated cannot outweigh all the others.
         rates = [np.mean(np.sqrt(each)) ** 2 if len(each) else 0.0 for each in means]
+        if len(by_run[1]) >= _MANY_RUNS:
+            rates[NEW_RUN] = max(rates[NEW_RUN], _LEAST_SHARE * np.median(by_run[1]))
         return cls(floor, np.array(nuggets), np.array(rates), exponents, typical)
 
     def __call__(self, distances: Floats) -> Floats:
@@ -83,14 +89,44 @@ class ExpectedError:
         part = replace(self, rates=self.rates * [runs, times], nuggets=self.nuggets * [runs, times])
         return float(part(validation.typical_distances).mean())
 
-    def of_final(self, floor: float, roughness: float, optimism: float, regular: bool) -> "ExpectedError":
-        """For the final model, with its own `floor`. `roughness` is the folds', and runs may be `regular`."""
-        nuggets = np.maximum(self.nuggets, [min(_RIPPLE_FACTOR * roughness, _RIPPLE) * regular, 0])
+    def of_final(self, floor: float, optimism: float, ripple: float) -> "ExpectedError":
+        """For the final model, which has its own `floor`. Its error is at least the `ripple`."""
+        nuggets = np.maximum(self.nuggets, [_beyond(np.array(ripple), np.array(optimism * self.rates[0])), 0])
         return replace(self, floor=floor, nuggets=nuggets, rates=optimism * self.rates)
 
     def in_fold(self, fold: Fold) -> Floats:
         """(S,) the errors to expect of a fold on its split's rows."""
         return replace(self, floor=fold.floor)(fold.split.distances)
+
+
+def ripple(model: OnlineModel, validation: Validation) -> float:
+    """The error that no fold can see, if evenly spaced runs move a feature by whole cells.
+
+    A fit may then be right at the nodes and wrong between them. Moved by part of a cell it zigzags from node
+    to node, which a high-pass filter finds at typical queries but not at the snapshots.
+    """
+    from scipy.spatial import KDTree
+
+    sample, points = validation.sample, validation.sample.domain.points
+    if not validation.spacing.is_regular or len(points) <= 2 * points.shape[1]:
+        return 0.0
+    neighbours = KDTree(points).query(points, range(2, 2 * points.shape[1] + 2))[1]
+    # At the boundary the neighbours lie to one side, and the filter lets slopes through.
+    lopsided = np.linalg.norm(points[neighbours].mean(axis=1) - points, axis=1)
+    inner = lopsided < 0.01 * np.linalg.norm(points[neighbours[:, 0]] - points, axis=1)
+
+    def zigzag(params: Floats) -> float:
+        fields, valid = model(params), inner
+        for _ in range(3):
+            fields, valid = (
+                (fields - fields[:, neighbours].mean(axis=2)) / 2,
+                valid & valid[neighbours].all(axis=1),
+            )
+        return float(norms(fields * valid[:, None], sample.domain.volumes).mean() / validation.sizes.mean())
+
+    between, at = zigzag(validation.typical_queries[:16]), zigzag(sample.params[:: -(-len(sample) // 16)])
+    # The filter passes only the finest part of a ripple.
+    return 1.5 * (between - at) if between > 2 * at else 0.0
 
 
 def _beyond(errors: Floats, floors: Floats) -> Floats:

@@ -17,7 +17,7 @@ from scipy.special import ndtri
 from barchan.runtime.arrays import Booleans, Floats, Integers, round_to_24_bits
 from barchan.storage import stored
 from barchan.surrogate.constraints import without_totals
-from barchan.surrogate.expected_error import ExpectedError
+from barchan.surrogate.expected_error import ExpectedError, ripple
 from barchan.surrogate.gaussian_process import Regression
 from barchan.surrogate.protocol import OnlineModel
 from barchan.surrogate.selection import Trial
@@ -33,7 +33,7 @@ _NUDGE = 0.05
 # Calibration draws this many nodes in all, from at most this many snapshots of each fold.
 _SAMPLED_NODES, _SAMPLED_ROWS = 30_000, 16
 # Quantiles from R runs are unsure, which widens the bands by this over R, as for Student's t.
-_FEW_RUNS = 1.5
+_FEW_RUNS = 2.4
 # Errors have heavy tails, like Student's t with this many degrees of freedom.
 _FREEDOM = 4.0
 # No model is surer than single precision.
@@ -48,7 +48,7 @@ def normal_quantile(level: float | Floats) -> Floats:
     return ndtri((1 + level) / 2)
 
 
-@stored("error_bars", "expected spacing support log_size background span weights activities quantiles")
+@stored("error_bars", "expected spacing support log_size background span weights activities quantiles ripple")
 @dataclass(frozen=True, eq=False)
 class ErrorBars:
     """Calibrated bands.
@@ -65,6 +65,8 @@ class ErrorBars:
         The squared shape is their sum with `_shape_terms`.
     activities, quantiles : arrays of shape (G,) and (G, L)
         For each group of nodes: its log shape, and its errors' quantiles in units of the first two factors.
+    ripple : float
+        The relative error between nodes, which follows the field's departure from its background.
     """
 
     expected: ExpectedError
@@ -76,6 +78,7 @@ class ErrorBars:
     weights: Floats
     activities: Floats
     quantiles: Floats
+    ripple: float = 0.0
 
     @classmethod
     def calibrate(cls, final: Fold, trial: Trial, validation: Validation) -> "ErrorBars":
@@ -84,8 +87,8 @@ class ErrorBars:
         span, rows = float(np.ptp(sample.values)) or 1.0, sample.thinned_rows(300)
         logs = round_to_24_bits(np.log(validation.sizes[rows, None] / span))
         log_size, in_folds = Regression.fit(sample.params[rows], [logs]), ExpectedError.of(folds, validation)
-        roughness = float(np.mean([fold.roughness for fold in folds]))
-        expected = in_folds.of_final(final.floor, roughness, trial.optimism, validation.spacing.is_regular)
+        hidden = ripple(final.model, validation)
+        expected = in_folds.of_final(final.floor, trial.optimism, hidden)
         count = _SAMPLED_NODES // len(folds)
         cases = [
             _sample_errors(fold, fold.split.kinds != FITTED, in_folds.in_fold(fold), count, validation)
@@ -104,7 +107,7 @@ class ErrorBars:
             _quantiles(np.sqrt(own_terms @ weights), own_errors, edges),
         )
         geometry = validation.spacing, validation.support
-        return cls(expected, *geometry, log_size, sample.level, span, weights, activities, quantiles)
+        return cls(expected, *geometry, log_size, sample.level, span, weights, activities, quantiles, hidden)
 
     def on(self, model: OnlineModel, nodes: Integers | None = None) -> HalfWidths:
         """The bands of `model`, on some of its nodes or on all."""
@@ -123,6 +126,9 @@ class ErrorBars:
         factors = [reach * np.interp(reach, known, row / known) for row in self.quantiles]
         widths = np.interp(np.log(shapes), self.activities, factors) * shapes
         widths *= sizes * np.maximum(errors, _LEAST_ERROR)[:, None, None]
+        if self.ripple:
+            # The ripple is a mean over queries, and half as large again midway between cells.
+            widths = np.hypot(widths, 1.5 * reach * self.ripple * (means - self.background))
         # Beyond the runs' reach no fold has tested anything, and by half as far again the value may be any.
         unknown = (
             np.clip(2 * (self.support.remoteness(params) - 1), 0, 1)

@@ -117,7 +117,12 @@ class Validation:
 
     @cached_property
     def typical_distances(self) -> Floats:
-        """(K, 2) the distances of queries all over the ranges, each halfway between two saved times."""
+        """(K, 2) the distances of the `typical_queries`."""
+        return self.spacing.distances(self.typical_queries)
+
+    @cached_property
+    def typical_queries(self) -> Floats:
+        """(K, Q) supported queries all over the ranges, each halfway between two saved times."""
         spacing = self.spacing
         queries = sobol_points(128, self.snapshots.params.shape[1], np.random.default_rng(0))
         queries = _MARGIN + (1 - 2 * _MARGIN) * queries
@@ -125,7 +130,7 @@ class Validation:
             middles = (spacing.times[1:] + spacing.times[:-1]) / 2
             queries[:, spacing.axis] = middles[(queries[:, spacing.axis] * len(middles)).astype(int)]
         remoteness = self.support.remoteness(queries)
-        return spacing.distances(queries[remoteness <= remoteness.min()])
+        return queries[remoteness <= remoteness.min()]
 
     @cached_property
     def splits(self) -> list[Split]:
