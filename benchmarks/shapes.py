@@ -110,7 +110,7 @@ def real_studies(options, scratch):
             row, model, test = measure(name, scratch / name / "study", field, options.method)
             rows.append(row)
     report(f"shapes-{options.method}", rows, options.publish)
-    report(f"shapes-peak-{options.method}", [peak_errors(model, test)], options.publish)
+    report("shapes-peak", [peak_errors(model, test)], options.publish and options.method == "auto")
 
 
 def main():
