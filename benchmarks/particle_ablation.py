@@ -107,22 +107,30 @@ def hellinger_kantorovich_start(view, settings, rng):
 
 
 PATCHES = {
-    "no transport start": patch.object(start, "_images", lambda reference, *_: reference),
     "Hellinger-Kantorovich start": patch.object(features, "transport_start", hellinger_kantorovich_start),
     "shortest matching": patch.object(features, "find_tracks", shortest_matching),
     "no quadratic kernel": patch.object(priors, "fit_quadratic", lambda *_: (None, np.inf)),
 }
 FITTERS = {
+    "no transport start": lambda fitter: fitter._replace(settings=fitter.settings._replace(transport=False)),
+    "a transport start": lambda fitter: fitter._replace(settings=fitter.settings._replace(transport=True)),
     "one frame": lambda fitter: fitter._replace(settings=SUPPLE, detections=()),
     "no mirrors": lambda fitter: fitter._replace(view=replace(fitter.view, box=1e6 * fitter.view.box)),
     "no walls": lambda fitter: fitter._replace(reachable=None),
 }
-FLOWS = [("mass transfer", "supple"), ("puff", "middling"), ("dam break, alpha", "middling")]
+FLOWS = [("mass transfer", "supple"), ("dam break, alpha", "stiff")]
 CHANGES = {
     "one frame": [("swarm", "tracked")],
     "shortest matching": [("swarm", "tracked"), ("swarm, five equal", "tracked")],
     "no quadratic kernel": [("swarm", "tracked")],
-    "no transport start": [*FLOWS, ("slotted disc", "middling"), ("swarm, discs and rings", "tracked")],
+    "no transport start": [
+        *FLOWS,
+        ("dam break, p_rgh", "stiff"),
+        ("vortex pair", "supple"),
+        ("slotted disc", "stiff"),
+        ("swarm, discs and rings", "tracked"),
+    ],
+    "a transport start": [("puff", "middling"), ("dam break, alpha", "middling")],
     "Hellinger-Kantorovich start": FLOWS,
     "no mirrors": [("heat", "supple"), ("puff", "stiff")],
     "no walls": [("beside a wall", "supple")],

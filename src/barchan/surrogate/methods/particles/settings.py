@@ -26,8 +26,8 @@ class Settings(NamedTuple):
         The factor on a particle's first mass. Clipped to a bound, an excess makes flat plateaus.
     mirror : float
         The mirrors' first strength.
-    transport : float
-        The share of the way along optimal transport that the particles start at.
+    transport : bool
+        Whether optimal transport gives the particles their first places, or all start as in one snapshot.
     family, log_length
         The kernel of the particles' prior, and its first length along every axis of the unit cube.
     relearn : tuple of ints
@@ -44,7 +44,7 @@ class Settings(NamedTuple):
     steps: int = 60
     overshoot: float = 1.0
     mirror: float = 1.0
-    transport: float = 1.0
+    transport: bool = True
     family: int = MATERN_5_2
     log_length: float = 1.2
     relearn: tuple[int, ...] = ()
@@ -59,14 +59,14 @@ STIFF = Settings(
     overshoot=1.5,
     mirror=0.0,
 )
-# Where features split and meet, transport jumps from snapshot to snapshot, so half of it is the better start.
+# Few wide particles find their own way: on a puff and on a turning disc, transport only misled them.
 MIDDLING = Settings(
     particles=40,
     width=2.8,
     smoothing=(0.1, 1e-2, 1e-3, 1e-4, 1e-5),
     frame_stiffness=0.5,
     mass_spread=1.5,
-    transport=0.5,
+    transport=False,
 )
 SUPPLE = Settings(
     particles=30,

@@ -43,11 +43,10 @@ def transport_start(snapshots: NormalisedSnapshots, settings: Settings, rng: np.
     for (component, sign), share in zip(channels, shares, strict=True):
         if share > 0:
             channel = np.maximum(sign * masses[..., component], 0)
-            positions, weights = _carry(snapshots, channel, max(round(count * share / shares.sum()), 1), rng)
+            own = max(round(count * share / shares.sum()), 1)
+            positions, weights = _carry(snapshots, channel, own, _ROUNDS * settings.transport, rng)
             part = np.zeros((*positions.shape[:2], attributes))
-            part[..., :ndim] = settings.transport * positions + (1 - settings.transport) * positions.mean(
-                axis=0
-            )
+            part[..., :ndim] = positions
             part[..., ndim : 2 * ndim] = np.log(settings.width * _spacing(positions))[:, None]
             part[..., component - components] = (
                 sign * np.outer(channel.sum(axis=1), weights) / _KERNEL_MASS[ndim]
@@ -57,7 +56,7 @@ def transport_start(snapshots: NormalisedSnapshots, settings: Settings, rng: np.
 
 
 def _carry(
-    snapshots: NormalisedSnapshots, masses: Floats, count: int, rng: np.random.Generator
+    snapshots: NormalisedSnapshots, masses: Floats, count: int, rounds: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Where particles lie (P, N, d), in each snapshot's frame, and their shares (N,) of `masses` (P, n)."""
     totals = masses.sum(axis=1)
@@ -71,8 +70,8 @@ def _carry(
     owners = KDTree(reference).query(clouds[central].points)[1]
     weights = np.bincount(owners, clouds[central].masses, len(reference)) + 0.01 / len(reference)
     weights /= weights.sum()
-    positions = np.empty((len(masses), *reference.shape))
-    for _ in range(_ROUNDS):
+    positions = np.tile(reference, (len(masses), 1, 1))
+    for _ in range(rounds):
         images = np.array([_images(reference, weights, cloud) for cloud in clouds.values()])
         positions[:] = reference = images.mean(axis=0)
         positions[filled] = images
