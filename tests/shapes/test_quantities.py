@@ -53,7 +53,7 @@ def test_quantities_are_taken_on_the_predicted_shape(ring):
         if not mesh.layout.on_cells:
             # Archimedes: the force on a body is its volume times the pressure's gradient, reversed.
             assert values[-1] == pytest.approx(-np.pi * row[0] ** 2 * (1 + row[0]), rel=0.01)
-    assert all((std > 0).all() for std in ring.quantity(TEXTS[1:], ROWS, return_std=True)[1].values())
+    assert all((std > 0).all() for std in ring.quantity(TEXTS, ROWS, return_std=True)[1].values())
 
 
 def test_a_moving_mesh_exports(ring, tmp_path, run_onnx, run_fmu, host):

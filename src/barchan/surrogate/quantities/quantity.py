@@ -127,11 +127,20 @@ class Quantities:
         coherent = {
             leaf: term.coherent_error(query, term.stds(query)) for leaf, term in self._regions.items()
         }
-        return [
+        of_fields = [
             np.hypot(spread(tree, value_of, calibrated), factor * spread(tree, value_of, coherent))
-            + np.zeros(len(query.rows))
             for tree, factor in zip(self.trees, factors, strict=True)
         ]
+        return list(map(np.hypot, of_fields, self._shape_errors(query)))
+
+    def _shape_errors(self, query: Query) -> Floats:
+        """(T, M) each quantity's root mean square change, were the shape as wrong as on held-out runs."""
+        misses = self.model.shape_.misses if self.model.shape_ and self._regions else None
+        if misses is None or len(misses) == 0:
+            return np.zeros((len(self.trees), len(query.rows)))
+        changes = np.array([self.values(query.with_miss(miss)) for miss in misses]) - self.values(query)
+        # A wrong shape may leave a box empty.
+        return np.sqrt(np.mean(np.nan_to_num(changes) ** 2, axis=0))
 
     @property
     def _used_results(self) -> dict[str, Any]:

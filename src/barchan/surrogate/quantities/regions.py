@@ -79,10 +79,8 @@ class Region:
         self._slots = slots.reshape(len(self._kept), -1)
         if self._shape and patch:
             vertices, corners = np.unique(patch.corners[kept], return_inverse=True)
-            self._corners, self._vertices = (
-                corners.reshape(len(self._kept), -1),
-                self._shape.vertices.at(vertices),
-            )
+            self._corners = corners.reshape(len(self._kept), -1)
+            self._vertices = self._shape.vertices.at(vertices), vertices
             vectors = measures.faces(self._shape.mesh.vertices[None, vertices], self._corners)[2]
             self._outward = np.sign((vectors * patch.normals[kept]).sum(axis=2, keepdims=True))
 
@@ -94,10 +92,10 @@ class Region:
         """The sites on each query's shape. Volumes take time, so they are only right `with_sizes`."""
         sites = self._fixed
         if self._shape and self.has_faces:
-            points, sizes, vectors = measures.faces(query.run(self._vertices), self._corners)
+            points, sizes, vectors = measures.faces(query.vertices(*self._vertices), self._corners)
             sites = Sites(points, sizes, vectors * self._outward)
         elif self._shape:
-            topology, vertices = self._shape.mesh.topology, query.run(self._shape.vertices)
+            topology, vertices = self._shape.mesh.topology, query.vertices(self._shape.vertices)
             sizes = measures.volumes(topology, vertices)[:, self._kept] if with_sizes else sites.sizes
             sites = Sites(measures.nodes(topology, vertices)[:, self._kept], sizes)
         tests = [self.at_sites(query.run(solid)[:, self.nodes]) >= 0 for solid in self._solids]

@@ -21,6 +21,8 @@ from barchan.surrogate.snapshots import Snapshots, named_fields, norms, variatio
 from barchan.surrogate.validation import NEW_RUN, NEW_TIME, Validation
 
 _MOST_MODES = 48
+# Each kept miss costs an evaluation of a quantity's error bar, and this many give their size to a third.
+_KEPT_MISSES = 9
 # The leading modes usually follow one parameter each, so each gets length scales of its own.
 _MODES_ALONE = 4
 # Held-out shapes are compared on about this many nodes in all, and on at least and at most so many snapshots.
@@ -68,7 +70,9 @@ def fit_moving_mesh(
             costs[name], variances[name] = _shape_cost(mesh, held_out, study.own[name], stack)
     extent = np.array([vertices.min(axis=(0, 1)), vertices.max(axis=(0, 1))])
     model, inverted = _regress(shapes), _ever_inverted(mesh, vertices)
-    return MovingMesh(mesh, model, study.remeshed, error, extent, inverted, variances), costs
+    misses = (held_out.vertices - vertices[held_out.rows]).astype(np.float32)
+    misses = misses[:: len(misses) // _KEPT_MISSES + 1]
+    return MovingMesh(mesh, model, study.remeshed, error, extent, inverted, variances, misses), costs
 
 
 def fit_level_sets(study: Conformed, unit: Floats, fitter: Fitter) -> dict[str | None, LevelSet]:

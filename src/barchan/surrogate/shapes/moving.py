@@ -17,7 +17,7 @@ from barchan.surrogate.protocol import slopes
 _GRADIENT_STEP = 0.01
 
 
-@stored("moving_mesh", "mesh vertices remeshed error extent unchecked_cells variances")
+@stored("moving_mesh", "mesh vertices remeshed error extent unchecked_cells variances misses")
 @dataclass(frozen=True, eq=False)
 class MovingMesh:
     """How a model's mesh moves. It is the model's `shape_`.
@@ -39,6 +39,8 @@ class MovingMesh:
         Those that were inverted in a training run already.
     variances : dict of arrays of shape (n, C)
         For each field, the mean square error that the shape's own adds at each node.
+    misses : array of shape (K, v, d)
+        The vertices' errors on a few held-out snapshots, which quantities' error bars allow for.
     """
 
     mesh: Mesh
@@ -48,6 +50,7 @@ class MovingMesh:
     extent: Floats
     unchecked_cells: Integers
     variances: dict[str | None, Floats]
+    misses: Floats | None = None
 
     def describe(self) -> str:
         """What it is, in a few words."""
