@@ -59,6 +59,7 @@ nav:
       - benchmarks/hard-studies.md
       - benchmarks/surrogates.md
       - benchmarks/shapes.md
+      - benchmarks/decisions.md
       - benchmarks/particles.md
       - benchmarks/paper.md
       - benchmarks/wasserstein.md

@@ -128,8 +128,9 @@ class _Builder:
 
     def _loop(self, scope: int | None, loop: Loop) -> str:
         inside, index = loop.index.number, self.names[loop.index.number]
-        counter, count = index, self._integers(loop.count)
-        if loop.mask is not None:
+        if loop.mask is None:
+            counter, count = index, self._integers(loop.count)
+        else:
             rows = self._add(scope, "NonZero", [self.names[loop.mask.number]])
             rows = self._add(scope, "Reshape", [rows, self._integers([-1])])
             counter, count = self._new_name(), self._add(scope, "Size", [rows])
