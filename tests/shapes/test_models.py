@@ -41,9 +41,7 @@ def test_the_predicted_mesh_has_the_shape_and_carries_the_field(study):
     model, _ = study
     mesh = model.domain_at(QUERY)
     hole = mesh.vertices[:56]
-    np.testing.assert_allclose(
-        np.hypot(hole[:, 0] - QUERY[1], hole[:, 1]), QUERY[0], atol=0.1 * 2 * np.pi * QUERY[0] / 60
-    )
+    np.testing.assert_allclose(np.hypot(hole[:, 0] - QUERY[1], hole[:, 1]), QUERY[0], atol=1e-3)
     assert mesh.volumes.sum() == pytest.approx(np.pi * (1 - QUERY[0] ** 2), rel=5e-3)
     assert relative(model.predict(QUERY), heat(QUERY, mesh.points)) < 5e-3
     assert model.shape_.error < 0.1
