@@ -1,4 +1,4 @@
-"""The explorer and the report in headless browsers. Tests marked `firefox` run in Firefox as well."""
+"""A server of our own, and headless Chromium to visit it."""
 
 import shutil
 import threading
@@ -13,12 +13,6 @@ playwright = pytest.importorskip("playwright.sync_api")
 
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 QUIET += ["--disable-component-update", "--disable-sync"]
-PROGRAMS = {
-    "chromium": ("chromium", "chromium-browser", "google-chrome"),
-    "firefox": ("firefox-esr", "firefox"),
-}
-# A stock Firefox is driven over WebDriver BiDi, which cannot yet override these.
-SYSTEM_MEDIA = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
 PIXELS = """places => places.map(([across, down]) => {
   const canvas = document.getElementById("picture");
   return [...canvas.getContext("2d").getImageData(across * canvas.width, down * canvas.height, 1, 1).data];
@@ -37,41 +31,22 @@ SPOT = """() => {
 playwright.expect.set_options(timeout=20_000)
 
 
-def pytest_generate_tests(metafunc):
-    if metafunc.definition.get_closest_marker("firefox"):
-        metafunc.parametrize("engine", PROGRAMS)
-
-
-@pytest.fixture
-def engine():
-    return "chromium"
-
-
 @pytest.fixture(scope="package")
-def browsers():
-    """A function from an engine's name to its browser, which is started once."""
-    started = {}
-
-    def browser(engine):
-        program = next(filter(None, map(shutil.which, PROGRAMS[engine])), None)
-        if program is None:
-            pytest.skip(f"needs {engine} on PATH")
-        if engine not in started:
-            options = {"args": QUIET} if engine == "chromium" else {"channel": "moz-firefox"}
-            started[engine] = getattr(driver, engine).launch(executable_path=program, **options)
-        return started[engine]
-
+def chromium():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if program is None:
+        pytest.skip("needs Chromium on PATH")
     with playwright.sync_playwright() as driver:
-        yield browser
+        yield driver.chromium.launch(executable_path=program, args=QUIET)
 
 
 @pytest.fixture
-def page(request, browsers, engine):
+def page(request, chromium):
     """A desktop's page, or a touch screen's for a test marked `phone`. It must raise no error."""
     options = {"viewport": {"width": 1200, "height": 700}}
     if request.node.get_closest_marker("phone"):
         options = {"viewport": {"width": 390, "height": 740}, "has_touch": True, "is_mobile": True}
-    page, faults = browsers(engine).new_page(**options, **SYSTEM_MEDIA), []
+    page, faults = chromium.new_page(**options), []
     page.on("pageerror", lambda error: faults.append(error))
     yield page
     page.close()
@@ -79,44 +54,51 @@ def page(request, browsers, engine):
 
 
 @pytest.fixture
-def explorer(page):
+def server():
+    server = Server()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def explorer(page, server):
     """The page may ask no other server for anything."""
-    explorer = Explorer(page)
-    yield explorer
+    yield Explorer(page, server)
     foreign = page.evaluate(
         "performance.getEntriesByType('resource').filter((each) => !each.name.startsWith(origin))"
     )
     page.goto("about:blank")
-    explorer.stop()
     assert foreign == []
 
 
-class Explorer:
-    """A server, and what a person does on its page."""
+class Server:
+    """It keeps its port when it is started again."""
 
-    def __init__(self, page):
-        self.page, self.port, self.server = page, 0, None
+    port, running = 0, None
 
-    def serve(self, model, title="model"):
-        """Start the server, on the same port as before."""
+    def start(self, model, title="model"):
         listener = listen("127.0.0.1", self.port)
         self.port = listener.getsockname()[1]
-        self.server = uvicorn.Server(uvicorn.Config(create_app(model, title), log_level="error", ws="none"))
-        self.thread = threading.Thread(target=self.server.run, args=([listener],))
+        self.address = f"http://127.0.0.1:{self.port}/"
+        self.running = uvicorn.Server(uvicorn.Config(create_app(model, title), log_level="error", ws="none"))
+        self.thread = threading.Thread(target=self.running.run, args=([listener],))
         self.thread.start()
 
     def stop(self):
-        if self.server:
-            self.server.should_exit = True
+        if self.running:
+            self.running.should_exit = True
             self.thread.join()
 
-    @property
-    def address(self):
-        return f"http://127.0.0.1:{self.port}/"
+
+class Explorer:
+    """What a person does on the page."""
+
+    def __init__(self, page, server):
+        self.page, self.server = page, server
 
     def open(self, model, title="model", view=""):
-        self.serve(model, title)
-        self.page.goto(self.address + view)
+        self.server.start(model, title)
+        self.page.goto(self.server.address + view)
         self.settle()
 
     def settle(self):

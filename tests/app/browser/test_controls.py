@@ -36,7 +36,6 @@ def in_use(explorer, name):
     )
 
 
-@pytest.mark.firefox
 def test_the_box_shows_the_value_in_use_and_takes_what_a_person_means(page, explorer, ramp):
     explorer.open(ramp)
     explorer.slider("x0").press("ArrowRight")

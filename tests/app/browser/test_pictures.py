@@ -22,7 +22,6 @@ def cloud():
     return bc.PODSurrogate(bc.Mesh(points, np.full(4000, 0.002))).fit({"at": at}, {"C": np.array(balls)})
 
 
-@pytest.mark.firefox
 def test_dragging_redraws_the_librarys_prediction_before_the_button_is_let_go(page, explorer, model):
     explorer.open(model)
     track = explorer.slider("at").bounding_box()

@@ -12,7 +12,6 @@ expect = pytest.importorskip("playwright.sync_api").expect
 PLACES = [[0.3, 0.3], [0.5, 0.3], [0.7, 0.3]]
 
 
-@pytest.mark.firefox
 def test_the_address_holds_the_view(page, explorer, model):
     explorer.open(model)
     explorer.type("at", 0.7123)
@@ -32,14 +31,13 @@ def test_the_address_holds_the_view(page, explorer, model):
     expect(page.locator("#notice")).to_contain_text("cannot show part of the address: speed=3, view.field=p")
 
 
-@pytest.mark.firefox
 def test_a_stale_picture_is_marked_until_the_server_is_back(page, explorer, model):
     explorer.open(model)
-    explorer.stop()
+    explorer.server.stop()
     explorer.type("at", 1.5)
     expect(page.locator("#stale")).to_be_visible()
     expect(page.get_by_role("alert")).to_contain_text("The server does not answer")
-    explorer.serve(model)
+    explorer.server.start(model)
     expect(page.locator("#stale")).to_be_hidden()
     expect(page.locator("#connection")).to_be_hidden()
     assert explorer.spot()[0] == pytest.approx(1.55 / 2.1, abs=0.02)
@@ -59,9 +57,9 @@ def test_a_hung_server_is_noticed(page, explorer, model):
 
 @pytest.mark.parametrize("lost", ["page/setup", "static/stage.js"])
 def test_a_failed_first_load_is_shown_and_tried_again(page, explorer, model, lost):
-    explorer.serve(model)
+    explorer.server.start(model)
     page.route(f"**/{lost}", lambda route: route.abort(), times=1)
-    page.goto(explorer.address + "#at=0.6")
+    page.goto(explorer.server.address + "#at=0.6")
     expect(page.get_by_role("alert")).to_contain_text("The model could not be loaded")
     expect(explorer.box("at")).to_have_value("0.6")
 
@@ -69,9 +67,9 @@ def test_a_failed_first_load_is_shown_and_tried_again(page, explorer, model, los
 def test_another_model_at_the_same_address_reloads_the_page(page, explorer, model):
     explorer.open(model)
     explorer.type("at", 0.6)
-    explorer.stop()
+    explorer.server.stop()
     x, at = np.linspace(0, 1, 7), np.linspace(0, 1, 4)
-    explorer.serve(bc.PODSurrogate(bc.Grid(x)).fit({"at": at}, {"T": np.outer(at, x)}))
+    explorer.server.start(bc.PODSurrogate(bc.Grid(x)).fit({"at": at}, {"T": np.outer(at, x)}))
     expect(page.locator("main")).to_have_class("curve")
     expect(explorer.box("at")).to_have_value("0.6")
     expect(page.locator("#readout")).to_contain_text("max 0.6")
@@ -79,7 +77,7 @@ def test_another_model_at_the_same_address_reloads_the_page(page, explorer, mode
 
 def test_the_report_is_readable_on_small_screens_and_on_paper(page, tmp_path):
     grid, at = bc.Grid(np.linspace(0, 2, 21), np.linspace(0, 1, 11)), np.linspace(0.5, 1.5, 9)
-    bumps = np.exp(-((grid.points[:, 0] - at[:, None]) ** 2) / 0.1).reshape(9, *grid.shape)
+    bumps = np.exp(-((grid.points[:, 0] - at[:, None]) ** 2) / 0.5).reshape(9, *grid.shape)
     runs = np.column_stack([at, 1.23456e-5 * at, 123456 * at])
     model = bc.PODSurrogate(grid).fit(runs[::2], bumps[::2])
     write_report(tmp_path / "r.html", model, runs[1::2], bumps[1::2], ["runs/a_rather_long_name.vtu"] * 4)

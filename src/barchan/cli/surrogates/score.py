@@ -58,7 +58,6 @@ def score(
         )
     study = _read_runs(model, source, field or model.field_names_, jobs)
     if report:
-        model.require_fields()
         protect_inputs(report, [model_file, *study.files])
         check_writable(report)
     with warning_once(model, study.params):
@@ -74,7 +73,9 @@ def score(
             from barchan.plot.report import write_report
 
             title = f"{model_file.name} on {source.name}"
-            write_report(report, model, study.params, study.fields, study.labels, title, baseline=baseline)
+            write_report(
+                report, model, study.params, study.fields, study.labels, title, baseline, study.results
+            )
     if as_json:
         keys = (*_ERRORS, "coverage") if scores else ()
         means = {key: sum(own[key] for own in scores.values()) / len(scores) for key in keys}
