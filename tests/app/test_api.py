@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
+from PIL import Image
 
 import barchan as bc
 from barchan.app import create_app
@@ -152,6 +153,8 @@ def test_modes_are_served_by_their_scores(cloud_modes, image_modes):
     np.testing.assert_array_equal(particles, np.column_stack([cloud.points, cloud.masses]))
     table = pd.read_csv(io.BytesIO(client.post("/page/download", json={"params": [1]}).content))
     np.testing.assert_allclose(table[["x", "y", "mass"]], particles)
+    figure = client.post("/page/figure", json={"params": [1], "limits": [0, 3], "label": "$mass^"})
+    assert json.loads(Image.open(io.BytesIO(figure.content)).text["Parameters"]) == {"mode1": 1}
     assert client.get("/api/domain").status_code == 404
     assert client.post("/api/predict", json={"params": [[0], [1]]}).status_code == 422
 

@@ -171,8 +171,6 @@ class SurrogateSubject(Subject):
         return values, stds
 
     def quantity(self, text: str, row: Floats) -> tuple[float, float]:
-        if text in self.model.result_names_:  # Such a name may hold any sign.
-            text = f"'{text}'" if '"' in text else f'"{text}"'
         prepared = self._prepared(text)
         return prepared(row[None]).item(), prepared.std_if_known(row[None]).item()
 
