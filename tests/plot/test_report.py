@@ -74,7 +74,7 @@ def test_results_are_scored_by_a_model_that_was_saved_without_snapshots(tmp_path
     fitted.save(tmp_path / "m.barchan", snapshots=False)
     model = bc.load(tmp_path / "m.barchan")
     page = written(tmp_path, model, test[:, None], bumps(test), results={"drag": 2 * test + 0.1})
-    assert "<b>drag.</b> The error is 0.1, which is 24.4% of the spread" in page
+    assert "<b>drag.</b> The error is 0.1, which is 24.4% of the training" in page
     assert "holds 0 of the 2 true values" in page
     assert "POD's" not in page
 

@@ -243,11 +243,11 @@ class ModesSubject(Subject):
 
     def _sample(self, scores: Floats) -> Floats:
         sample = self.model.at(scores)
-        if not isinstance(sample, Measure | SignedMeasure):
-            return sample.reshape(self.domain.shape if self.domain else -1)
-        return (
-            sample.to_field(self.domain) if self.domain else np.column_stack([sample.points, sample.masses])
-        )
+        if self.domain is None:
+            return np.column_stack([sample.points, sample.masses])
+        if isinstance(sample, Measure | SignedMeasure):
+            return sample.to_field(self.domain)
+        return sample.reshape(self.domain.shape)
 
 
 def subject_of(model: Any) -> Subject:

@@ -160,7 +160,7 @@ class ResultScores:
 
     def verdict(self, cases: Cases) -> Iterator[str]:
         """Sentences on the error and on the error bars."""
-        yield f"The error is {self.miss:.3g}, which is {percent(self.error)} of the spread between runs."
+        yield f"The error is {self.miss:.3g}, which is {percent(self.error)} of the training runs' spread."
         if not np.isnan(self.coverage):
             count = len(cases.rows)
             yield f"The {BAND:.0%} band holds {round(self.coverage * count)} of the {count} true values."
