@@ -16,10 +16,9 @@ from barchan.surrogate.validation import Fold, Validation
 
 # A model that answers ten times later must cut the error by a fifth.
 _COST_EXPONENT = np.log10(1.25)
-_FIRST_FOLDS = 2
-# After those, a candidate drops out if it is this many times worse than its method's best, or the best of
-# all. The second is wider, since methods differ more from fold to fold, and a runner-up may serve in a blend.
-_SLACK_IN_METHOD, _SLACK = 1.2, 1.6
+# After so many folds, a candidate drops out if it is this many times worse than its method's best, or the
+# best of all. The last is wider, since methods differ more from fold to fold, and a runner-up may be blended.
+_ROUNDS = ((1, 2.0, 3.0), (2, 1.2, 1.6))
 # Candidates that take less than this to fit run every fold, since they cost next to nothing.
 _FREE_SECONDS = 0.05
 # A larger ratio comes from one fold in which a runner-up failed, rather than from the winner's luck.
@@ -86,10 +85,13 @@ def compete(
         entrants = _enter(method, validation, bounded)
         if entrants and not validation.splits:
             return entrants[:1]
-        _run(entrants, _FIRST_FOLDS, validation)
+        # A method's only candidate runs two folds at once, which takes two cores no longer than one.
+        _run(entrants, 1 if len(entrants) > 1 else 2, validation)
         trials += entrants
     if validation.splits:
-        trials = _survivors(trials, validation)
+        for folds, slack_in_method, slack in _ROUNDS:
+            _run(trials, folds, validation)
+            trials = _survivors(trials, validation, folds, slack_in_method, slack)
         _run(trials, len(validation.splits), validation)
     return trials
 
@@ -132,12 +134,14 @@ def _enter(method: Method, validation: Validation, bounded: bool) -> list[Trial]
     ]
 
 
-def _survivors(trials: list[Trial], validation: Validation) -> list[Trial]:
-    errors = {trial: error(trial.folds[:_FIRST_FOLDS], validation) for trial in trials}
+def _survivors(
+    trials: list[Trial], validation: Validation, folds: int, slack_in_method: float, slack: float
+) -> list[Trial]:
+    errors = {trial: error(trial.folds[:folds], validation) for trial in trials}
 
     def is_ahead(trial: Trial) -> bool:
         in_method = min(errors[other] for other in trials if other.method is trial.method)
-        return errors[trial] <= min(_SLACK_IN_METHOD * in_method, _SLACK * min(errors.values()))
+        return errors[trial] <= min(slack_in_method * in_method, slack * min(errors.values()))
 
     ahead = {id(trial.candidate) for trial in trials if is_ahead(trial)}
     return [
