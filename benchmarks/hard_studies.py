@@ -34,6 +34,7 @@ RECORDED = {
     "NACA 0012": ("naca0012", "fields"),
     "shock tube": ("shock_tube", "fields"),
 }
+HEADLINE = ("puff", "dam break, alpha", "shedding, p", "Sod's tube", "vortex street", "swarm", "heat")
 # Its published error is one norm over all times, so the others' mean over snapshots does not apply.
 POOLED_TIMES = {"2-D Burgers": 501}
 
@@ -120,6 +121,14 @@ def main():
     accuracy, speed = zip(*(measure(name, arguments.data, peers) for name in names), strict=True)
     report("hard accuracy", accuracy, arguments.publish)
     report("hard speed", speed, arguments.publish)
+    columns = ("Study", "Chosen", "barchan", "Plain network", "POD")
+    headline = [
+        {key: errors[key] for key in columns} | {"Query": times["Query"]}
+        for errors, times in zip(accuracy, speed, strict=True)
+        if errors["Study"] in HEADLINE
+    ]
+    if headline:
+        report("headline", headline, arguments.publish)
 
 
 if __name__ == "__main__":

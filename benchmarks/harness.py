@@ -59,6 +59,7 @@ def report(name, rows, publish):
     if not publish:
         return
     block = re.compile(rf"(<!-- table: {re.escape(name)} -->\n).*?(<!-- end -->)", re.DOTALL)
-    (page,) = (page for page in (ROOT / "docs").rglob("*.md") if block.search(page.read_text("utf-8")))
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+    (page,) = (page for page in pages if block.search(page.read_text("utf-8")))
     text = block.sub(lambda match: f"{match[1]}\n{table}\n{match[2]}", page.read_text("utf-8"))
     page.write_text(text, "utf-8")
