@@ -71,3 +71,9 @@ def test_suggestions_go_where_the_field_is_hard_and_beat_more_sobol_runs():
             fitted(runs).errors(new, layers(new)).mean() for runs in (pd.concat([sobol[:16], added]), sobol)
         )
     assert ours < theirs
+
+
+def test_a_range_from_zero_suits_a_parameter_that_is_taken_in_logs():
+    rates = np.geomspace(1e-3, 1, 7)
+    runs = bc.PODSurrogate(bc.Grid(X)).fit(rates, np.outer(np.log(rates), X)).suggest(4, {"p0": (0, 1)})
+    assert runs.p0.between(5e-4, 1).all()

@@ -96,6 +96,8 @@ def _unit_box(space: ParameterSpace, ranges: Mapping[str, tuple[float, float]]) 
     for name in ranges.keys() - set(varying):
         raise InputError(f"{name!r} is not one of those that vary: {', '.join(varying)}.", argument="ranges")
     ends = _checked_ranges(dict(zip(space.names, space.ranges.tolist(), strict=True)) | dict(ranges))
+    # A logarithmic axis never reaches zero, so such a range stops a little below the least run.
+    ends[:, 0] = np.where(space.logarithmic & (ends[:, 0] <= 0), space.ranges[:, 0] / 2, ends[:, 0])
     return space.to_unit(ends.T.copy(), warn=False)
 
 
