@@ -91,7 +91,7 @@ class ExpectedError:
 
     def of_final(self, floor: float, optimism: float, ripple: float) -> "ExpectedError":
         """For the final model, which has its own `floor`. Its error is at least the `ripple`."""
-        nuggets = np.maximum(self.nuggets, [_beyond(np.array(ripple), np.array(optimism * self.rates[0])), 0])
+        nuggets = np.maximum(self.nuggets, _beyond(np.array([ripple, 0]), optimism * self.rates))
         return replace(self, floor=floor, nuggets=nuggets, rates=optimism * self.rates)
 
     def in_fold(self, fold: Fold) -> Floats:
