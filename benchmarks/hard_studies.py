@@ -8,72 +8,32 @@ import joblib
 import numpy as np
 import plain_network
 from harness import duration, parser, report
+from studies import POOLED_TIMES, available, error, load, peer_errors
 from surrogates import percent, query_seconds
 
 import barchan as bc
 
-SOLVED = {
-    "Sod's tube": bc.datasets.sod_tube,
-    "shock reflection": bc.datasets.shock_reflection,
-    "shock and bubble": bc.datasets.shock_bubble,
-    "vortex street": bc.datasets.vortex_street,
-    "slotted disc": bc.datasets.slotted_disc,
-    "periodic blob": partial(bc.datasets.periodic_blob, periodic=True),
-    "periodic blob, period not given": partial(bc.datasets.periodic_blob, periodic=False),
-    "swarm": bc.datasets.swarm,
-    "heat": bc.datasets.heat,
-    "mass transfer": bc.datasets.mass_transfer,
-    "2-D Burgers": partial(bc.datasets.burgers, n_times=501),
-}
-RECORDED = {
-    "puff": ("pitzdaily_puff", "fields"),
-    "dam break, alpha": ("dambreak", "fields"),
-    "dam break, p_rgh": ("dambreak", "p_rgh"),
-    "forward step": ("forward_step", "rho"),
-    "shedding, p": ("shedding", "p"),
-    "NACA 0012": ("naca0012", "fields"),
-    "shock tube": ("shock_tube", "fields"),
-}
+NAMES = (
+    "puff",
+    "dam break, alpha",
+    "dam break, p_rgh",
+    "forward step",
+    "shedding, p",
+    "NACA 0012",
+    "shock tube",
+    "Sod's tube",
+    "shock reflection",
+    "shock and bubble",
+    "vortex street",
+    "slotted disc",
+    "periodic blob",
+    "periodic blob, period not given",
+    "swarm",
+    "heat",
+    "mass transfer",
+    "2-D Burgers",
+)
 HEADLINE = ("puff", "dam break, alpha", "shedding, p", "Sod's tube", "vortex street", "swarm", "heat")
-# Its published error is one norm over all times, so the others' mean over snapshots does not apply.
-POOLED_TIMES = {"2-D Burgers": 501}
-
-
-def load(name, data):
-    """The domain, and the parameters and fields for training and for testing."""
-    if name in SOLVED:
-        study = SOLVED[name]()
-        train, test = study.train_params.to_numpy(), study.test_params.to_numpy()
-        return study.domain, train, study.train_fields, test, study.test_fields
-    folder, field = RECORDED[name]
-    study = np.load(data / folder / f"{folder}.npz")
-    arrays = (study[f"{part}_{kind}"] for part in ("train", "test") for kind in ("params", field))
-    return bc.Mesh(study["points"], study["volumes"]), *arrays
-
-
-def error(predicted, true, volumes, times=1):
-    """The mean relative L2 error, with the squares summed over each `times` snapshots."""
-    squares = [
-        [volumes @ np.square(each, dtype=float).reshape(len(volumes), -1).sum(axis=1) for each in pair]
-        for pair in (
-            (ours.reshape(theirs.shape) - theirs, theirs)
-            for ours, theirs in zip(predicted, true, strict=True)
-        )
-    ]
-    misses, sizes = np.reshape(squares, (-1, times, 2)).sum(axis=1).T
-    return float(np.sqrt(misses / sizes).mean())
-
-
-def peer_errors(name, data):
-    """Of POD and of the plain network."""
-    domain, params, fields, test_params, test_fields = load(name, data)
-    flat = fields.reshape(len(fields), len(domain.volumes), -1)
-    network = plain_network.fit_and_predict(domain.points, domain.volumes, params, flat, test_params)
-    pod = bc.PODSurrogate(domain).fit(params, fields)
-    return [
-        error(predicted, test_fields, domain.volumes, POOLED_TIMES.get(name, 1))
-        for predicted in (map(pod.predict, test_params), network)
-    ]
 
 
 def measure(name, data, peers):
@@ -117,7 +77,7 @@ def main():
     arguments = options.parse_args()
     warnings.simplefilter("ignore", bc.ExtrapolationWarning)
     peers = joblib.Memory(arguments.cache, verbose=0).cache(peer_errors, ignore=["data"])
-    names = arguments.only or [*(RECORDED if arguments.data.is_dir() else ()), *SOLVED]
+    names = arguments.only or available(NAMES, arguments.data)
     accuracy, speed = zip(*(measure(name, arguments.data, peers) for name in names), strict=True)
     report("hard accuracy", accuracy, arguments.publish)
     report("hard speed", speed, arguments.publish)

@@ -10,8 +10,8 @@ from functools import cache
 from unittest.mock import patch
 
 import numpy as np
-from hard_studies import error
 from harness import parser, report
+from studies import error
 from surrogates import percent
 
 import barchan as bc

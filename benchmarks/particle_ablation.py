@@ -7,7 +7,7 @@ from functools import cache
 from unittest.mock import patch
 
 import numpy as np
-import surrogates
+import studies
 import swarms
 from harness import parser, report
 from scipy.optimize import linear_sum_assignment
@@ -42,8 +42,8 @@ def beside_a_wall(random_state):
 @cache
 def load(name, seed, data):
     """The seed draws the runs, except where they were recorded."""
-    if name in surrogates.RECORDED:
-        return surrogates.load(name, data)
+    if name in studies.RECORDED:
+        return studies.load(name, data)
     if name.startswith("swarm, "):
         study = swarms.swarm(name.removeprefix("swarm, "), seed)
     else:
@@ -154,7 +154,7 @@ def main():
         )
 
     def available(name):
-        return name not in surrogates.RECORDED or arguments.data.is_dir()
+        return name not in studies.RECORDED or arguments.data.is_dir()
 
     rows = []
     for change, cases in CHANGES.items():

@@ -1,4 +1,4 @@
-"""The default surrogate's accuracy, error bars, fit and query, beside POD's."""
+"""The accuracy, error bars, fit and query of `method="joint"`, beside POD's."""
 
 import json
 import sys
@@ -8,37 +8,24 @@ import warnings
 import numpy as np
 from harness import duration, parser, report, run_measured, seconds
 from scipy.interpolate import RBFInterpolator
+from studies import available, load
 
 import barchan as bc
 from barchan.surrogate.snapshots import relative_errors
 
-SOLVED = {
-    "heat": "heat",
-    "mass transfer": "mass_transfer",
-    "vortex pair": "vortex_pair",
-    "hot spot": "hot_spot",
-    "plume, 3-D": "plume",
-}
-RECORDED = {
-    "puff": ("pitzdaily_puff", "fields"),
-    "dam break, alpha": ("dambreak", "fields"),
-    "dam break, p_rgh": ("dambreak", "p_rgh"),
-    "dam break, U": ("dambreak", "U"),
-    "graetz": ("graetz", "fields"),
-    "backstep": ("backstep", "fields"),
-}
-
-
-def load(name, data):
-    """The domain, and the parameters and fields for training and for testing."""
-    if name in SOLVED:
-        study = getattr(bc.datasets, SOLVED[name])()
-        train, test = study.train_params.to_numpy(), study.test_params.to_numpy()
-        return study.domain, train, study.train_fields, test, study.test_fields
-    folder, field = RECORDED[name]
-    study = np.load(data / folder / f"{folder}.npz")
-    arrays = (study[f"{part}_{kind}"] for part in ("train", "test") for kind in ("params", field))
-    return bc.Mesh(study["points"], study["volumes"]), *arrays
+NAMES = (
+    "heat",
+    "mass transfer",
+    "vortex pair",
+    "hot spot",
+    "plume, 3-D",
+    "puff",
+    "dam break, alpha",
+    "dam break, p_rgh",
+    "dam break, U",
+    "graetz",
+    "backstep",
+)
 
 
 def pod_with_rbf(params, fields):
@@ -62,7 +49,7 @@ def query_seconds(predict, rows):
 def measure(name, data):
     domain, params, fields, test_params, test_fields = load(name, data)
     start = time.perf_counter()
-    model = bc.Surrogate(domain).fit(params, fields)
+    model = bc.Surrogate(domain, "joint").fit(params, fields)
     fit_seconds, peer = time.perf_counter() - start, pod_with_rbf(params, fields)
     true = test_fields.reshape(len(test_fields), len(domain.volumes), -1)
     ambient = fields.min() if name == "hot spot" else 0.0
@@ -95,7 +82,7 @@ def main():
         print(json.dumps(measure(arguments.only, arguments.data)))
         return
     accuracy, speed = [], []
-    for name in [*SOLVED, *(RECORDED if arguments.data.is_dir() else ())]:
+    for name in available(NAMES, arguments.data):
         _, peak, output = run_measured([sys.executable, __file__, "--only", name, "--data", arguments.data])
         found = json.loads(output)
         errors = dict(
