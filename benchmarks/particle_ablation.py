@@ -12,6 +12,7 @@ import swarms
 from harness import parser, report
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
+from surrogates import percent
 
 import barchan as bc
 from barchan.solvers.forest import solve_unbalanced
@@ -165,21 +166,21 @@ def main():
                     "Change": change,
                     "Study": name,
                     "Setting": setting,
-                    "As built": surrogates.percent(built.mean()),
-                    "Changed": surrogates.percent(changed.mean()),
+                    "As built": percent(built.mean()),
+                    "Changed": percent(changed.mean()),
                     "Seeds made worse": f"{np.sum(changed > built)} of {len(built)}",
                 }
             )
     report("particle ablation", rows, arguments.publish)
     rows = [
-        {"Study": name} | {each: surrogates.percent(errors(name, each).mean()) for each in list(SETTINGS)[:3]}
+        {"Study": name} | {each: percent(errors(name, each).mean()) for each in list(SETTINGS)[:3]}
         for name in filter(available, SETTING_STUDIES)
     ]
     report("particle settings", rows, arguments.publish)
     rows = [
         {"Study": kind, "Features": options["count"], "Runs": options["runs"]}
         | {
-            f"Seed {seed}": surrogates.percent(error(f"swarm, {kind}", "tracked", seed, arguments.data))
+            f"Seed {seed}": percent(error(f"swarm, {kind}", "tracked", seed, arguments.data))
             for seed in UNSEEN_SEEDS
         }
         for kind, options in swarms.KINDS.items()
