@@ -137,11 +137,12 @@ class FieldPredictor:
         """
         predict = self.predict if points is None else partial(self.predict_at, points=points)
         answer, stds = predict(params, return_std=True, level=level)
-        means, bounds = named_fields(answer), {field.summary.name: field.bounds.T for field in self.fields_}
+        means = named_fields(answer)
+        bounds = {field.summary.name or "field": field.bounds.T for field in self.fields_}
 
         def end(reach: Floats) -> Any:
             ends = {
-                name: np.clip(means[name] + reach * std, *bounds.get(name, (-np.inf, np.inf)))
+                name: np.clip(means[name] + reach * std, *bounds.get(name or "field", (-np.inf, np.inf)))
                 for name, std in named_fields(stds).items()
             }
             return ends.get(None, ends)

@@ -50,6 +50,13 @@ def test_a_result_of_a_whole_run_does_not_depend_on_time():
     assert np.ptp(peaks) == 0 and peaks[0] == pytest.approx(np.sin(0.5), abs=1e-3)
 
 
+def test_the_band_of_a_bare_array_keeps_its_bounds_beside_results():
+    x, places = np.linspace(0, 1, 21), np.linspace(0.2, 0.8, 5)
+    fields = np.outer(places, x)
+    model = bc.Surrogate(bc.Grid(x), "joint", bounds=(0, None)).fit(places, fields, {"place": places})
+    assert model.predict_band([0.45])[0]["field"].min() == 0
+
+
 def test_constant_results_and_repeated_runs():
     model = bc.Surrogate().fit([1, 2, 2, 3, 4], results={"same": [7] * 5, "noisy": [1, 1.9, 2.1, 3, 4]})
     mean, std = model.predict([2.0], return_std=True)
