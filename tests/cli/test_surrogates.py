@@ -212,6 +212,16 @@ def test_declared_bounds_are_kept_and_a_model_without_snapshots_is_scored():
     assert "LOW:HIGH" in barchan("fit train.csv --field T --bounds 0-1", 1).stderr
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_model_without_snapshots_predicts_in_their_precision(dtype):
+    x, slopes = np.linspace(0, 1, 5), np.arange(1.0, 6.0)
+    model = bc.PODSurrogate(bc.Grid(x)).fit({"slope": slopes}, {"T": np.outer(slopes, x).astype(dtype)})
+    model.save("ramp.barchan", snapshots=False)
+    barchan("predict ramp.barchan slope=2.5 -o ramp.npz")
+    field = np.load("ramp.npz")["T"]
+    assert field.dtype == dtype and field == pytest.approx(2.5 * x, abs=1e-3)
+
+
 def test_a_diverged_run_is_named_by_its_file():
     mesh = pv.read("train5.vtu")
     mesh["T"][7] = 1e9

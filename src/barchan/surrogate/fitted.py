@@ -23,13 +23,15 @@ def live_domain(domain: Domain, nodes: Integers | None) -> Domain:
     return domain if nodes is None else Mesh.of_nodes(domain, nodes)
 
 
-@stored("fitted_field", "summary model error_bars hyperparameters snapshots nodes shape held_out variation")
+@stored(
+    "fitted_field", "summary model error_bars hyperparameters snapshots nodes shape held_out variation dtype"
+)
 @dataclass(frozen=True, eq=False)
 class FittedField:
     """A field's online model and error bars, its training snapshots (P, n, C), and its place on the domain.
 
     `nodes` lists the n nodes outside holes, or is None if there are no holes; `shape` is a whole field's.
-    `variation` is the training snapshots' mean one.
+    `variation` is the training snapshots' mean one, and `dtype` names their type. Older files have neither.
     """
 
     summary: Summary
@@ -41,6 +43,7 @@ class FittedField:
     shape: tuple[int, ...]
     held_out: HeldOut | None = None
     variation: float | None = None
+    dtype: str | None = None
 
     @property
     def training_values(self) -> Floats:
@@ -50,6 +53,11 @@ class FittedField:
                 "Fit it again and keep them."
             )
         return self.snapshots.read()
+
+    @property
+    def is_single_precision(self) -> bool:
+        """Whether the training snapshots were, even if they have not been kept."""
+        return (self.dtype or self.training_values.dtype.name) == "float32"
 
     @property
     def flat_shape(self) -> tuple[int, int]:

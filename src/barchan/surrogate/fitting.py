@@ -110,14 +110,21 @@ def fit_field(
         field.name,
         values.shape[2],
         model.describe() + getattr(model, "kept", ""),
-        np.nan,
-        np.nan,
-        float(values.min()),
-        float(values.max()),
+        validation_error=np.nan,
+        pod_error=np.nan,
+        low=float(values.min()),
+        high=float(values.max()),
     )
-    hyperparameters, variation = validation.hyperparameters.packed()[None], float(validation.sizes.mean())
     fitted = FittedField(
-        summary, model, None, hyperparameters, Deferred(values), field.nodes, field.shape, None, variation
+        summary,
+        model,
+        error_bars=None,
+        hyperparameters=validation.hyperparameters.packed()[None],
+        snapshots=Deferred(values),
+        nodes=field.nodes,
+        shape=field.shape,
+        variation=float(validation.sizes.mean()),
+        dtype=values.dtype.name,
     )
     if not trial.folds:
         return fitted

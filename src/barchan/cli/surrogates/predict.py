@@ -174,7 +174,7 @@ def _frames(
     model: "FieldModel", queries: "DataFrame", std: bool, onto: "Domain | None"
 ) -> Iterator[dict[str, Any]]:
     """One prediction at a time, in single precision if that is what the solver wrote."""
-    single = all(field.training_values.dtype == "float32" for field in model.fields_)
+    single = all(field.is_single_precision for field in model.fields_)
     with task("Predicting", len(queries)) as advance:
         for row in queries.to_numpy():
             found = model.predict_at(row, onto, std) if onto else model.predict(row, std)
