@@ -57,6 +57,7 @@ def test_a_study_may_have_no_files(study):
     found = table("predict bare.barchan a=0.5 b=2 --std")
     assert list(found) == ["a", "b", "cost", "cost_std"] and found.cost[0] == pytest.approx(2.25, abs=0.01)
     assert "only scalar results" in barchan("predict bare.barchan a=0.5 b=2 --at test.csv", 1).stderr
+    assert list(table("suggest bare.barchan -n 2")) == ["a", "b", "cost"]
 
 
 def test_score_covers_the_results_that_the_table_has():

@@ -256,4 +256,4 @@ def _plain(result: Any) -> dict[str, Any]:
 
 
 def _with_error(value: float, std: float) -> str:
-    return f"{value:.6g}" + ("" if math.isnan(std) else f" +- {std:.2g}")
+    return f"{value:.6g}" + (f" +- {std:.2g}" if std > 0 else "")

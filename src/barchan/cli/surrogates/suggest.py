@@ -61,15 +61,17 @@ def suggest(
         runs, done, suffix = bc.surrogate.first_design(ranges, count, random_state=seed), 0, ".vtu"
     runs = runs.apply(lambda values: _rounded(values, *ranges[values.name]))
     pattern = files or f"runs/{{}}{suffix}"
-    runs["file"] = [pattern.replace("{}", f"{done + row:03d}") for row in range(1, len(runs) + 1)]
+    if model:
+        runs = runs.assign(**dict.fromkeys(model.result_names_))
+    if files or not model or model.fields_:
+        runs["file"] = [pattern.replace("{}", f"{done + row:03d}") for row in range(1, len(runs) + 1)]
     if output:
         bc.io.write_table(output, runs)
     if as_json or not output:
         print_table(runs, as_json)
     else:
-        print(
-            f"Wrote {len(runs)} rows to {output}. Run them, and see that the 'file' column names the results."
-        )
+        step = "see that the 'file' column names the results" if "file" in runs else "fill in the results"
+        print(f"Wrote {len(runs)} rows to {output}. Run them, and {step}.")
 
 
 def _rounded(values: "Series", low: float, high: float) -> "Series":
