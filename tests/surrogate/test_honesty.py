@@ -69,6 +69,17 @@ def test_two_runs_cannot_show_the_error_between_them():
         fit(smooth, [(a, t) for a in (0, 0.1) for t in np.linspace(0, 1, 12)])
 
 
+@pytest.mark.parametrize("others", [[], ["b"]])
+def test_two_series_in_time_claim_no_error_between_them(others):
+    params = pd.DataFrame([(a, t) for a in (0, 0.1) for t in np.linspace(0, 1, 6)], columns=["a", "time"])
+    fields = [smooth(*row) for row in params.to_numpy()]
+    params = params.assign(**dict.fromkeys(others, 1 - params.a))
+    with pytest.warns(bc.ValidationWarning, match="two runs only"):
+        model = bc.PODSurrogate(LINE).fit(params, fields, {"drag": params.a**2})
+    assert np.isnan(model.result_summaries_[0].validation_error)
+    assert not model.has_error_bars_
+
+
 def test_bands_cover_on_studies_of_eight_runs(rng):
     formulas = (
         lambda a, b: bump(0.2 + 0.6 * a, 0.03 + 0.02 * b),

@@ -17,7 +17,14 @@ from barchan.surrogate.expected_error import ExpectedError
 from barchan.surrogate.fitted import FittedField, live_domain
 from barchan.surrogate.held_out import HeldOut
 from barchan.surrogate.methods import METHODS
-from barchan.surrogate.parameters import ParameterSpace, Params, find_runs, parameter_table, series_axis
+from barchan.surrogate.parameters import (
+    ParameterSpace,
+    Params,
+    find_runs,
+    pair_of_runs,
+    parameter_table,
+    series_axis,
+)
 from barchan.surrogate.periodicity import with_detected_period
 from barchan.surrogate.protocol import OnlineModel
 from barchan.surrogate.scales import choose_scales
@@ -39,6 +46,7 @@ class TrainingField(NamedTuple):
     """A field's `snapshots` on its `nodes` outside holes (None for all), and a whole snapshot's `shape`.
 
     They are the user's `rows`, and runs are series in the parameter called `time_name`.
+    With `two_runs` there are too few series to hold one out.
     """
 
     name: str | None
@@ -47,6 +55,7 @@ class TrainingField(NamedTuple):
     shape: tuple[int, ...]
     rows: Integers
     time_name: str | None
+    two_runs: bool
 
 
 def prepare(
@@ -70,6 +79,7 @@ def prepare(
     inputs.check_size(len(rows), len(names))
     unit, varying = unit[rows], [names[index] for index in space.varying]
     runs, axis = find_runs(unit, varying), series_axis(unit, varying)
+    two_runs = pair_of_runs(unit, varying) is not None
 
     def field(name: str | None) -> TrainingField:
         values, nodes = flat[name], live[name]
@@ -81,7 +91,7 @@ def prepare(
         live_part = with_detected_period(live_domain(domain, nodes), values)
         snapshots = Snapshots(unit, values, live_part, runs, np.arange(len(rows)), time_axis=axis)
         time_name = None if axis is None else varying[axis]
-        return TrainingField(name, snapshots, nodes, stacks[name].shape[1:], rows, time_name)
+        return TrainingField(name, snapshots, nodes, stacks[name].shape[1:], rows, time_name, two_runs)
 
     return replace(space, support=Support.of(unit, runs)), table[rows], list(map(field, stacks))
 
@@ -131,7 +141,8 @@ def fit_field(
     bars = ErrorBars.calibrate(_final_fold(model, validation), trial, validation)
     pod = bars.expected if trial is baseline else ExpectedError.of(baseline.folds, validation)
     suspects = tuple(field.rows[suspect_rows(trial, validation)].tolist())
-    summary = replace(_with_errors(summary, bars.expected, pod, validation), suspect_rows=suspects)
+    summary = _with_errors(summary, bars.expected, pod, validation)
+    summary = replace(summary, suspect_rows=suspects, two_runs=field.two_runs)
     if validation.spacing.axis is not None:
         summary = replace(summary, time_parameter=field.time_name)
     return replace(

@@ -243,3 +243,9 @@ def find_runs(unit: Floats, names: Sequence[str] = ()) -> Integers:
     """Number the simulation runs: snapshots that differ along the series' axis alone share a run."""
     axis = series_axis(unit, names)
     return np.arange(len(unit)) if axis is None else _series(unit, axis)
+
+
+def pair_of_runs(unit: Floats, names: Sequence[str]) -> Integers | None:
+    """Each snapshot's run, if there are just two series in time, which `find_runs` takes apart."""
+    series = (_series(unit, axis) for axis, name in enumerate(names) if is_time(name))
+    return next((runs for runs in series if runs.max() == 1 and len(unit) > 2), None)

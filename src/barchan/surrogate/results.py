@@ -15,7 +15,7 @@ from barchan.storage import stored
 from barchan.surrogate.conformal import band_factor
 from barchan.surrogate.gaussian_process import GaussianProcess, Hyperparameters, Regression
 from barchan.surrogate.inputs import Fields, check_size
-from barchan.surrogate.parameters import ParameterSpace, Params, find_runs, parameter_table
+from barchan.surrogate.parameters import ParameterSpace, Params, find_runs, pair_of_runs, parameter_table
 from barchan.surrogate.scales import choose_scales
 from barchan.surrogate.spacing import Support
 
@@ -168,6 +168,9 @@ def fit_results(
     if not columns:
         return []
     unit, runs = _unit_and_runs(space, parameter_table(params)[1])
+    # Holding out times would show no error at all in a result that every time repeats.
+    if (pair := pair_of_runs(unit, [space.names[index] for index in space.varying])) is not None:
+        runs = pair
     queries = sobol_points(_QUERIES, unit.shape[1], np.random.default_rng(0))
     remoteness = space.support.remoteness(queries) if space.support else np.ones(_QUERIES)
     queries = queries[remoteness == remoteness.min()]

@@ -14,7 +14,7 @@ _USELESS = 0.7
 @stored(
     "summary",
     "name components method validation_error pod_error low high relative_l2 run_error time_error "
-    "time_parameter mean_field_error suspect_rows",
+    "time_parameter mean_field_error suspect_rows two_runs",
 )
 @dataclass(frozen=True)
 class Summary:
@@ -46,6 +46,8 @@ class Summary:
         The error of always answering with the mean snapshot.
     suspect_rows : tuple of int
         The training rows of a run that spoils the predictions of the others.
+    two_runs : bool
+        Whether the study is just two series in time. The errors are then those of other times of these runs.
     """
 
     name: str | None
@@ -61,6 +63,7 @@ class Summary:
     time_parameter: str | None = None
     mean_field_error: float = nan
     suspect_rows: tuple[int, ...] = ()
+    two_runs: bool = False
 
     @property
     def advice(self) -> str | None:
@@ -90,7 +93,13 @@ class Summary:
                 "check that no parameter is missing and that each row has its own file."
             )
             found.append(ValidationWarning(reason))
-        if self.time_parameter and isnan(self.time_error):
+        if self.two_runs:
+            reason = (
+                f"There are two runs only, so the error and the error bars of {name} hold for other times "
+                "of those runs, and not between them. Add a run."
+            )
+            found.append(ValidationWarning(reason))
+        elif self.time_parameter and isnan(self.time_error):
             reason = f"{self.time_parameter} takes two values only, so errors between them are unknown."
             found.append(ValidationWarning(reason))
         return found
