@@ -57,7 +57,18 @@ def test_a_study_may_have_no_files(study):
     found = table("predict bare.barchan a=0.5 b=2 --std")
     assert list(found) == ["a", "b", "cost", "cost_std"] and found.cost[0] == pytest.approx(2.25, abs=0.01)
     assert "only scalar results" in barchan("predict bare.barchan a=0.5 b=2 --at test.csv", 1).stderr
+    assert "only scalar results" in barchan("calibrate bare.barchan test.csv", 1).stderr
     assert list(table("suggest bare.barchan -n 2")) == ["a", "b", "cost"]
+
+
+def test_a_parameter_that_never_varied_is_known_to_calibration():
+    pd.read_csv("train.csv").assign(k=3).to_csv("steady.csv", index=False)
+    barchan("fit steady.csv --result cost --method pod -o steady.barchan")
+    model = bc.load("steady.barchan")
+    sensors = pd.DataFrame(model.domain.points, columns=list("xyz")[: model.domain.ndim])
+    sensors.assign(value=model.predict([0.5, 2, 3])["T"].ravel()).to_csv("sensors.csv", index=False)
+    found = json.loads(barchan("calibrate steady.barchan sensors.csv b=2 --json").stdout)["parameters"]
+    assert [each["fixed"] for each in found.values()] == [False, True, True]
 
 
 def test_score_covers_the_results_that_the_table_has():

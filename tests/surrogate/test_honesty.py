@@ -64,6 +64,11 @@ def test_too_few_saved_times_are_reported_as_the_limit():
     assert "More saved values of time" in summary.advice
 
 
+def test_a_constant_field_needs_no_more_runs():
+    model = fit(lambda a, t: np.full_like(X, 2), [(a, t) for a in (0, 0.3, 1) for t in np.linspace(0, 1, 5)])
+    assert model.summaries_[0].advice is None
+
+
 def test_two_runs_cannot_show_the_error_between_them():
     with pytest.warns(bc.ValidationWarning, match="p0 takes two values only"):
         fit(smooth, [(a, t) for a in (0, 0.1) for t in np.linspace(0, 1, 12)])

@@ -67,8 +67,11 @@ class Summary:
 
     @property
     def advice(self) -> str | None:
-        """Whether the runs or the saved times limit the model, in words; None without validated times."""
-        if isnan(self.time_error):
+        """Whether the runs or the saved times limit the model, in words.
+
+        None without validated times, and for a constant field.
+        """
+        if isnan(self.time_error) or self.low == self.high:
             return None
         scarce = f"saved values of {self.time_parameter}" if self.time_error > self.run_error else "runs"
         return (

@@ -10,6 +10,7 @@ import barchan as bc
 from barchan.cli.options import Json, print_json
 from barchan.cli.surrogates.common import (
     Model,
+    constants,
     load_surrogate,
     naming_points,
     parse_numbers,
@@ -52,6 +53,7 @@ def calibrate(
     from barchan.io.tables import numbers
 
     model, table = load_surrogate(model_file), bc.io.read_table(sensors)
+    model.require_fields()
     points, used = table_points(table, model.domain)
     table = table.drop(columns=used)
     name, columns = _reading_columns(model, table, field)
@@ -112,7 +114,7 @@ def _known_parameters(model: "FieldModel", table: "DataFrame", words: list[str])
     from barchan.io.names import is_time
     from barchan.io.tables import find_column, numbers, table_error
 
-    known = {}
+    known = constants(model)
     for name in model.parameter_names_:
         clocks = filter(is_time, table.columns) if is_time(name) else ()
         if column := find_column(table, name, *clocks):
