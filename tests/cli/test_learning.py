@@ -72,6 +72,25 @@ def test_modes_and_new_samples_of_signed_signals():
     assert new.samples.max(axis=1) == approx(0.42, rel=0.15)
 
 
+@pytest.mark.parametrize("options", ["", "--unit-mass", "--kappa 1000", "--kappa 1000 --unit-mass"])
+def test_a_signed_wave_lies_midway_between_its_shifted_copies(options):
+    waves = np.array([np.roll([1.0, 3, -2, -1, 0, 0, 0, 0, 0, 0], shift) for shift in (0, 2, 4)])
+    np.save("ends.npy", waves[::2])
+    run(f"interpolate ends.npy --signals --steps 3 -o frames.npy {options}")
+    run(f"barycenter ends.npy --signals -o centre.npy {options}")
+    assert np.load("frames.npy") == approx(waves, abs=0.02)
+    assert np.load("centre.npy") == approx(waves[1], abs=0.02)
+
+
+@pytest.mark.parametrize(("options", "left"), [("", 1 / 2), ("--kappa 1000", 1 / 4)])
+def test_a_sign_that_one_sample_lacks_fades_in_place(options, left):
+    np.save("ends.npy", [[1, 0, 0, -2, 0], [0, 0, 1, 0, 0]])
+    run(f"interpolate ends.npy --signals --steps 3 -o frames.npy {options}")
+    run(f"barycenter ends.npy --signals -o centre.npy {options}")
+    for middle in np.load("frames.npy")[1], np.load("centre.npy"):
+        assert middle == approx([0, 1, 0, -2 * left, 0], abs=1e-3)
+
+
 def test_regress_reports_saves_and_predicts():
     found = run("regress waves.csv --targets dose.csv --kappa inf --save dose.barchan -o sweep.csv --json")
     assert (found["n_train"], found["n_test"], found["best"]["r2"]) == (18, 6, approx(1, abs=1e-6))
@@ -92,7 +111,6 @@ def test_regress_reports_saves_and_predicts():
         ("regress waves.csv --targets dose.csv -o dose.csv", "dose.csv is an input"),
         ("regress waves.csv --model dose.csv --align", "Leave out the options of training"),
         ("embed image.npy", "--no-signals or --signals"),
-        ("barycenter waves.csv", "negative values"),
         ("distance seam.csv -p 1 --kappa 2", "Give one of them"),
         ("distance seam.csv --period theta=1", "axes are eta, phi"),
         ("distance seam.csv --period phi=-1", "positive length"),

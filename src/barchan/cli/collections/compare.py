@@ -14,6 +14,7 @@ from barchan.runtime.atomic import atomic_path, check_suffix
 from barchan.runtime.errors import InputError
 
 if TYPE_CHECKING:
+    from barchan.geometry import Measure
     from barchan.geometry.period import Period
     from barchan.geometry.signed import AnySample, Sample
     from barchan.io.collections.collection import Collection
@@ -137,13 +138,15 @@ def interpolate(
     """Move one sample into another, along the geodesic."""
     import numpy as np
 
-    from barchan.geometry.collection import as_measures, linear_mean
+    from barchan.geometry.collection import linear_mean
+    from barchan.geometry.signed import from_parts
     from barchan.plot.strips import save_animation
+    from barchan.spaces.transport import solver_name
 
     source.protect([output])
     collection = source.read()
     samples, period = _aligned(source, collection)
-    space, measures = shared.space_of(kappa, period), as_measures(samples, name="The collection")
+    space = shared.space_of(kappa, period)
     if len(collection) != 2:
         raise InputError("Interpolating takes two samples. Give two files, or choose two with --select A,B.")
     is_animation = output.suffix.lower() == ".gif"
@@ -151,24 +154,37 @@ def interpolate(
     shared.check_sample_output(output, collection, steps, also=[".gif"])
     if blend:
         check_suffix(output, (*shared.FIGURES, ".gif"))
-    first, last = measures
+    first, last = samples
     times = [step / (steps - 1) for step in range(steps)]
-    path = space.geodesic(*_scaled(measures, unit_mass))
-    frames = [path(t) for t in times]
-    if unit_mass or space.balanced:  # Give the frames their brightness back.
-        frames = [
-            each.with_masses(((1 - t) * first.total + t * last.total) * each.masses)
-            for each, t in zip(frames, times, strict=True)
-        ]
+    paths = [_geodesic(space, ends, times) for ends in _by_sign(_scaled(samples, unit_mass))]
+    frames = [from_parts(parts[step] for parts, _ in paths) for step in range(steps)]
+    if unit_mass:  # Give the frames their brightness back.
+        totals = np.linspace(first.total, last.total, steps)
+        frames = [_times(frame, total) for frame, total in zip(frames, totals, strict=True)]
     rows = {"transport" if blend else "": frames}
     if blend:
-        rows["linear blend"] = [linear_mean([first, last], np.array([1 - t, t])) for t in times]
+        rows["linear blend"] = [
+            from_parts(linear_mean(ends, np.array([1 - t, t])) for ends in _by_sign(samples)) for t in times
+        ]
     if is_animation:
         save_animation(output, rows, collection.limits)
         note(f"Wrote {output}.")
     else:
         shared.write_samples_or_strip(output, frames, collection, rows, [f"t = {t:.2g}" for t in times])
-    return path.transport.solver
+    return solver_name(solver for _, solver in paths)
+
+
+def _geodesic(space: "Space", ends: list["Measure"], times: list[float]) -> tuple[list["Measure"], str]:
+    """The frames and the solver. Where mass can only move, the total changes evenly between the ends'."""
+    first, last = ends
+    if not (first.total or last.total):
+        return [first] * len(times), "exact"
+    if not space.balanced:
+        path = space.geodesic(first, last)
+        return list(map(path, times)), path.transport.solver
+    # A sign that one end lacks fades where it is.
+    path = space.geodesic(first if first.total else last, last if last.total else first)
+    return [_times(path(t), (1 - t) * first.total + t * last.total) for t in times], path.transport.solver
 
 
 def barycenter(
@@ -187,30 +203,47 @@ def barycenter(
     """The transport average of the samples, which stays as sharp as they are."""
     import numpy as np
 
-    from barchan.geometry.collection import as_measures
+    from barchan.geometry.signed import from_parts
+    from barchan.spaces.checks import checked_weights
     from barchan.spaces.transport import solver_name
 
     source.protect([output])
     collection = source.read()
     samples, period = _aligned(source, collection)
-    space, measures = shared.space_of(kappa, period), as_measures(samples, name="The collection")
+    space = shared.space_of(kappa, period)
     labels = collection.required_labels() if by_label else np.full(len(collection), "")
     groups = np.unique(labels)
     shared.check_sample_output(output, collection, len(groups))
     shares = np.array(shared.number_list(weights, "--weights")) if weights else np.ones(len(collection))
     if len(shares) != len(collection):
         raise InputError(f"--weights has {len(shares)} numbers for {len(collection)} samples. Give one each.")
-    centres, solvers, totals = [], [], collection.totals
+    centres, solvers = [], []
     for members in (np.flatnonzero(labels == group) for group in groups):
-        chosen = _scaled([measures[index] for index in members], unit_mass)
-        centre = space.barycenter(chosen, shares[members], n_points=points, n_jobs=jobs, random_state=seed)
-        mass = float(np.average(totals[members], weights=shares[members]))
-        centres.append(centre.with_masses(mass * centre.masses) if unit_mass or space.balanced else centre)
-        solvers.append(str(centre.solver))
+        chosen = [samples[index] for index in members]
+        own = checked_weights(shares[members], len(members))
+        found = [
+            _centre(space, measures, own, n_points=points, n_jobs=jobs, random_state=seed)
+            for measures in _by_sign(_scaled(chosen, unit_mass))
+        ]
+        centre = from_parts(part for part, _ in found)
+        centres.append(_times(centre, own @ [each.total for each in chosen]) if unit_mass else centre)
+        solvers += [solver for _, solver in found]
     if by_label:
         note(f"In order: {', '.join(map(str, groups))}.")
     shared.write_samples_or_strip(output, centres, collection, centres, list(map(str, groups)))
     return solver_name(solvers)
+
+
+def _centre(
+    space: "Space", measures: list["Measure"], shares: "Floats", **options: Any
+) -> tuple["Measure", str]:
+    """The barycentre and the solver. Where mass can only move, the total is the mean of the measures'."""
+    mass = float(shares @ [measure.total for measure in measures])
+    if not mass:
+        return _times(measures[0], 0), "exact"
+    kept = [index for index, measure in enumerate(measures) if measure.total or not space.balanced]
+    centre = space.barycenter([measures[index] for index in kept], shares[kept], **options)
+    return _times(centre, mass) if space.balanced else centre, str(centre.solver)
 
 
 def _aligned(source: Source, collection: "Collection") -> tuple[list["Sample"], "Period"]:
@@ -220,6 +253,20 @@ def _aligned(source: Source, collection: "Collection") -> tuple[list["Sample"], 
     samples, period = collection.measures, source.period_of(collection)
     samples = align(samples, source.align, period=period) if source.alignment else samples
     return samples, period_after(source.alignment, period)
+
+
+def _by_sign(samples: list["Sample"]) -> list[list["Measure"]]:
+    """The samples' positive parts and their negative parts; or Measures alone, as one list."""
+    from barchan.geometry.signed import parts_of
+
+    return list(map(list, zip(*map(parts_of, samples), strict=True)))
+
+
+def _times(sample: "AnySample", factor: float) -> "AnySample":
+    """The sample with its masses multiplied by `factor`."""
+    from barchan.geometry.signed import with_total
+
+    return with_total(sample, factor * sample.total) if sample.total else sample
 
 
 def _scaled(samples: list["AnySample"], unit_mass: bool) -> list["AnySample"]:
