@@ -188,3 +188,15 @@ def test_meshes_in_other_units_or_dimensions_are_refused(tmp_path, other):
     table = listed(tmp_path, saved(plate(), tmp_path / "a.vtu"), saved(other, tmp_path / "b.vtu"))
     with pytest.raises(bc.InputError, match=r"b.vtu: It is on a different mesh"):
         bc.io.read_study(table)
+
+
+def test_a_nek5000_series_is_read_without_printing(tmp_path, capfd):
+    y, x = np.mgrid[:3, :3].reshape(2, -1)
+    for step in 1, 2:
+        header = f"#std 4 3 3 1 1 1 {step:.13E} {step} 0 1 XP".ljust(132).encode()
+        start = np.float32(6.54321).tobytes() + np.int32(1).tobytes()  # The byte order, and the element's id.
+        (tmp_path / f"run0.f0000{step}").write_bytes(header + start + np.float32([x, y, step * x]).tobytes())
+    (tmp_path / "run.nek5000").write_text("filetemplate: run%01d.f%05d\nfirsttimestep: 1\nnumtimesteps: 2\n")
+    study = bc.io.read_study(tmp_path / "run.nek5000", "Pressure")
+    assert study.fields["Pressure"] == pytest.approx(np.outer([1, 2], study.domain.points[:, 0]))
+    assert capfd.readouterr().out == ""

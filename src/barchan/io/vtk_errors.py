@@ -1,6 +1,7 @@
-"""Catching the errors that VTK reports to one global log before it carries on."""
+"""Catching the errors that VTK reports to one global log before it carries on, and what it prints."""
 
 import logging
+import os
 import re
 import threading
 from collections.abc import Iterator
@@ -41,6 +42,19 @@ def catching_vtk_errors() -> Iterator[None]:
     finally:
         vtkOutputWindow.SetInstance(previous)
         logging.root.removeFilter(_is_not_vtks)
+
+
+@contextmanager
+def discarding_stdout() -> Iterator[None]:
+    """Discard what compiled code prints, which bypasses `sys.stdout`. This holds for the whole process."""
+    saved, null = os.dup(1), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(null, 1)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
+        os.close(null)
 
 
 def _is_not_vtks(record: logging.LogRecord) -> bool:

@@ -13,6 +13,7 @@ from barchan.io.readers.blocks import MASKS, same_cells
 from barchan.io.readers.openfoam import case_readers
 from barchan.io.readers.snapshots import Request
 from barchan.io.readers.tecplot import is_tecplot, read_zones
+from barchan.io.vtk_errors import discarding_stdout
 from barchan.runtime.errors import InputError
 from barchan.runtime.extras import require
 
@@ -83,6 +84,9 @@ def _reader_steps(reader: Any, request: Request) -> list[Step]:
         if isinstance(reader, require("pyvista", "mesh").XMLMultiBlockDataReader):
             reader.reader.Update()
             return _wrapped(reader.reader.GetOutputDataObject(0))
+        if type(reader).__name__ == "Nek5000Reader":  # It describes the mesh on standard output.
+            with discarding_stdout():
+                return reader.read()
         return reader.read()
 
     return [Step(time, partial(read, index)) for index, time in enumerate(times or [None])]
