@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -79,7 +79,17 @@ class PointStream:
 
 
 def open_collection(
-    paths: AnyPath | Sequence[AnyPath], labels: AnyPath | None = None, **options: Any
+    paths: AnyPath | Sequence[AnyPath],
+    labels: AnyPath | None = None,
+    *,
+    select: Sequence[object] | None = None,
+    id_column: str | None = None,
+    coordinates: Sequence[str] | None = None,
+    mass: str | None = None,
+    background: Literal["auto", "dark", "light"] = "auto",
+    volumes: bool = False,
+    pad: bool = False,
+    signals: bool | None = None,
 ) -> Collection | PointStream:
     """As `read_collection`, but Parquet in which each sample's rows lie together stays on disk.
 
@@ -90,13 +100,24 @@ def open_collection(
     """
     files = find_files(paths, labels)
     stream = None
-    if not options.get("select") and all(file.suffix.lower() == ".parquet" for file in files.values()):
+    if not select and all(file.suffix.lower() == ".parquet" for file in files.values()):
         first = next(_tables(next(iter(files.values()))))
-        if not (options.get("signals") or table_holds_signals(first, options.get("id_column"))):
-            columns = choose_columns(first, *map(options.get, ("id_column", "coordinates", "mass")))
+        if not (signals or table_holds_signals(first, id_column)):
+            columns = choose_columns(first, id_column, coordinates, mass)
             stream = _index_samples(files, columns) if columns.id else None
     if stream is None:
-        return read_collection(paths, labels, **options)
+        return read_collection(
+            paths,
+            labels,
+            select=select,
+            id_column=id_column,
+            coordinates=coordinates,
+            mass=mass,
+            background=background,
+            volumes=volumes,
+            pad=pad,
+            signals=signals,
+        )
     if labels is not None:
         found = read_labels(Path(labels), stream.names, stream.columns.id)
         stream.labels = checked_labels(found, stream.names, f"Add to {labels}")
