@@ -58,11 +58,20 @@ def test_an_offset_changes_nothing(tmp_path, suffix, kind):
 
 def test_grids_a_few_metres_apart_are_not_the_same_grid(tmp_path):
     for shift in 0, 3:
-        y = np.arange(100.0) + shift
+        y = 4 * np.arange(100.0) + shift  # By less than a step, or the shape would count as moved.
         np.savez(tmp_path / f"{shift}.npz", x=np.arange(5.0), y=5e6 + y, S=np.outer(np.ones(5), y))
     with pytest.warns(UserWarning, match="resampled"):
         first, second = bc.io.read_study(listed(tmp_path / "0.npz", tmp_path / "3.npz")).fields["S"]
     np.testing.assert_allclose(second[:, 3:], first[:, 3:], atol=1e-6)
+
+
+def test_a_grid_that_moves_by_several_steps_keeps_its_own_nodes(tmp_path):
+    for shift in 0, 3:
+        y = np.arange(100.0) + shift
+        np.savez(tmp_path / f"{shift}.npz", x=np.arange(5.0), y=5e6 + y, S=np.outer(np.ones(5), y))
+    study = bc.io.read_study(listed(tmp_path / "0.npz", tmp_path / "3.npz"))
+    for domain, values in zip(study.domains, study.fields["S"], strict=True):
+        np.testing.assert_array_equal(values, domain.points[:, 1] - 5e6)
 
 
 def test_a_table_in_r_and_z_is_a_body_of_revolution(tmp_path):
