@@ -127,9 +127,8 @@ def _frame_times(file: Any, number: int, count: int) -> tuple[np.ndarray, str]:
     if len({plane.get("DeltaT") for plane in planes.values()}) == count:
         times = [float(planes[index].attrib["DeltaT"]) for index in range(count)]
         return np.array(times), planes[0].get("DeltaTUnit", "s")
-    return np.arange(count) * (float(pixels.get("TimeIncrement", 0)) or 1), pixels.get(
-        "TimeIncrementUnit", "s"
-    )
+    interval = float(pixels.get("TimeIncrement", 0)) or 1
+    return np.arange(count) * interval, pixels.get("TimeIncrementUnit", "s")
 
 
 def _map_positions(page: Any) -> dict[str, np.ndarray] | None:

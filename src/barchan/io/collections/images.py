@@ -60,11 +60,8 @@ def _border_shares(image: Floats) -> tuple[float, float]:
 def _grey_pages(picture: Picture) -> Floats:
     pixels, axes, (black, white) = picture.pixels, picture.axes, map(np.float64, picture.levels)
     if picture.palette is not None:
-        pixels, axes, white = (
-            picture.palette[np.ma.filled(pixels, 0).astype(int)],
-            f"{axes}S",
-            np.float64(2**16 - 1),
-        )
+        pixels = picture.palette[np.ma.filled(pixels, 0).astype(int)]
+        axes, white = f"{axes}S", np.float64(2**16 - 1)
         pixels = np.where(np.ma.getmaskarray(picture.pixels)[..., None], np.nan, pixels)
     pixels = (unmasked(pixels, np.nan) - black) / (white - black)
     if "S" in axes:

@@ -119,9 +119,8 @@ def _with_fields(dataset: Any, names: list[str], on_cells: bool) -> Any:
     here = dataset.cell_data if on_cells else dataset.point_data
     if elsewhere := {*names} & {*field_names(dataset)} - {*here.keys()}:
         there = dataset.point_data if on_cells else dataset.cell_data
-        there.update(
-            {name: field_values(there[name], name) for name in elsewhere}
-        )  # Or VTK rounds the means.
+        # As floats, because VTK would round the means of integers.
+        there.update({name: field_values(there[name], name) for name in elsewhere})
         moved = dataset.point_data_to_cell_data() if on_cells else dataset.cell_data_to_point_data()
         here.update({name: (moved.cell_data if on_cells else moved.point_data)[name] for name in elsewhere})
     return dataset

@@ -15,6 +15,8 @@ from barchan.runtime.extras import require
 
 # Values count as equal below this share of a field's range, which allows for a solver's tolerance.
 _EQUAL_SHARE = 1e-3
+# The front of a thin mesh reaches this far through it, so as to hold the middle vertices of quadratic cells.
+FRONT_SHARE = 0.501
 
 
 class ThicknessError(InputError):
@@ -51,14 +53,17 @@ def node_fields(fields: dict[str, Floats], domain: Domain, request: Request) -> 
     for name, values in fields.items():
         on_nodes[name], deviation = _averaged(values, domain)
         largest = np.fmax.reduce(abs(deviation), axis=None, initial=0)
-        if largest and largest > _EQUAL_SHARE * np.ptp(values[np.isfinite(values)]) + 1e-6 * np.nanmax(
-            abs(values)
-        ):
+        if largest and largest > _tolerance(values):
             reason = f"Values of {name!r} differ where points coincide, or face each other across a flat mesh"
             if not request.keep_thickness:
                 raise ThicknessError(f"{reason}.")
             warnings.warn(f"{reason}, and were averaged.", stacklevel=2)
     return on_nodes
+
+
+def _tolerance(values: Floats) -> float:
+    """How much values may differ and count as equal, allowing for single precision at a large offset."""
+    return _EQUAL_SHARE * np.ptp(values[np.isfinite(values)]) + 1e-6 * np.nanmax(abs(values))
 
 
 def node_values(values: Floats, domain: Domain) -> Floats:
@@ -109,7 +114,7 @@ def _as_mesh(dataset: Any, on_cells: bool, lattice: tuple[int, ...] | None, requ
     cells = require("pyvista", "mesh").UnstructuredGrid()
     cells.CopyStructure(dataset)
     vertices = np.array(cells.points)
-    offsets, connectivity = _index_arrays(cells.GetCells())
+    offsets, connectivity = index_arrays(cells.GetCells())
     if not np.isfinite(vertices).all() or connectivity.min() < 0 or connectivity.max() >= len(vertices):
         raise InputError("Its mesh is damaged: some cells have no valid corners. Export it again.")
     dimension = cells.max_cell_dimensionality
@@ -140,7 +145,7 @@ def _as_mesh(dataset: Any, on_cells: bool, lattice: tuple[int, ...] | None, requ
         cell_types=np.array(cells.celltypes),
         offsets=offsets,
         connectivity=connectivity,
-        polyhedra=_index_arrays(faces) + _index_arrays(cells.GetPolyhedronFaceLocations()) if faces else (),
+        polyhedra=index_arrays(faces) + index_arrays(cells.GetPolyhedronFaceLocations()) if faces else (),
         lattice=lattice and tuple(lattice),
         on_cells=on_cells,
         nodes=None if live.all() else nodes,
@@ -156,7 +161,7 @@ def cell_centres(dataset: Any) -> Floats:
     """(n, 3) the middle of each cell."""
     if require("pyvista", "mesh").CellType.CONVEX_POINT_SET not in dataset.distinct_cell_types:
         return np.asarray(dataset.cell_centers(vertex=False).points)
-    offsets, connectivity = _index_arrays(dataset.GetCells())  # VTK's own filter crashes on these cells.
+    offsets, connectivity = index_arrays(dataset.GetCells())  # VTK's own filter crashes on these cells.
     return (
         np.add.reduceat(np.asarray(dataset.points, float)[connectivity], offsets[:-1])
         / np.diff(offsets)[:, None]
@@ -172,7 +177,8 @@ def _even_thickness(depths: Floats) -> float:
     return float(thickness.prod()) if (on_a_face | halfway).all() else 1.0
 
 
-def _index_arrays(cell_array: Any) -> tuple[Integers, ...]:
+def index_arrays(cell_array: Any) -> tuple[Integers, ...]:
+    """The offsets and the connectivity of a VTK cell array."""
     convert = require("pyvista", "mesh").convert_array
     arrays = convert(cell_array.GetOffsetsArray()), convert(cell_array.GetConnectivityArray())
     return tuple(array.astype(np.int32 if len(arrays[1]) < 2**31 else np.int64) for array in arrays)
@@ -200,23 +206,24 @@ def _front_vertices(vertices: Floats, frame: Floats, across: Floats) -> Integers
         from scipy.spatial import KDTree
 
         depth = vertices @ across
-        front = (depth <= depth.min(axis=0) + 0.501 * np.ptp(depth, axis=0)).all(axis=1)
+        front = (depth <= depth.min(axis=0) + FRONT_SHARE * np.ptp(depth, axis=0)).all(axis=1)
         owners[~front] = owners[front][KDTree(vertices[front] @ frame).query(vertices[~front] @ frame)[1]]
     return owners
 
 
 def _facets(cells: Any, frame: Floats, across: Floats, nodes: Integers, on_cells: bool) -> Facets:
     (cells.cell_data if on_cells else cells.point_data)["node"] = nodes
+    surface = cells.extract_surface(algorithm="dataset_surface").triangulate(
+        pass_verts=False, pass_lines=False
+    )
     if across.size:
         # The front faces of the cells are those that look towards the viewer.
         normal = across[:, 0]
-        surface = _triangles(cells)
         corners = surface.points[surface.regular_faces]
         facing = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
         depth = corners.mean(axis=1) @ normal
         shown = (np.abs(facing @ normal) > 0.5 * np.linalg.norm(facing, axis=1)) & (depth < depth.mean())
     else:
-        surface = _triangles(cells)
         shown = np.ones(surface.n_cells, dtype=bool)
     owners = np.asarray(surface["node"], dtype=np.int32)
     if on_cells:
@@ -228,7 +235,3 @@ def _facets(cells: Any, frame: Floats, across: Floats, nodes: Integers, on_cells
         nodes=owners[shown if on_cells else used],
         per_corner=not on_cells,
     )
-
-
-def _triangles(cells: Any) -> Any:
-    return cells.extract_surface(algorithm="dataset_surface").triangulate(pass_verts=False, pass_lines=False)

@@ -41,12 +41,9 @@ def decoded(raw: Any) -> Any:
         if array.dtype.kind in "iuf" and array.dtype.itemsize > 1 and "_Unsigned" not in array.attrs:
             array.attrs.setdefault("_FillValue", array.dtype.type(fills[array.dtype.str[1:]]))
     with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", xarray.SerializationWarning
-        )  # It applies every fill value, and says so.
-        warnings.filterwarnings(
-            "ignore", module="xarray|barchan", category=UserWarning
-        )  # Bounds that are absent.
+        # xarray warns that it applies every fill value, and of bounds that are named but absent.
+        warnings.simplefilter("ignore", xarray.SerializationWarning)
+        warnings.filterwarnings("ignore", module="xarray|barchan", category=UserWarning)
         dataset = xarray.decode_cf(raw, decode_times=False, decode_timedelta=False, decode_coords="all")
     for name, array in dataset.data_vars.items():
         if {"valid_range", "valid_min", "valid_max"} & {*array.attrs}:

@@ -9,7 +9,7 @@ import numpy as np
 from barchan.geometry import Domain, Mesh
 from barchan.geometry.shapes.topology import same_connections
 from barchan.io.readers.blocks import dimension_of, field_names
-from barchan.io.readers.cells import cell_centres
+from barchan.io.readers.cells import FRONT_SHARE, cell_centres, index_arrays
 from barchan.io.readers.snapshots import Request
 from barchan.io.tables import match_name
 from barchan.runtime.arrays import Floats, Integers
@@ -104,13 +104,13 @@ def _facets_on(mesh: Mesh, patch: Any, tree: Any) -> Integers:
     boundary, faces = mesh.topology.boundary, patch.cast_to_unstructured_grid()
     # Vertices that coincide get one number, which is the one that the tree finds.
     ours, theirs = tree.query(tree.data[boundary.facets])[1], tree.query(faces.points)[1]
-    starts = require("pyvista", "mesh").convert_array(faces.GetCells().GetOffsetsArray())
-    corners = theirs[faces.cell_connectivity]
+    starts, connectivity = index_arrays(faces.GetCells())
+    corners = theirs[connectivity]
     incidence = csr_array((np.ones(len(corners)), corners, starts), (faces.n_cells, tree.n))
     if mesh.ndim == 2 and dimension_of(patch) == 2:
         # The front and the back of a mesh that is one cell thick bound nothing.
         depths = tree.data @ np.cross(*mesh.layout.frame.T)
-        behind = incidence @ (depths > depths.min() + 0.501 * np.ptp(depths))
+        behind = incidence @ (depths > depths.min() + FRONT_SHARE * np.ptp(depths))
         incidence = incidence[np.flatnonzero((behind > 0) & (behind < np.diff(starts)))]
     first, second, third = (incidence.T.tocsr()[column] for column in ours.T)
     on_patch = (first * second * third).sum(axis=1) > 0

@@ -51,11 +51,8 @@ def scattered_domain(
         and np.array_equal(seen.vertices, vertices)
     ):
         return known
-    frame, nodes = (
-        spanned_frame(vertices, rounding(vertices.astype(np.result_type(points, np.float32)))),
-        None,
-    )
-    coordinates = vertices @ frame
+    frame = spanned_frame(vertices, rounding(vertices.astype(np.result_type(points, np.float32))))
+    coordinates, nodes = vertices @ frame, None
     if volumes is None:
         flat = _without_layers(vertices, frame)
         frame = flat if request.allows(flat.shape[1]) else frame

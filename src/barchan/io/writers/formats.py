@@ -178,12 +178,10 @@ def _write_plain(path: Path, domain: Domain, fields: Fields, params: pd.DataFram
     with atomic_path(path) as draft:
         if suffix == ".nc":
             dataset = to_xarray(domain, fields, params if stacked else None)
-            scalars = (
-                {}
-                if stacked
-                else rename_clashes(params, {*map(str, [*dataset.variables, *dataset.dims])}).iloc[0]
-            )
-            _write_netcdf(draft, dataset.assign_coords(dict(scalars)))
+            if not stacked:
+                taken = {*map(str, [*dataset.variables, *dataset.dims])}
+                dataset = dataset.assign_coords(dict(rename_clashes(params, taken).iloc[0]))
+            _write_netcdf(draft, dataset)
         elif suffix in (".npy", ".tif", ".tiff"):
             write_array(draft, domain, fields, {} if stacked else params.iloc[0].to_dict())
         else:
