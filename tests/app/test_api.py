@@ -159,6 +159,16 @@ def test_modes_are_served_by_their_scores(cloud_modes, image_modes):
     assert client.post("/api/predict", json={"params": [[0], [1]]}).status_code == 422
 
 
+@pytest.mark.parametrize("wrap", [np.array, lambda waves: list(map(bc.SignedMeasure.from_field, waves))])
+def test_signed_modes_are_served_with_both_signs(wrap):
+    waves = [np.roll([1.0, -1, 0, 0, 0, 0, 0, 0], shift) for shift in (1, 3, 5)]
+    client = client_of(bc.TangentPCA(n_components=1).fit(wrap(waves)))
+    answer = client.post("/api/predict", json={"params": [0]}).json()
+    np.testing.assert_allclose(answer["values"]["density"], waves[1], atol=0.05)
+    facts = json.loads(client.post("/page/frame", json={"params": [0]}).headers["X-Facts"])
+    assert facts["usual"] == pytest.approx([-1, 1], abs=0.05)
+
+
 def test_a_moving_mesh_gives_its_nodes_at_the_parameters_and_results_come_beside_fields():
     lengths = np.linspace(1, 2, 5)
     rods = [bc.Mesh(np.linspace(0, length, 5), np.full(5, length / 5)) for length in lengths]

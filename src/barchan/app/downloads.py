@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from barchan.app import particles
-from barchan.app.frames import Frame, Frames, Sight
+from barchan.app.frames import Frame, FrameQuery, Frames
 from barchan.app.messages import Query
 from barchan.app.sampling import BAND_LEVEL
 from barchan.app.subjects import Subject
@@ -24,19 +24,17 @@ if TYPE_CHECKING:
 
 # File systems allow 255 bytes, and a browser may add to the name.
 _LONGEST_STEM = 200
-_PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp")
-_ONE_ARRAY = (".tif", ".tiff", *_PICTURES)
 _FIGURE_WIDTH, _ACCENT = 8, "#b8452f"
 
 
-class Download(Query):
+class DownloadQuery(Query):
     """A request for the current prediction as a file."""
 
     std: bool = False
     csv: bool = False
 
 
-class Picture(Sight):
+class FigureQuery(FrameQuery):
     """A request for the current view as a PNG, with the page's own `limits`, `label` and `caption`."""
 
     limits: tuple[float, float]
@@ -44,7 +42,7 @@ class Picture(Sight):
     caption: str = ""
 
 
-def data_file(subject: Subject, title: str, query: Download) -> tuple[str, bytes]:
+def data_file(subject: Subject, title: str, query: DownloadQuery) -> tuple[str, bytes]:
     """The name and content of a file with all fields: one like those of the study, or a table."""
     import pandas as pd
 
@@ -60,9 +58,7 @@ def data_file(subject: Subject, title: str, query: Download) -> tuple[str, bytes
     fields = with_error_bars(*parts)
     first = fields[subject.field_name(None)]
     suffix = ".csv" if query.csv or not subject.domain else default_suffix(subject.domain)
-    if suffix == ".npy" or (suffix in _ONE_ARRAY and len(fields) > 1):
-        suffix = ".npz"
-    if suffix in _PICTURES or (subject.image and not query.csv):
+    if subject.image and not query.csv:
         return _file_name(title, params, ".png"), _grey_image(first, subject, params)
     with TemporaryDirectory() as folder:
         path = Path(folder, f"prediction{suffix}")
@@ -92,7 +88,7 @@ def _grey_image(pixels: Floats, subject: Subject, params: dict[str, float]) -> b
     return file.getvalue()
 
 
-def figure_file(frames: Frames, title: str, query: Picture) -> tuple[str, bytes]:
+def figure_file(frames: Frames, title: str, query: FigureQuery) -> tuple[str, bytes]:
     """The name and content of a PNG of the view, with its axes, its colour bar and its parameters."""
     from matplotlib.figure import Figure
 
@@ -112,7 +108,7 @@ def figure_file(frames: Frames, title: str, query: Picture) -> tuple[str, bytes]
     return _file_name(stem, params, ".png"), file.getvalue()
 
 
-def _draw(ax: "Axes", frame: Frame, query: Picture, subject: Subject) -> None:
+def _draw(ax: "Axes", frame: Frame, query: FigureQuery, subject: Subject) -> None:
     picture = frame.picture
     if isinstance(picture, Curve):
         draw_curve(ax, picture, frame.values).set_color(_ACCENT)
@@ -136,14 +132,11 @@ def _draw(ax: "Axes", frame: Frame, query: Picture, subject: Subject) -> None:
 
 def _file_name(stem: str, params: dict[str, float], suffix: str) -> str:
     """The stem, and as many of the parameters as fit."""
-    name, *settings = (re.sub(r"[^\w.=+-]+", "-", part) for part in (stem, *map(_setting, params.items())))
+    parts = stem, *(f"{key}={value:.15g}" for key, value in params.items())
+    name, *settings = (re.sub(r"[^\w.=+-]+", "-", part) for part in parts)
     name = name[: _LONGEST_STEM // 4]
     for setting in settings:
         if len(f"{name}_{setting}".encode()) > _LONGEST_STEM:
             break
         name += f"_{setting}"
     return name + suffix
-
-
-def _setting(parameter: tuple[str, float]) -> str:
-    return "{}={:.15g}".format(*parameter)

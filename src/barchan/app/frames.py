@@ -23,7 +23,7 @@ COARSEST = 7
 _SURVEYED_NODES = 30_000
 
 
-class Sight(Query):
+class FrameQuery(Query):
     """A request for a picture. A vector without a `component` is shown by its magnitude."""
 
     view: View = View()
@@ -76,13 +76,13 @@ class Frames:
         rounded = round(position, 3 - int(np.floor(np.log10(high - low))))
         return replace(view, axis=axis, position=float(np.clip(rounded, low, high)))
 
-    def _checked(self, query: Sight) -> tuple[Floats, str]:
+    def _checked(self, query: FrameQuery) -> tuple[Floats, str]:
         row, name = self.subject.one_row(query.params), self.subject.field_name(query.field)
         if query.component not in (None, *range(self.subject.fields[name].components)):
             raise InputError(f"{name} has no component {query.component}.")
         return row, name
 
-    def frame(self, query: Sight) -> Frame:
+    def frame(self, query: FrameQuery) -> Frame:
         """A slice without a position is put through the predicted feature."""
         (row, name), subject, view = self._checked(query), self.subject, query.view
         usual, scene = subject.usual_range(name, query.component), subject.scene_at(row)
@@ -98,21 +98,18 @@ class Frames:
         sampler = self._sampler(name, picture)
         if is_curve and query.showing == "uncertainty" and isinstance(sampler, FieldSampler):
             means = sampler(row)
-            values, band = (
-                magnitudes(means, query.component),
-                _band_of(sampler.band(row, means), query.component),
-            )
+            values = magnitudes(means, query.component)
+            band = _band_of(sampler.band(row, means), query.component)
             return Frame(scene, view, picture, values, band, usual, signed)
         vectors = sampler(row, query.showing)
         values = magnitudes(vectors, query.component)
         if query.showing in ("uncertainty", "difference"):
             is_length = query.component is None and vectors.shape[1] > 1
-            return Frame(
-                scene, view, picture, values, None, None, query.showing == "difference" and not is_length
-            )
+            signed = query.showing == "difference" and not is_length
+            return Frame(scene, view, picture, values, None, None, signed)
         return Frame(scene, view, picture, values, None, usual, signed)
 
-    def reading(self, query: Sight, across: float, down: float) -> dict[str, Any]:
+    def reading(self, query: FrameQuery, across: float, down: float) -> dict[str, Any]:
         """The place at these fractions of the picture, and the value there with any error bar."""
         (row, name), subject = self._checked(query), self.subject
         if (scene := subject.scene_at(row)) is None:
@@ -133,7 +130,7 @@ class Frames:
             return reading | dict(zip(("value", "std"), found, strict=False))
         return reading | {"value": self._interpolated(row, name, query, place)}
 
-    def _interpolated(self, row: Floats, name: str, query: Sight, place: Floats) -> float | None:
+    def _interpolated(self, row: Floats, name: str, query: FrameQuery, place: Floats) -> float | None:
         try:
             (nodes,), (weights,) = stencils(self.subject.domain_at(row), place[None])
         except InputError:
@@ -144,9 +141,8 @@ class Frames:
         if weights[live].sum() < 0.25:
             return None
         value = np.average(around[live], axis=0, weights=weights[live])
-        return magnitudes(
-            value.clip(around[live].min(axis=0), around[live].max(axis=0))[None], query.component
-        )[0]
+        value = value.clip(around[live].min(axis=0), around[live].max(axis=0))
+        return magnitudes(value[None], query.component)[0]
 
 
 def _band_of(ends: Floats, component: int | None) -> Floats:
@@ -157,7 +153,7 @@ def _band_of(ends: Floats, component: int | None) -> Floats:
     return np.array([magnitudes(np.clip(0, low, high)), magnitudes(np.maximum(-low, high))])
 
 
-def _place(scene: Scene, query: Sight, across: float, down: float) -> tuple[Floats, bool]:
+def _place(scene: Scene, query: FrameQuery, across: float, down: float) -> tuple[Floats, bool]:
     """The coordinates (d,) at these fractions of the picture, and whether anything is drawn there."""
     if scene.kind == "curve":
         place, axis = scene.points[0].copy(), scene.spanned[0]

@@ -17,7 +17,7 @@ from starlette.concurrency import run_in_threadpool
 
 from barchan import __version__
 from barchan.app import downloads, particles
-from barchan.app.frames import COARSEST, Frame, Frames, Sight
+from barchan.app.frames import COARSEST, Frame, FrameQuery, Frames
 from barchan.app.messages import Body, Query, as_bytes, as_json, read
 from barchan.app.sampling import BAND_LEVEL
 from barchan.app.subjects import Subject
@@ -33,14 +33,14 @@ _LEVELS = 65_535
 _QUICK_NODES, _FIRST_COARSENESS = 50_000, 4
 
 
-class Pointer(Sight):
+class ReadingQuery(FrameQuery):
     """A request for the value at these fractions of the picture."""
 
     across: float = Field(ge=0, le=1)
     down: float = Field(ge=0, le=1)
 
 
-class Listing(Query):
+class QuantitiesQuery(Query):
     """A request for the values of quantities."""
 
     quantities: list[str]
@@ -67,11 +67,11 @@ class Page:
         router = APIRouter(prefix="/page", include_in_schema=False)
         router.get("/setup")(self.setup)
         router.get("/alive")(self.alive)
-        router.post("/frame")(self._threaded(self.frame, Sight))
-        router.post("/reading")(self._threaded(self.reading, Pointer))
-        router.post("/quantities")(self._threaded(self.quantities, Listing))
-        router.post("/download")(self._threaded(self.download, downloads.Download))
-        router.post("/figure")(self._threaded(self.figure, downloads.Picture))
+        router.post("/frame")(self._threaded(self.frame, FrameQuery))
+        router.post("/reading")(self._threaded(self.reading, ReadingQuery))
+        router.post("/quantities")(self._threaded(self.quantities, QuantitiesQuery))
+        router.post("/download")(self._threaded(self.download, downloads.DownloadQuery))
+        router.post("/figure")(self._threaded(self.figure, downloads.FigureQuery))
         return router
 
     def _threaded(
@@ -117,7 +117,7 @@ class Page:
             facts["firstAxis"] = View().cut(scene.box)[0]
         return facts
 
-    def frame(self, query: Sight) -> Response:
+    def frame(self, query: FrameQuery) -> Response:
         """Values as fractions of their range, which suits any offset and unit."""
         caution = self.subject.caution(self.subject.one_row(query.params))
         if not self.subject.fields:
@@ -155,10 +155,10 @@ class Page:
         facts = {"window": asdict(window), "labels": labels, "aspect": window.width / window.height}
         return [np.vstack([fraction(frame.values), particles.places(picture, window)]).astype("<f4")], facts
 
-    def reading(self, query: Pointer) -> Response:
+    def reading(self, query: ReadingQuery) -> Response:
         return as_json(self.frames.reading(query, query.across, query.down))
 
-    def quantities(self, query: Listing) -> Response:
+    def quantities(self, query: QuantitiesQuery) -> Response:
         """Each is answered by itself, so that a fault in one leaves the others."""
         row = self.subject.one_row(query.params)
         return as_json([self._quantity(text, row) for text in query.quantities])
@@ -169,10 +169,10 @@ class Page:
         except InputError as error:
             return {"fault": error.reason}
 
-    def download(self, query: downloads.Download) -> Response:
+    def download(self, query: downloads.DownloadQuery) -> Response:
         return _attachment(*downloads.data_file(self.subject, self.title, query))
 
-    def figure(self, query: downloads.Picture) -> Response:
+    def figure(self, query: downloads.FigureQuery) -> Response:
         return _attachment(*downloads.figure_file(self.frames, self.title, query))
 
 

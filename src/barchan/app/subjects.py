@@ -12,8 +12,10 @@ import numpy as np
 from barchan.app import particles
 from barchan.app.sampling import FieldSampler
 from barchan.embedding import TangentPCA
-from barchan.geometry import Domain, Grid, Measure, SignedMeasure
+from barchan.geometry import Domain
+from barchan.geometry.signed import Sample
 from barchan.plot.fields import magnitudes, value_range
+from barchan.plot.measures import is_pixels
 from barchan.plot.scene import Scene, evenly, scene_of
 from barchan.plot.views import Window
 from barchan.runtime.arrays import Floats, Integers
@@ -24,6 +26,7 @@ from barchan.surrogate.summary import Summary
 
 Fields = dict[str, Floats]
 
+# A mode's slider runs this many standard deviations to each side, which holds nearly all samples.
 _MODE_REACH = 3.0
 # Without snapshots, a vector's range is taken from predictions at this many runs and nodes.
 _RANGE_RUNS, _RANGE_NODES = 40, 10_000
@@ -218,7 +221,7 @@ class ModesSubject(Subject):
         self.runs, self.start = np.empty((0, count)), np.zeros(count)
         self.defaults = dict.fromkeys(names, 0.0)
         self.notes = [f"{share:.0%} of variance" for share in model.explained_variance_ratio_]
-        self.image = isinstance(self.domain, Grid) and self.domain.is_image
+        self.image = is_pixels(self.domain)
         # Colours start from half the sliders' reach, since the samples at its ends may be sharp peaks.
         steps = _MODE_REACH / 2 * np.eye(count)[:3]
         samples = np.concatenate([self._sample(scores) for scores in (self.start, *steps, *-steps)])
@@ -245,12 +248,12 @@ class ModesSubject(Subject):
         sample = self.model.at(scores)
         if self.domain is None:
             return np.column_stack([sample.points, sample.masses])
-        if isinstance(sample, Measure | SignedMeasure):
+        if isinstance(sample, Sample):
             return sample.to_field(self.domain)
         return sample.reshape(self.domain.shape)
 
 
-def subject_of(model: Any) -> Subject:
+def subject_of(model: object) -> Subject:
     """Wrap a fitted model, or say why it cannot be served."""
     if isinstance(model, FieldModel):
         return SurrogateSubject(model)

@@ -113,9 +113,8 @@ class NodeCloud:
 
         seen, slots = in_sight(nearest)
         volumes = self.volumes[seen]
-        if (
-            not quick
-        ):  # An estimated volume beside a hole includes some of the hole, so go by the cells around.
+        # An estimated volume beside a hole includes some of the hole, so go by the cells around.
+        if not quick:
             around = self._tree.query(self.points[seen], min(_NEIGHBOURS, len(self.points)), workers=-1)[1]
             volumes = np.median(self.volumes[around], axis=1)
         # Irregular cells are lopsided, so trim only those that plainly border on empty space.
