@@ -226,7 +226,8 @@ def barycenter(
             for measures in _by_sign(_scaled(chosen, unit_mass))
         ]
         centre = from_parts(part for part, _ in found)
-        centres.append(_times(centre, own @ [each.total for each in chosen]) if unit_mass else centre)
+        mass = float(own @ [each.total for each in chosen])
+        centres.append(_times(centre, mass) if unit_mass else centre)
         solvers += [solver for _, solver in found]
     if by_label:
         note(f"In order: {', '.join(map(str, groups))}.")

@@ -63,7 +63,7 @@ def node_fields(fields: dict[str, Floats], domain: Domain, request: Request) -> 
 
 def _tolerance(values: Floats) -> float:
     """How much values may differ and count as equal, allowing for single precision at a large offset."""
-    return _EQUAL_SHARE * np.ptp(values[np.isfinite(values)]) + 1e-6 * np.nanmax(abs(values))
+    return float(_EQUAL_SHARE * np.ptp(values[np.isfinite(values)]) + 1e-6 * np.nanmax(abs(values)))
 
 
 def node_values(values: Floats, domain: Domain) -> Floats:
