@@ -6,6 +6,7 @@ from barchan.runtime.arrays import Floats, Integers
 
 # The half width of a 90% band, in standard deviations.
 NORMAL_90 = 1.6448536269514722
+TOO_FEW_RUNS = "Error bars are calibrated on held-out runs, so they need at least 3. Add runs."
 
 
 def band_factor(errors: Floats, deviations: Floats, runs: Integers) -> float:

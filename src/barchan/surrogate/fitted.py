@@ -11,6 +11,7 @@ from barchan.geometry import Domain, Mesh
 from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.errors import InputError
 from barchan.storage import Deferred, stored
+from barchan.surrogate.conformal import TOO_FEW_RUNS
 from barchan.surrogate.held_out import HeldOut
 from barchan.surrogate.protocol import OnlineModel
 from barchan.surrogate.summary import Summary
@@ -57,7 +58,9 @@ class FittedField:
     @property
     def is_single_precision(self) -> bool:
         """Whether the training snapshots were, even if they have not been kept."""
-        return (self.dtype or self.training_values.dtype.name) == "float32"
+        if self.dtype is None and self.snapshots is not None:
+            return self.training_values.dtype == np.float32
+        return self.dtype == "float32"
 
     @property
     def flat_shape(self) -> tuple[int, int]:
@@ -111,7 +114,7 @@ class FieldPart:
     @cached_property
     def _half_widths(self) -> HalfWidths:
         if self._field.error_bars is None:
-            raise InputError("Error bars are calibrated on held-out runs, so they need at least 3. Add runs.")
+            raise InputError(TOO_FEW_RUNS)
         return self._field.error_bars.on(self._field.model, self._nodes)
 
     def std(self, params: Floats, means: Floats, level: float = 0.9) -> Floats:
