@@ -186,10 +186,8 @@ class _Writer:
         if node.op == "matmul":
             left, right = node.inputs
             i, k, j = _every(shape := (*left.shape, right.shape[1]))
-            target, term = (
-                self._item(node, (i, j)),
-                f"{self._item(left, (i, k))} * {self._item(right, (k, j))}",
-            )
+            target = self._item(node, (i, j))
+            term = f"{self._item(left, (i, k))} * {self._item(right, (k, j))}"
         else:
             index = _every(shape := node.inputs[0].shape)
             target, term = self._item(node, _broadcast(index, node)), self._value(node.inputs[0], index)

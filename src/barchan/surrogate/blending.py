@@ -14,6 +14,7 @@ from barchan.surrogate.validation import Fold, Validation
 
 # A combination must cut the error to this share, since a smaller gain may be the folds' chance.
 _WORTHWHILE = 0.95
+# The first model's shares in the blends that are tried.
 _WEIGHTS = np.linspace(0.1, 0.9, 9)
 # A correction evaluates the model at every snapshot and keeps a mode for each.
 _MOST_CORRECTED = 600
@@ -25,10 +26,10 @@ def combinations(trials: Sequence[Trial], validation: Validation) -> list[Trial]
     """The most accurate trial, blended with each other method's best and then corrected, while that helps."""
     if not validation.splits:
         return []
-    champions: dict[int, Trial] = {}
+    best_by_method: dict[int, Trial] = {}
     for trial in sorted(trials, key=lambda trial: error(trial.folds, validation)):
-        champions.setdefault(id(trial.method), trial)
-    first, *others = champions.values()
+        best_by_method.setdefault(id(trial.method), trial)
+    first, *others = best_by_method.values()
     found = [first]
     for other in [*others, None]:
         new = _blended(found[-1], other, validation) if other else _corrected(found[-1], validation)

@@ -104,10 +104,8 @@ class Constrained:
         """With `rates` for probes, if they come within the tolerance for a field of that range."""
         if (totals := self.totals) is None:
             return self
-        points, inner = (
-            sobol_points(sum(_RATE_POINTS), dimensions, np.random.default_rng(0)),
-            without_totals(self),
-        )
+        points = sobol_points(sum(_RATE_POINTS), dimensions, np.random.default_rng(0))
+        inner = without_totals(self)
 
         def measure(point: Floats) -> Floats:
             field = inner(point[None])[0]

@@ -16,14 +16,14 @@ from barchan.surrogate.prediction import FieldPredictor
 from barchan.surrogate.quantities.quantity import Quantities
 from barchan.surrogate.quantities.terms import fields_by_name
 
-# A bound quantity holds its part of the model, so only those of the last few calls are kept.
+# A prepared quantity holds its part of the model, so only those of the last few calls are kept.
 _KEPT_QUANTITIES = 4
 
 
 class DecisionMaker(FieldPredictor):
     """The methods of a `FieldModel` that reduce its predictions to numbers."""
 
-    _bound: Mapping[tuple[str, ...], Quantities] = {}
+    _recent_quantities: Mapping[tuple[str, ...], Quantities] = {}
 
     def quantity(self, text: str | Sequence[str], params: Params, return_std: bool = False) -> Any:
         """A number that follows from the predicted fields, such as `"max(T)"` or `"force(p, wall).x"`.
@@ -61,8 +61,10 @@ class DecisionMaker(FieldPredictor):
         texts = tuple(_listed(text))
         if not texts:
             raise InputError("Give at least one quantity, such as 'max(T)'.")
-        quantities = self._bound.get(texts) or Quantities.parse(self, texts)
-        self._bound = dict([*self._bound.items(), (texts, quantities)][-_KEPT_QUANTITIES:])
+        quantities = self._recent_quantities.get(texts) or Quantities.parse(self, texts)
+        self._recent_quantities = dict(
+            [*self._recent_quantities.items(), (texts, quantities)][-_KEPT_QUANTITIES:]
+        )
         return quantities
 
     def optimize(

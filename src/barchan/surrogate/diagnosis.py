@@ -47,18 +47,19 @@ def suspect_rows(trial: Trial, validation: Validation) -> Integers:
         return none
     suspect = np.flatnonzero(runs == runs[rows[worst]])
 
-    def harm(fold: Fold) -> float:
+    def new_run_error(fold: Fold) -> float:
         return float(fold.errors[fold.split.kinds == NEW_RUN].mean())
 
     def without_suspect(fold: Fold) -> Fold:
         training = validation.sample.take(np.setdiff1d(fold.split.training, suspect))
         return validation.score(fold.split, trial.train(training, Effort(False, 1)))
 
-    spoiled = sorted((fold for fold in trial.folds if np.isin(suspect, fold.split.training).any()), key=harm)[
-        -2:
-    ]
-    if harm(spoiled[-1]) < _SPOILED:
+    with_suspect = [fold for fold in trial.folds if np.isin(suspect, fold.split.training).any()]
+    spoiled = sorted(with_suspect, key=new_run_error)[-2:]
+    if new_run_error(spoiled[-1]) < _SPOILED:
         return none
     repaired = parallel_map(without_suspect, spoiled, validation.n_jobs, "Checking a run")
-    relieved = all(harm(new) < _RELIEF * harm(old) for new, old in zip(repaired, spoiled, strict=True))
+    relieved = all(
+        new_run_error(new) < _RELIEF * new_run_error(old) for new, old in zip(repaired, spoiled, strict=True)
+    )
     return suspect if relieved else none

@@ -58,15 +58,11 @@ class ExpectedError:
         ]
         # An error near 100% has saturated, and shrinks less than others when the distance does.
         excess /= np.sqrt(np.maximum(1 - excess**2, 0.1))
-        floor, typical = (
-            float(np.mean([fold.floor for fold in folds])),
-            validation.typical_distances.mean(axis=0) + 1e-30,
-        )
-        runs, scaled, new = (
-            validation.snapshots.runs[rows],
-            np.hypot(distances / typical, _NEAREST),
-            kinds == NEW_RUN,
-        )
+        floor = float(np.mean([fold.floor for fold in folds]))
+        typical = validation.typical_distances.mean(axis=0) + 1e-30
+        runs = validation.snapshots.runs[rows]
+        scaled = np.hypot(distances / typical, _NEAREST)
+        new = kinds == NEW_RUN
         by_run = _run_means(scaled[new, NEW_RUN], runs[new]), _run_means(excess[new], runs[new])
         exponents = np.array([_exponent(*by_run, rough.mean()), _TIME_EXPONENT])
         ratios = excess[:, None] / scaled**exponents
@@ -118,10 +114,8 @@ def ripple(model: OnlineModel, validation: Validation) -> float:
     def zigzag(params: Floats) -> float:
         fields, valid = model(params), inner
         for _ in range(3):
-            fields, valid = (
-                (fields - fields[:, neighbours].mean(axis=2)) / 2,
-                valid & valid[neighbours].all(axis=1),
-            )
+            fields = (fields - fields[:, neighbours].mean(axis=2)) / 2
+            valid = valid & valid[neighbours].all(axis=1)
         return float(norms(fields * valid[:, None], sample.domain.volumes).mean() / validation.sizes.mean())
 
     between, at = zigzag(validation.typical_queries[:16]), zigzag(sample.params[:: -(-len(sample) // 16)])

@@ -42,13 +42,15 @@ def export(
         fields = [] if fmi == 2 else list(known)
     for name in set(fields) - set(known):
         raise InputError(f"There is no field {name!r}. The fields are {', '.join(known) or 'none'}.")
-    bound, points = Quantities.parse(model, quantities), _named_points(model, probes)
+    prepared, points = Quantities.parse(model, quantities), _named_points(model, probes)
 
     def outputs(params: Floats) -> dict[str, Floats]:
         query = Query(space, params[None])
         named = _whole_fields(model, query, fields)
         named += [(result.summary.name, query.run(result.model)[0]) for result in model.results_]
-        named += [(label, value[0]) for label, value in zip(bound.labels, bound.values(query), strict=True)]
+        named += [
+            (label, value[0]) for label, value in zip(prepared.labels, prepared.values(query), strict=True)
+        ]
         return _distinct(named + _readings(model, query, points))
 
     program = Program.record(outputs, space.names, space.ranges)
@@ -90,17 +92,15 @@ def _readings(model: FieldPredictor, query: Query, points: dict[str, Floats]) ->
     probes = model._probes(np.array(list(points.values()))) if points else ()
     for name, probe in zip(fields_by_name(model), probes, strict=False):
         values = query.run(probe)[0]
-        count = values.shape[1]
-        parts = (
-            [""]
-            if count == 1
-            else [".x", ".y", ".z"][:count]
-            if count <= 3
-            else map("[{}]".format, range(count))
-        )
-        for column, part in enumerate(parts):
-            readings += [(f"{name}{part}.{point}", values[row, column]) for row, point in enumerate(points)]
+        for column, suffix in enumerate(_component_suffixes(values.shape[1])):
+            readings += [(f"{name}{suffix}.{point}", values[row, column]) for row, point in enumerate(points)]
     return readings
+
+
+def _component_suffixes(count: int) -> list[str]:
+    if count == 1:
+        return [""]
+    return [".x", ".y", ".z"][:count] if count <= 3 else [f"[{index}]" for index in range(count)]
 
 
 def _whole_fields(model: FieldPredictor, query: Query, names: list[str]) -> list[tuple[str, Floats]]:

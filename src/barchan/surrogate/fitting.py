@@ -77,7 +77,7 @@ def prepare(
     unit = round_to_24_bits(space.to_unit(table))
     rows = inputs.distinct_rows(unit, flat)
     inputs.check_size(len(rows), len(names))
-    unit, varying = unit[rows], [names[index] for index in space.varying]
+    unit, varying = unit[rows], space.varying_names
     runs, axis = find_runs(unit, varying), series_axis(unit, varying)
     two_runs = pair_of_runs(unit, varying) is not None
 

@@ -7,6 +7,7 @@ import numpy as np
 from barchan.runtime.arrays import Floats, Integers
 from barchan.storage import Deferred, stored
 from barchan.surrogate.expected_error import ExpectedError
+from barchan.surrogate.subsets import drawn_rows
 from barchan.surrogate.uncertainty import ErrorBars, normal_quantile
 from barchan.surrogate.validation import FITTED, Fold, Validation
 
@@ -41,7 +42,7 @@ class HeldOut:
             )
             if kind != FITTED
         }
-        rows = np.sort(np.random.default_rng(0).permutation(sorted(owners))[:_MOST_SNAPSHOTS])
+        rows = np.sort(np.array(sorted(owners))[drawn_rows(len(owners), _MOST_SNAPSHOTS)])
         scales, scaled = np.ones(len(rows)), np.empty((len(rows), 2, *sample.values.shape[1:]), np.float16)
         for index, row in enumerate(rows):
             (fold, error), params = owners[row], sample.params[[row]]

@@ -13,6 +13,7 @@ from barchan.runtime.errors import InputError
 MAX_SNAPSHOTS = 200_000
 MAX_PARAMETERS = 50
 MAX_VALUES = 2_000_000_000
+# Squares, and sums of them, of values beyond this power of ten come near the limits of float64.
 _MOST_DECADES = 100
 
 # Snapshots of one field, or of several by name.
@@ -70,9 +71,7 @@ def distinct_rows(unit: Floats, stacks: dict[str | None, Floats]) -> Integers:
     _, first, group = np.unique(unit, axis=0, return_index=True, return_inverse=True)
     for row, original in enumerate(first[group.ravel()]):
         for name, stack in stacks.items():
-            if row != original and np.nanmax(abs(stack[row] - stack[original])) > 1e-6 * np.nanmax(
-                abs(stack[row])
-            ):
+            if row != original and _differ(stack[row], stack[original]):
                 raise InputError(
                     f"These snapshots have the same parameters but different {name or 'fields'}. "
                     "Add the parameter that tells them apart, or drop one.",
@@ -80,6 +79,11 @@ def distinct_rows(unit: Floats, stacks: dict[str | None, Floats]) -> Integers:
                     row=(int(original), row),
                 )
     return np.sort(first)
+
+
+def _differ(field: Floats, other: Floats) -> bool:
+    """Whether two snapshots differ by more than single precision's rounding."""
+    return bool(np.nanmax(abs(field - other)) > 1e-6 * np.nanmax(abs(field)))
 
 
 def check_size(snapshots: int, parameters: int, values: int = 0) -> None:

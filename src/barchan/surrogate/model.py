@@ -99,7 +99,7 @@ class FieldModel(DecisionMaker, Displayed, Parametrised):
             self.results_ = fit_results(space, params, columns, self.n_jobs)
         self.parameter_space_, self.training_params_ = space, table
         self.training_labels_ = row_labels(params, table)
-        self._last_probes, self._bound = (b"", []), {}
+        self._last_probes, self._recent_quantities = (b"", []), {}
         for warning in (each for field in self.fields_ for each in field.summary.warnings()):
             warnings.warn(warning, stacklevel=2)
         return self
@@ -183,10 +183,8 @@ class FieldModel(DecisionMaker, Displayed, Parametrised):
 
         if self._has_own_shapes(field, values):
             values = on_model_nodes(field, self._domain_at, self.domain, unit, values)
-        true, domain = (
-            scoring.true_values(field, values, self.domain, len(unit)),
-            live_domain(self.domain, field.nodes),
-        )
+        true = scoring.true_values(field, values, self.domain, len(unit))
+        domain = live_domain(self.domain, field.nodes)
         return wasserstein_errors(field.model(unit), true, field.training_values, domain, self.n_jobs)
 
     def coverage(self, params: Params, fields: Fields, level: float = 0.9) -> Any:

@@ -9,6 +9,7 @@ from barchan.storage import stored
 from barchan.surrogate.gaussian_process import FAMILIES, Regression
 from barchan.surrogate.snapshots import Snapshots
 
+# Eigenvalues below this share of their sum are rounding.
 _NEGLIGIBLE_ENERGY = 1e-13
 _NODES_AT_ONCE = 16_384
 

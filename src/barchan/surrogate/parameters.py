@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -48,6 +48,11 @@ class ParameterSpace:
         low, high = self.ranges.T
         return np.flatnonzero(high - low > self.resolution * np.maximum(abs(low), abs(high)))
 
+    @property
+    def varying_names(self) -> list[str]:
+        """The names of the unit cube's axes."""
+        return [self.names[index] for index in self.varying]
+
     @cached_property
     def _axes(self) -> Floats:
         """For each parameter: lowest and highest allowed value, whether in logs, origin, and span."""
@@ -59,6 +64,14 @@ class ParameterSpace:
         widths = np.where(span > 0, np.ptp(self.ranges, axis=1), np.inf)
         slack = np.minimum(1e-7 * abs(self.ranges), 1e-3 * widths[:, None]) * [-1, 1]
         return np.column_stack([self.ranges + slack, self.logarithmic, ends[:, 0], span])
+
+    def check_names(self, names: Iterable[str]) -> None:
+        """Refuse a name that is not a parameter's."""
+        for name in names:
+            if name not in self.names:
+                raise InputError(
+                    f"There is no parameter {name!r}. The parameters are {', '.join(self.names)}."
+                )
 
     def rows(self, params: Any) -> Floats:
         """A query as an array of shape (Q,) or (M, Q), with columns in the order of `names`."""

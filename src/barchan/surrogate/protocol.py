@@ -13,7 +13,8 @@ import numpy as np
 from barchan.runtime.arrays import Floats, Integers
 from barchan.surrogate.snapshots import Snapshots
 
-_STEP = 2.0**-10
+# This step of central differences balances truncation against single precision's rounding.
+DIFFERENCE_STEP = 2.0**-10
 
 
 class OnlineModel(Protocol):
@@ -97,10 +98,9 @@ class Method(NamedTuple):
 def slopes(function: Callable[[Floats], Floats], point: Floats) -> Floats:
     """The derivatives (Q, ...) of a model or probe at a `point` (Q,) of the unit cube.
 
-    They are the model's own if it has a `jacobian`. Otherwise they are central differences, with the
-    step that balances truncation against float32's rounding.
+    They are the model's own if it has a `jacobian`. Otherwise they are central differences.
     """
     if hasattr(function, "jacobian"):
         return function.jacobian(point[None])[0]
-    steps = _STEP * np.eye(len(point))
-    return (function(point + steps) - function(point - steps)) / (2 * _STEP)
+    steps = DIFFERENCE_STEP * np.eye(len(point))
+    return (function(point + steps) - function(point - steps)) / (2 * DIFFERENCE_STEP)

@@ -12,12 +12,13 @@ from barchan.runtime.arrays import Booleans, Floats, Integers, finite_array, rou
 from barchan.runtime.errors import InputError
 from barchan.runtime.parallel import parallel_map
 from barchan.storage import stored
-from barchan.surrogate.conformal import band_factor
+from barchan.surrogate.conformal import TOO_FEW_RUNS, band_factor
 from barchan.surrogate.gaussian_process import GaussianProcess, Hyperparameters, Regression
 from barchan.surrogate.inputs import Fields, check_size
 from barchan.surrogate.parameters import ParameterSpace, Params, find_runs, pair_of_runs, parameter_table
 from barchan.surrogate.scales import choose_scales
 from barchan.surrogate.spacing import Support
+from barchan.surrogate.subsets import drawn_rows, first_occurrences
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -99,7 +100,7 @@ class ScalarProcess:
     def std(self, params: Floats) -> Floats:
         """The standard deviations (M,) of what a run would give, which includes the runs' own noise."""
         if np.isnan(self.band):
-            raise InputError("Error bars are calibrated on held-out runs, so they need at least 3. Add runs.")
+            raise InputError(TOO_FEW_RUNS)
         prior = self._process.hyperparameters
         batches = np.array_split(params * self.active, len(params) // _MOST_POINTS + 1)
         variances = np.concatenate(list(map(self._process.variance, batches))) + np.exp(prior.log_noise)
@@ -121,10 +122,8 @@ def result_columns(results: "Results | None", params: Params, fields: Fields | N
     if results is None:
         return {}
     names, table = parameter_table(params)
-    count, taken = (
-        len(table),
-        [*names, *(fields if isinstance(fields, Mapping) else ["field"] * (fields is not None))],
-    )
+    count = len(table)
+    taken = [*names, *(fields if isinstance(fields, Mapping) else ["field"] * (fields is not None))]
     if hasattr(results, "to_frame"):
         results = {getattr(results, "name", None) or "result": np.asarray(results)}
     if not hasattr(results, "keys"):
@@ -146,7 +145,7 @@ def prepare_results(params: Params, columns: dict[str, Floats]) -> tuple[Paramet
     if not columns:
         raise InputError("There is nothing to fit. Give fields, results or both.")
     names, table = parameter_table(params)
-    rows = np.sort(np.unique(table, axis=0, return_index=True)[1])
+    rows = first_occurrences(table)
     check_size(len(rows), len(names))
     standard = np.column_stack(
         [(values - values.mean()) / (values.std() or 1) for values in columns.values()]
@@ -158,7 +157,7 @@ def prepare_results(params: Params, columns: dict[str, Floats]) -> tuple[Paramet
 
 def _unit_and_runs(space: ParameterSpace, table: Floats) -> tuple[Floats, Integers]:
     unit = round_to_24_bits(space.to_unit(table, warn=False))
-    return unit, find_runs(unit, [space.names[index] for index in space.varying])
+    return unit, find_runs(unit, space.varying_names)
 
 
 def fit_results(
@@ -169,7 +168,7 @@ def fit_results(
         return []
     unit, runs = _unit_and_runs(space, parameter_table(params)[1])
     # Holding out times would show no error at all in a result that every time repeats.
-    if (pair := pair_of_runs(unit, [space.names[index] for index in space.varying])) is not None:
+    if (pair := pair_of_runs(unit, space.varying_names)) is not None:
         runs = pair
     queries = sobol_points(_QUERIES, unit.shape[1], np.random.default_rng(0))
     remoteness = space.support.remoteness(queries) if space.support else np.ones(_QUERIES)
@@ -186,8 +185,8 @@ def _fit_result(
     """
     low, high = float(values.min()), float(values.max())
     active = _active_axes(params, values, runs)
-    rows = np.sort(np.unique(np.column_stack([params * active, values]), axis=0, return_index=True)[1])
-    rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_POINTS])
+    rows = first_occurrences(np.column_stack([params * active, values]))
+    rows = np.sort(rows[drawn_rows(len(rows), _MOST_POINTS)])
     params, values, runs = params[rows], values[rows], np.unique(runs[rows], return_inverse=True)[1]
     if runs.max() < 2:
         model, error = replace(ScalarProcess.fit(params, values, active, False), band=np.nan), np.nan

@@ -8,11 +8,13 @@ import numpy as np
 from barchan.runtime.arrays import Floats, round_to_24_bits
 from barchan.surrogate.gaussian_process import MATERN_5_2, Hyperparameters, fit_hyperparameters
 from barchan.surrogate.parameters import RESOLUTION, ParameterSpace
+from barchan.surrogate.subsets import drawn_rows
 
+# A parameter is a candidate for logarithms if its greatest value is this many times its least.
 _WIDE = 20
 # This many snapshots and nodes show how smooth a field is in the parameters.
 _SNAPSHOTS, _NODES = 160, 2_000
-# In nats a snapshot.
+# The other scale must be likelier by this many nats a snapshot.
 _CONVINCING = 0.1
 
 
@@ -45,7 +47,7 @@ def choose_scales(names: list[str], table: Floats, *fields: Floats) -> Parameter
 
 def smoothness(params: Floats, values: Floats) -> tuple[Hyperparameters, float]:
     """`fit_hyperparameters` for snapshots (P, n, C) as a whole, from some of them on some of their nodes."""
-    rows = np.sort(np.random.default_rng(0).permutation(len(params))[:_SNAPSHOTS])
+    rows = np.sort(drawn_rows(len(params), _SNAPSHOTS))
     some = values[:, :: max(values.shape[1] // _NODES, 1) | 1][rows].reshape(len(rows), -1)
     some = np.nan_to_num(some.astype(np.float64))
     some -= some.mean(axis=0)

@@ -10,6 +10,7 @@ import numpy as np
 from barchan.geometry import Domain, Mesh
 from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.runtime.errors import InputError
+from barchan.surrogate.subsets import drawn_rows
 
 _FEATURE_LEVEL = 0.1
 # This many snapshots show well enough where the fields vary.
@@ -69,7 +70,7 @@ class Snapshots:
             return np.arange(len(self))
         axis = self.time_axis
         if axis is None or 3 * len(np.unique(self.runs)) > limit:
-            return np.sort(np.random.default_rng(0).permutation(len(self))[:limit])
+            return np.sort(drawn_rows(len(self), limit))
         order = np.lexsort((self.params[:, axis], self.runs))
         kept = [
             run[np.linspace(0, len(run) - 1, max(len(run) * limit // len(self), 2)).round().astype(int)]

@@ -9,6 +9,7 @@ from barchan.runtime.arrays import Floats, Integers
 from barchan.runtime.jit import kernel
 from barchan.storage import stored
 from barchan.surrogate.gaussian_process import MATERN_3_2, GaussianProcess, Hyperparameters
+from barchan.surrogate.subsets import drawn_rows
 
 # Distances to more runs than this would slow queries, and hardly differ.
 _MOST_RUNS = 1_000
@@ -19,7 +20,7 @@ _LOG_LENGTH = np.log(3.0)
 
 
 def _some(rows: Floats) -> Floats:
-    return rows[np.random.default_rng(0).permutation(len(rows))[:_MOST_RUNS]]
+    return rows[drawn_rows(len(rows), _MOST_RUNS)]
 
 
 @stored("support", "boxes reach")

@@ -101,7 +101,7 @@ class ErrorBars:
         activities, edges = np.log(marks[::2]), marks[1::2]
         # Where the final model misses its own snapshots by more, those errors will not go away either.
         typical = np.full(len(final.errors), expected.mean(validation))
-        own_terms, own_errors = _sample_errors(final, typical >= 0, typical, count, validation)
+        own_terms, own_errors = _sample_errors(final, final.split.kinds == FITTED, typical, count, validation)
         quantiles = np.maximum(
             _quantiles(shapes, errors, edges) * (1 + _FEW_RUNS / len(np.unique(sample.runs))),
             _quantiles(np.sqrt(own_terms @ weights), own_errors, edges),
@@ -130,12 +130,8 @@ class ErrorBars:
             # The ripple is a mean over queries, and half as large again midway between cells.
             widths = np.hypot(widths, 1.5 * reach * self.ripple * (means - self.background))
         # Beyond the runs' reach no fold has tested anything, and by half as far again the value may be any.
-        unknown = (
-            np.clip(2 * (self.support.remoteness(params) - 1), 0, 1)
-            * self.span
-            * reach
-            / normal_quantile(0.9)
-        )
+        untested = np.clip(2 * (self.support.remoteness(params) - 1), 0, 1)
+        unknown = untested * self.span * reach / normal_quantile(0.9)
         return np.hypot(widths, unknown[:, None, None]) if unknown.any() else widths
 
 
@@ -196,6 +192,6 @@ def _likeliest_weights(terms: Floats, squares: Floats) -> Floats:
     for _ in range(40):
         variance = terms @ weights
         ratios = squares / variance
-        tamed = ratios * (_FREEDOM + 1) / (_FREEDOM + ratios)
-        weights *= (tamed / variance) @ terms / (1 / variance @ terms + 1e-300)
+        robust_ratios = ratios * (_FREEDOM + 1) / (_FREEDOM + ratios)
+        weights *= (robust_ratios / variance) @ terms / (1 / variance @ terms + 1e-300)
     return weights / sizes + 1e-30

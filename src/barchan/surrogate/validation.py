@@ -141,12 +141,12 @@ class Validation:
 
     def _withheld_times(self, fold: int, folds: int) -> Booleans:
         """The snapshots (P,) at the inner times that a fold goes without, in every run."""
-        params, (axis, inner) = self.snapshots.params, (self.spacing.axis, self.spacing.times[1:-1])
+        params, axis, inner = self.snapshots.params, self.spacing.axis, self.spacing.times[1:-1]
         # Of very few times, every other fold keeps all.
         if len(inner) == 0 or (len(inner) < 3 and fold % 2):
             return np.zeros(len(params), dtype=bool)
         gaps = max(len(inner) // _TIMES_A_GAP, 1)
-        # The first folds, which decide who goes on, get times that are far apart.
+        # The first folds, which decide who goes on, get times that are far apart, by golden-ratio steps.
         place = np.argsort(np.argsort((np.arange(folds) * 0.618 + 0.2) % 1))[fold] / (folds - 1)
         chosen = (np.arange(gaps) * len(inner) + place * (len(inner) - gaps)) / gaps
         return np.isin(params[:, axis], inner[np.unique(chosen.round().astype(int))])
@@ -168,9 +168,6 @@ class Validation:
         misses /= self.sizes[rows, None, None]
         return misses
 
-    def errors(self, model: OnlineModel, rows: Integers) -> Floats:
-        """(S,) the norms of `misses`."""
-        return norms(self.misses(model, rows), self.sample.domain.volumes)
-
     def score(self, split: Split, model: OnlineModel) -> Fold:
-        return Fold(split, model, self.errors(model, split.rows))
+        """The fold of a `model`, with the norms of its `misses` on the split's rows."""
+        return Fold(split, model, norms(self.misses(model, split.rows), self.sample.domain.volumes))

@@ -76,10 +76,8 @@ def _probes(model: "FieldModel", table: "DataFrame") -> Any:
     from barchan.io.tables import find_column
 
     model.require_fields()
-    points, column = (
-        table_points(table, model.domain)[0],
-        find_column(table, "name", "probe", "sensor", "label"),
-    )
+    points = table_points(table, model.domain)[0]
+    column = find_column(table, "name", "probe", "sensor", "label")
     if column is None:
         return points
     for row in table.index[table[column].duplicated() | table[column].isna()]:

@@ -62,12 +62,12 @@ def score(
         check_writable(report)
     with warning_once(model, study.params):
         is_pod = isinstance(model, bc.PODSurrogate)
-        baseline = (
-            model if is_pod or not model.fields_ else model.baseline() if model.has_snapshots_ else None
-        )
-        scores = (
-            _scores(model, baseline, study, wasserstein and model.has_snapshots_) if model.fields_ else {}
-        )
+        baseline: FieldModel | None = model
+        scores = {}
+        if model.fields_:
+            if not is_pod:
+                baseline = model.baseline() if model.has_snapshots_ else None
+            scores = _scores(model, baseline, study, wasserstein and model.has_snapshots_)
         results = result_scores(model, study)
         if report:
             from barchan.plot.report import write_report

@@ -15,8 +15,8 @@ from barchan.runtime.arrays import Floats, Integers
 
 # The cost of a step is cubic in this.
 _CONTROLS = 500
-_STEPS = 12
-_PROJECTIONS = 3
+# The steps that slide the controls, and then those that project every boundary vertex onto its planes.
+_STEPS, _PROJECTIONS = 12, 3
 # The size of displacement, in units of the domain's, beside which the facets' ripple is weighed.
 _DISPLACEMENT = 0.1
 # The cosine between normals below which they are on different sides of an edge.
@@ -70,9 +70,8 @@ class Matcher:
         """The vertices (b, d) on another shape, starting from the match with one that is `near` it."""
         regions, steering = regions.numbered_like(near.regions), self._steering
         scales = (regions.radii / np.maximum(near.regions.radii, np.finfo(float).tiny))[self._region, None]
-        places = (near.places - near.regions.centroids[self._region]) * scales + regions.centroids[
-            self._region
-        ]
+        offsets = near.places - near.regions.centroids[self._region]
+        places = offsets * scales + regions.centroids[self._region]
         start, gram = self.itself.places[steering], self._similarity[self._vertex[steering]]
         moved = places[steering]
         for step in range(_STEPS):
@@ -107,6 +106,5 @@ class Matcher:
         starts = np.searchsorted(self._vertex, np.arange(len(self.vertices)))
         pulls = np.add.reduceat(projections @ offsets[..., None], starts)
         # The ridge leaves a vertex where it is along the planes.
-        return np.linalg.solve(np.add.reduceat(projections, starts) + 1e-6 * np.eye(normals.shape[1]), pulls)[
-            ..., 0
-        ]
+        systems = np.add.reduceat(projections, starts) + 1e-6 * np.eye(normals.shape[1])
+        return np.linalg.solve(systems, pulls)[..., 0]

@@ -16,10 +16,10 @@ from barchan.surrogate.probe import Probe
 from barchan.surrogate.protocol import slopes
 from barchan.surrogate.shapes.probe import ShapedProbe
 
-_SAMPLES = 512
-_STARTS = 4
+# The posterior's samples, and how many of the best of them start a least-squares fit.
+_SAMPLES, _STARTS = 512, 4
 # The chance that sound readings are said not to match, in each test.
-_ALARM = 1e-3
+_FALSE_ALARM = 1e-3
 # A fit this near to an end of a range, as a share of it, lies on the edge.
 _EDGE = 0.01
 # The model's errors at many sensors count as about this many independent ones.
@@ -76,12 +76,11 @@ def calibrate(
             f"but readings has shape {readings.shape}."
         )
     readings = readings.reshape(probe.shape)
-    if unknown := [name for name in fixed if name not in space.names]:
-        raise InputError(f"The model has no parameter {unknown[0]!r}. It has {', '.join(space.names)}.")
+    space.check_names(fixed)
     known = space.to_unit(
         space.rows(dict(zip(space.names, space.ranges[:, 0], strict=True)) | dict(fixed))[None], far=False
     )
-    free = np.array([space.names[index] not in fixed for index in space.varying])
+    free = np.array([name not in fixed for name in space.varying_names])
     _check(readings.size, int(free.sum()), noise)
 
     def whole(points: Floats) -> Floats:
@@ -97,14 +96,14 @@ def calibrate(
     rng = np.random.default_rng(0)
     samples = sobol_points(_SAMPLES, int(free.sum()), rng)
     best = _best_fit(misses, samples)
-    blur, missed = probe.std(whole(best[None]))[0] / size, misses(best[None]).reshape(probe.shape)
+    model_std, missed = probe.std(whole(best[None]))[0] / size, misses(best[None]).reshape(probe.shape)
     level, bias = _noise_and_bias(
-        missed, blur, noise and noise / size, slopes(misses, best).T, missed + readings / size, places
+        missed, model_std, noise and noise / size, slopes(misses, best).T, missed + readings / size, places
     )
-    sigmas = np.maximum(np.hypot(level, blur.ravel()), 1e-6)
+    sigmas = np.maximum(np.hypot(level, model_std.ravel()), 1e-6)
     # Errors that sensors share do not average out, and a bias may lie wholly along a parameter's effect.
-    active = np.square(blur).sum() ** 2 / (np.sum(blur**4) + 1e-300)
-    wider = np.sqrt(sigmas**2 + max(active / _INDEPENDENT_ERRORS - 1, 0) * blur.ravel() ** 2 + bias**2)
+    active = np.square(model_std).sum() ** 2 / (np.sum(model_std**4) + 1e-300)
+    wider = np.sqrt(sigmas**2 + max(active / _INDEPENDENT_ERRORS - 1, 0) * model_std.ravel() ** 2 + bias**2)
     samples = sample_posterior(lambda points: misses(points) / wider, samples, rng)
     best = _best_fit(lambda points: misses(points) / sigmas, np.vstack([best, samples]), starts=1)
     beyond = _step_beyond(lambda points: misses(points) / sigmas, best)
@@ -147,11 +146,11 @@ def _best_fit(misses: Function, candidates: Floats, starts: int = _STARTS) -> Fl
 
 
 def _noise_and_bias(
-    misses: Floats, blur: Floats, given: float | None, design: Floats, values: Floats, points: Floats
+    misses: Floats, model_std: Floats, given: float | None, design: Floats, values: Floats, points: Floats
 ) -> tuple[float, float]:
     """The readings' noise, and the norm of the part of the `misses` (k, C) that noise cannot explain.
 
-    `blur` is the model's own deviation, `values` its best fit, and `design` (k C, Q) that fit's slopes.
+    `model_std` is the model's own error, `values` its best fit, and `design` (k C, Q) that fit's slopes.
     """
     from scipy.spatial import KDTree
     from scipy.stats import chi2, f
@@ -160,23 +159,23 @@ def _noise_and_bias(
     freedom = len(flat) - design.shape[1]
     # Student's factor, since the level is itself uncertain.
     shown = np.sqrt(total / max(freedom - 2, 1))
-    if given is not None and np.square(misses / np.maximum(np.hypot(given, blur), 1e-6)).sum() > chi2.isf(
-        _ALARM, len(flat)
-    ):
-        return shown, np.sqrt(max(total - freedom * given**2, 0))
+    if given is not None:
+        chi_squared = np.square(misses / np.maximum(np.hypot(given, model_std), 1e-6)).sum()
+        if chi_squared > chi2.isf(_FALSE_ALARM, len(flat)):
+            return shown, np.sqrt(max(total - freedom * given**2, 0))
     bias = 0.0
     if freedom > 2:
         # Sensors with a wrong gain or offset, and misses that neighbouring sensors share.
         terms = np.column_stack([design, values.ravel(), np.ones(len(flat))])
         left = float(np.square(flat - terms @ np.linalg.lstsq(terms, flat)[0]).sum())
-        if (total - left) / 2 > f.isf(_ALARM, 2, freedom - 2) * left / (freedom - 2):
+        if (total - left) / 2 > f.isf(_FALSE_ALARM, 2, freedom - 2) * left / (freedom - 2):
             bias = total - left
         _, near = KDTree(points).query(points, [min(2, len(points))])
         shared = float((misses * misses[near[:, 0]]).sum())
-        if len(points) > 1 and shared > total * np.sqrt(2 * chi2.isf(_ALARM, 1) / len(flat)):
+        if len(points) > 1 and shared > total * np.sqrt(2 * chi2.isf(_FALSE_ALARM, 1) / len(flat)):
             bias = max(bias, shared)
     # The model's own errors are smooth too, and are allowed for already.
-    return shown if given is None else given, np.sqrt(bias) * (bias > 4 * np.square(blur).sum())
+    return shown if given is None else given, np.sqrt(bias) * (bias > 4 * np.square(model_std).sum())
 
 
 def _step_beyond(misses: Function, best: Floats) -> Floats:

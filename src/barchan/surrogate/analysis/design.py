@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 MAX_SUGGESTIONS = 2_000
+# Runs are chosen among this many points, whose covariance matrix is held whole.
 _CANDIDATES = 1_024
-_DECADES = 100
+# A positive range is filled in logarithms if its ends differ by this factor.
+_RATIO_FOR_LOGS = 100
 # With a rough process of this length, runs spread evenly instead of crowding the edges of the box.
 _LOG_LENGTH = 0.4
 # A model's curvature is measured over this share of each range, on about this many nodes.
@@ -44,7 +46,7 @@ def first_design(
     _check_count(n)
     ends = _checked_ranges(ranges)
     space = ParameterSpace(
-        list(ranges), ends, (ends[:, 0] > 0) & (ends[:, 1] >= _DECADES * ends[:, 0]), RESOLUTION
+        list(ranges), ends, (ends[:, 0] > 0) & (ends[:, 1] >= _RATIO_FOR_LOGS * ends[:, 0]), RESOLUTION
     )
     if len(space.varying) == 0:
         raise InputError("No parameter varies. Give at least one a range whose ends differ.")
@@ -68,7 +70,7 @@ def next_runs(
     low, high = _unit_box(space, ranges)
     points = low + (high - low) * sobol_points(max(_CANDIDATES, 2 * n), len(low), np.random.default_rng(0))
     weights = sum(_curvatures(field, points.clip(0, 1)) for field in fields) + np.full(len(points), 1e-3)
-    names = [space.names[index] for index in space.varying]
+    names = space.varying_names
     axis = series_axis(done, names)
     if axis is None or not is_time(names[axis]):
         return DataFrame(
@@ -92,7 +94,7 @@ def _checked_ranges(ranges: Mapping[str, tuple[float, float]]) -> Floats:
 
 def _unit_box(space: ParameterSpace, ranges: Mapping[str, tuple[float, float]]) -> Floats:
     """(2, Q) the ends of the user's `ranges`, or else of the training ranges, on the unit cube's axes."""
-    varying = [space.names[index] for index in space.varying]
+    varying = space.varying_names
     for name in ranges.keys() - set(varying):
         raise InputError(f"{name!r} is not one of those that vary: {', '.join(varying)}.", argument="ranges")
     ends = _checked_ranges(dict(zip(space.names, space.ranges.tolist(), strict=True)) | dict(ranges))
@@ -129,10 +131,8 @@ def _reduce_variance(
     done: Floats, points: Floats, curvatures: Floats, log_lengths: Floats, count: int
 ) -> Floats:
     """Greedily, those of `points` whose values would most reduce the weighted variance at all of them."""
-    prior, weights = (
-        Hyperparameters(log_lengths, 0 * log_lengths, family=MATERN_3_2),
-        curvatures ** (2 * _EMPHASIS),
-    )
+    prior = Hyperparameters(log_lengths, 0 * log_lengths, family=MATERN_3_2)
+    weights = curvatures ** (2 * _EMPHASIS)
     explained = GaussianProcess(done, prior).explained(points)
     posterior = GaussianProcess(points, prior).gram() - explained.T @ explained
     chosen: list[int] = []

@@ -41,7 +41,7 @@ class Marginals(NamedTuple):
 def marginals(space: ParameterSpace, given: Mapping[str, Distribution] | None, required: bool) -> Marginals:
     """Unless all are `required`, one that is left out is uniform on its range, on the model's scale."""
     given = dict(given or {})
-    check_names(space, given)
+    space.check_names(given)
     result = Marginals(space.ranges[:, 0].copy(), [], [])
     for index, (name, (low, high)) in enumerate(zip(space.names, space.ranges.tolist(), strict=True)):
         if name not in given and index not in space.varying:
@@ -60,11 +60,6 @@ def marginals(space: ParameterSpace, given: Mapping[str, Distribution] | None, r
     if not result.free:
         raise InputError(f"Every parameter is fixed. Give one a distribution: {_FORMS}.")
     return result
-
-
-def check_names(space: ParameterSpace, given: Mapping[str, Any]) -> None:
-    for name in given.keys() - space.names:
-        raise InputError(f"There is no parameter {name!r}. The parameters are {', '.join(space.names)}.")
 
 
 def _distribution(name: str, given: Distribution) -> Any:

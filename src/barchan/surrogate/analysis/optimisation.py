@@ -9,8 +9,8 @@ from scipy.special import ndtr
 
 from barchan.runtime.arrays import Booleans, Floats, finite_array, sobol_points
 from barchan.runtime.errors import InputError
-from barchan.surrogate.analysis.distributions import check_names
 from barchan.surrogate.parameters import ParameterSpace
+from barchan.surrogate.protocol import DIFFERENCE_STEP
 from barchan.surrogate.quantities.quantity import Quantities, known_names
 from barchan.surrogate.quantities.syntax import Operation, Tree, parse_condition, parse_quantity
 from barchan.surrogate.spacing import squared_gap
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 _SAMPLES_AN_AXIS, _STARTS, _ITERATIONS = 128, 4, 30
 # Starts nearer than this in the unit cube would end at the same optimum.
 _APART = 0.2
-# This step of the central differences balances truncation against single precision's rounding.
-_STEP = 2.0**-10
 # In units of a quantity's spread over the search: how far inside an inequality the local search aims, so
 # that it ends on the right side, and how nearly an equality must hold.
 _MARGIN, _EQUAL = 1e-5, 1e-4
@@ -115,7 +113,7 @@ def _infeasible(
 
 def _search_box(space: ParameterSpace, bounds: Mapping[str, Any]) -> ParameterSpace:
     """The training ranges, narrowed to each (low, high) of `bounds`, or fixed at each number."""
-    check_names(space, bounds)
+    space.check_names(bounds)
     ranges = space.ranges.copy()
     for name, given in bounds.items():
         index, ends = space.names.index(name), finite_array(given, f"bounds[{name!r}]").ravel()
@@ -161,7 +159,7 @@ class _Search:
         return self.box.from_unit(points).clip(*self.box.ranges.T)
 
     def supported(self, rows: Floats) -> Floats:
-        """(M,) is negative where a prediction would be an extrapolation."""
+        """(M,) the slack in staying near the runs: negative where a prediction would be an extrapolation."""
         space = self.quantities.model._space
         if space.support is None:
             return np.ones(len(rows))
@@ -190,9 +188,10 @@ class _Search:
         return self._remember(points, self._raw(points))
 
     def _slopes(self, point: Floats) -> Floats:
-        steps = _STEP * np.eye(len(point))
+        steps = DIFFERENCE_STEP * np.eye(len(point))
         ahead, behind = np.split(self._at(np.vstack([point + steps, point - steps])), 2)
-        return (ahead - behind).T / ((point + _STEP).clip(0, 1) - (point - _STEP).clip(0, 1))
+        widths = (point + DIFFERENCE_STEP).clip(0, 1) - (point - DIFFERENCE_STEP).clip(0, 1)
+        return (ahead - behind).T / widths
 
     def _ranked(self) -> tuple[Floats, Floats]:
         """The points seen, those that meet the conditions first and by cost, and by how much each fails."""

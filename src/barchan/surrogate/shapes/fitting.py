@@ -18,8 +18,10 @@ from barchan.surrogate.shapes.level_set import Fitter, LevelSet
 from barchan.surrogate.shapes.moving import MovingMesh
 from barchan.surrogate.shapes.unexplained import warn_if_unexplained
 from barchan.surrogate.snapshots import Snapshots, named_fields, norms, variations
+from barchan.surrogate.subsets import first_occurrences
 from barchan.surrogate.validation import NEW_RUN, NEW_TIME, Validation
 
+# The cap on the modes of the vertices' motion, each of which adds to the time of every query.
 _MOST_MODES = 48
 # Each kept miss costs an evaluation of a quantity's error bar, and this many give their size to a third.
 _KEPT_MISSES = 9
@@ -60,7 +62,7 @@ def fit_moving_mesh(
     assert isinstance(mesh, Mesh)
     rows = distinct_rows(unit, {"shapes": vertices - vertices[0].mean(axis=0)})
     corners = Mesh(mesh.vertices, np.ones(len(mesh.vertices)))
-    params, names = unit[rows], [space.names[index] for index in space.varying]
+    params, names = unit[rows], space.varying_names
     runs, axis = find_runs(params, names), series_axis(params, names)
     shapes = Snapshots(params, vertices[rows], corners, runs, rows, time_axis=axis)
     held_out, error, costs, variances = _held_out(shapes), np.nan, {}, {}
@@ -77,7 +79,7 @@ def fit_moving_mesh(
 
 def fit_level_sets(study: Conformed, unit: Floats, fitter: Fitter) -> dict[str | None, LevelSet]:
     """A level set for each field whose NaN move. Fields with the same NaN share one."""
-    rows, fitted = np.sort(np.unique(unit, axis=0, return_index=True)[1]), {}
+    rows, fitted = first_occurrences(unit), {}
     for solid in study.solids.values():
         if solid.tobytes() not in fitted:
             fitted[solid.tobytes()] = LevelSet.fit(study.domain, unit[rows], solid[rows], fitter)

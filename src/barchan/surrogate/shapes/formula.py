@@ -61,21 +61,17 @@ def _candidates(topology: Topology) -> Integers:
     """(n, c) the nodes from which each node's stencil is drawn, filled up with the node itself."""
     graph = topology.neighbours
     enough = splines.ENOUGH_ADJACENT[topology.dimension if topology.cells else topology.points.shape[1]]
-    links, found = (
-        (graph.indptr.astype(np.int32), graph.indices.astype(np.int32)),
-        np.empty(splines.MOST_CANDIDATES, np.int64),
-    )
+    links = (graph.indptr.astype(np.int32), graph.indices.astype(np.int32))
+    found = np.empty(splines.MOST_CANDIDATES, np.int64)
     rows = [found[: splines.gather(*links, node, enough, found)].copy() for node in range(graph.shape[0])]
     width = max(map(len, rows))
     return np.array([np.append(row, np.full(width - len(row), row[0])) for row in rows])
 
 
 def _argmin(values: Floats) -> Integers:
-    return (
-        np.where(values > values.min(), len(values), np.arange(len(values), dtype=float))
-        .min()
-        .astype(np.int64)
-    )
+    """`np.argmin`, in operations that can be exported."""
+    indices = np.where(values > values.min(), len(values), np.arange(len(values), dtype=float))
+    return indices.min().astype(np.int64)
 
 
 def _whitened(
@@ -110,13 +106,13 @@ def _spline_weights(local: Floats, target: Floats, used: Booleans) -> Floats:
 def _limited(around: Floats, weights: Floats, used: Booleans) -> Floats:
     """The weighted values (C,) of a stencil (s, C), held near its extremes."""
     first = around[0]
-    around = np.where(around == around, around, first)
+    around = np.where(around == around, around, first)  # Only NaN differs from itself.
     value, low, high = first + weights @ (around - first), around.min(axis=0), around.max(axis=0)
     below = ((around < around[:, None]) & used[:, None]).astype(float).sum(axis=1)
     median = np.where((2 * below <= used.astype(float).sum()) & used[:, None], around, -np.inf).max(axis=0)
     floor = np.maximum(2 * low - median, np.where(low >= 0, 0, -np.inf))
     ceiling = np.minimum(2 * high - median, np.where(high <= 0, 0, np.inf))
-    return np.where((value < floor), floor, np.where(value > ceiling, ceiling, value))
+    return np.where(value < floor, floor, np.where(value > ceiling, ceiling, value))
 
 
 def _outside(

@@ -45,15 +45,12 @@ class Encoding:
 
     def __call__(self, points: Floats) -> Floats:
         """The inputs (n, F) at `points` (n, d), after a column of ones."""
-        return round_to_24_bits(self.formula(points)).astype(np.float32)
-
-    def formula(self, points: Floats) -> Floats:
         scaled = (points[:, self.axes] - self.center) * self.factors
         columns = [np.ones(len(points))]
         for index, radius in enumerate(self.periodic):
             column = scaled[:, index]
             columns += [radius * np.cos(column), radius * np.sin(column)] if radius else [column]
-        return np.stack(columns, axis=1)
+        return round_to_24_bits(np.stack(columns, axis=1)).astype(np.float32)
 
 
 def encode_params(params: Floats) -> Floats:

@@ -13,6 +13,7 @@ from barchan.solvers.perceptron.training import BATCH, train
 from barchan.surrogate.methods.network.field import NeuralField
 from barchan.surrogate.methods.network.sampling import draw_samples
 from barchan.surrogate.protocol import Effort
+from barchan.surrogate.subsets import drawn_rows
 
 # On up to this many nodes, a query can afford every member of an ensemble.
 SMALL_MESH = 2_500
@@ -98,15 +99,16 @@ class Trainer:
             "Distilling",
         )
         params, seed = np.vstack([self.params, unseen]), int(self._rng.integers(2**31))
-        lessons = Trainer(params, [*self.domains, *domains], [*self.values, *values], self.effort, seed)
-        lessons._size = self._size
-        return lessons._train(2, _STUDENT_STEPS, _STUDENT_WIDTH).member(0)
+        student = Trainer(params, [*self.domains, *domains], [*self.values, *values], self.effort, seed)
+        # The teacher's values add no information, so the steps follow the size of the study itself.
+        student._size = self._size
+        return student._train(2, _STUDENT_STEPS, _STUDENT_WIDTH).member(0)
 
 
 def _thinned(domain: Domain, count: int) -> Domain:
     if len(domain.volumes) <= count:
         return domain
-    return Mesh.of_nodes(domain, np.random.default_rng(0).permutation(len(domain.volumes))[:count])
+    return Mesh.of_nodes(domain, drawn_rows(len(domain.volumes), count))
 
 
 def _difference(first: NeuralField, second: NeuralField, points: Floats, params: Floats) -> float:

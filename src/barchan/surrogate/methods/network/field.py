@@ -47,7 +47,7 @@ class NeuralField:
 
     def formula(self, point: Floats, features: Floats) -> Floats:
         """The field (n, C) at one `point` (Q,) of the unit cube, from encoded coordinates (n, F)."""
-        shared = (PARAMETER_SPAN * (point - 0.5)).astype(np.float32)
+        shared = encode_params(point)
 
         def mean(block: Floats) -> Floats:
             first, *others = (self._member(weights, block, shared) for weights in self.members)

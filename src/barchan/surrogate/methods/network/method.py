@@ -13,6 +13,7 @@ from barchan.surrogate.snapshots import Snapshots
 
 # Rough seconds for a training step, and for a node of a query with an ensemble and with skipping.
 _STEP_SECONDS, _ENSEMBLE_SECONDS, _SKIPPING_SECONDS = 3e-4, 5e-7, 6e-8
+# At this many parameters between the runs, networks are compared and distilled, and skipping is checked.
 _UNSEEN = 256
 
 
@@ -31,7 +32,8 @@ def _fit(random_state: int | None, snapshots: Snapshots, effort: Effort) -> Onli
     if phase:
         params, unseen = phase(params), phase(unseen)
     field = Trainer(params, [domain] * len(params), list(snapshots.values), effort, random_state).fit(unseen)
-    model: OnlineModel = field.on(domain.points)
+    exact = field.on(domain.points)
+    model: OnlineModel = exact
     if effort.final and len(domain.points) > SMALL_MESH:
-        model = skip_smooth_regions(field.on(domain.points), unseen, float(np.ptp(snapshots.values)))
+        model = skip_smooth_regions(exact, unseen, float(np.ptp(snapshots.values)))
     return InPhase(model, phase) if phase else model

@@ -9,9 +9,8 @@ from barchan.surrogate.snapshots import Snapshots
 
 # A richer background must cut what is left for the particles to this share.
 _WORTHWHILE = 0.5
-_REWEIGHTINGS = 8
-_ROUNDS = 4
-_NODES = 500
+# The steps of each L1 fit, the rounds of fitting for each pattern, and the nodes that those fits use.
+_REWEIGHTINGS, _ROUNDS, _NODES = 8, 4, 500
 # As a share of the features' range, a background that is this flat is gone.
 _FLAT = 2e-3
 # Features are small if most nodes stay within this share of their range.
@@ -70,21 +69,21 @@ def _less_patterns(values: Floats, volumes: Floats) -> Floats:
         before, richer = rest, _fit_patterns(values, volumes, patterns)
         if _halves(richer[0], rest):
             rest, factors = richer
-    return _without_ghosts(rest, factors)
+    return _less_envelope(rest, factors)
 
 
-def _without_ghosts(rest: Floats, factors: Floats) -> Floats:
+def _less_envelope(rest: Floats, factors: Floats) -> Floats:
     """Where small features of one sign linger, a median takes them for background; an envelope does not."""
     sign, noise = np.sign(rest.sum()), 5 * np.median(abs(rest)) + _FLAT * np.ptp(rest)
     if noise > _COMPACT * np.ptp(rest) or abs(rest.sum()) < _ONE_SIDED * abs(rest).sum():
         return rest
     columns, products = sign * rest.reshape(len(rest), -1), factors[:, :, None] * factors[:, None]
     for _ in range(_ENVELOPE_STEPS):
-        haunted = np.flatnonzero(columns.min(axis=0) < -noise)
-        weights = np.where(columns[:, haunted] > noise, 1e-4, 1.0)
-        moments = (weights * columns[:, haunted]).T @ factors
+        undershot = np.flatnonzero(columns.min(axis=0) < -noise)
+        weights = np.where(columns[:, undershot] > noise, 1e-4, 1.0)
+        moments = (weights * columns[:, undershot]).T @ factors
         change = np.linalg.pinv(np.tensordot(weights.T, products, 1), hermitian=True) @ moments[..., None]
-        columns[:, haunted] -= factors @ change[..., 0].T
+        columns[:, undershot] -= factors @ change[..., 0].T
     return sign * columns.reshape(rest.shape)
 
 

@@ -14,6 +14,7 @@ from barchan.surrogate.methods.particles.segmentation import Detections
 from barchan.surrogate.methods.particles.settings import Settings
 from barchan.surrogate.methods.particles.start import transport_start
 from barchan.surrogate.methods.particles.tracking import Track, find_tracks
+from barchan.surrogate.subsets import drawn_rows
 
 # Matching holds a bank of covariances between all pairs of snapshots.
 MOST_TRACKED = 150
@@ -42,7 +43,7 @@ def one_feature(
 def _unwrapped_frames(snapshots: NormalisedSnapshots) -> Floats:
     """The frames, each moved by the whole periods that make their path smoothest."""
     params, frames, ndim = snapshots.params, snapshots.frames.copy(), snapshots.ndim
-    rows = np.random.default_rng(0).permutation(len(params))[:MOST_TRACKED]
+    rows = drawn_rows(len(params), MOST_TRACKED)
     whole = [Detections(rows[:0], frames[[row]], np.empty((1, 0)), np.zeros(1)) for row in rows]
     for track in find_tracks(params[rows], whole, snapshots.periods)[:1]:
         path = Regression.fit(params[rows], np.hsplit(track.frames[:, :ndim], ndim))(params)
@@ -78,9 +79,8 @@ def _along(
     attributes = np.tile(known.mean(axis=0), (len(track.picks), 1, 1))
     attributes[seen] = known
     visible = track.hosts >= 0
-    outside = (abs(track.frames[:, : snapshots.ndim]) > snapshots.box[:, 1])[:, snapshots.periods == 0].any(
-        axis=1
-    )
+    beyond_faces = abs(track.frames[:, : snapshots.ndim]) > snapshots.box[:, 1]
+    outside = beyond_faces[:, snapshots.periods == 0].any(axis=1)
     frames, masses = track.frames, attributes[..., -departures.shape[2] :]
     masses[~visible & ~outside] = 0
     log_heights = frames[:, -1] - frames[:, snapshots.ndim : -1].sum(axis=1)

@@ -23,6 +23,7 @@ from barchan.surrogate.validation import held_out_masks
 # Every optimiser step visits this many values, within these limits on the nodes.
 _FITTED_VALUES = 2_000_000
 _FITTED_NODES = (4_000, 40_000)
+# The refinement adds this many fixed modes, for what stays put, such as a background that varies.
 _RESIDUAL_MODES = 6
 
 

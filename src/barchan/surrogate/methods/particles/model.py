@@ -61,7 +61,8 @@ class Particles:
     reachable: Integers | None = None
 
     @cached_property
-    def _canvas(self) -> tuple[Any, ...]:
+    def _kernel_arguments(self) -> tuple[Any, ...]:
+        """Those of `predict_fields` that are the same for every query."""
         trajectories = self.trajectories
         nodes = np.arange(len(self.points)) if self.reachable is None else self.reachable
         order, *boxes = Blocks.of(
@@ -81,7 +82,7 @@ class Particles:
         )
 
     def __call__(self, params: Floats) -> Floats:
-        return predict_fields(self.trajectories.regression(params), *self._canvas)
+        return predict_fields(self.trajectories.regression(params), *self._kernel_arguments)
 
     def formula(self, point: Floats) -> Floats:
         paths = self.trajectories

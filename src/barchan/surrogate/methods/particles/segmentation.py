@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from barchan.geometry.stencils import Cloud
-from barchan.runtime.arrays import Floats, Integers
+from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.runtime.jit import kernel, step
 from barchan.surrogate.methods.particles.normalised import NormalisedSnapshots, frame_of
+from barchan.surrogate.subsets import drawn_rows
 
 # With more features than this, the field is a texture, and matching them would take long.
 MOST_FEATURES = 16
@@ -57,9 +58,7 @@ def separate_features(snapshots: NormalisedSnapshots, points: Floats) -> list[De
         order = nodes[np.argsort(-heights[nodes], kind="stable")]
         return _watershed(departure, heights, order, neighbours, max(_FAINTEST_PEAK, min(noise, _TAIL)))
 
-    trial = snapshots.departures[
-        np.random.default_rng(0).permutation(len(snapshots.params))[:_TRIAL_SNAPSHOTS]
-    ]
+    trial = snapshots.departures[drawn_rows(len(snapshots.params), _TRIAL_SNAPSHOTS)]
     counts = [labels(departure).max() + 1 for departure in trial]
     if np.median(counts) < 1.5 or max(counts) > MOST_FEATURES:
         return None
@@ -73,13 +72,10 @@ def separate_features(snapshots: NormalisedSnapshots, points: Floats) -> list[De
     return found
 
 
-def _graph(snapshots: NormalisedSnapshots, points: Floats) -> tuple[Integers, Floats]:
+def _graph(snapshots: NormalisedSnapshots, points: Floats) -> tuple[Integers, Booleans]:
     """Each node's neighbours (n, k), and whether it lies on a face of the domain's box."""
-    points, places, period = (
-        points[:, snapshots.axes],
-        snapshots.points,
-        snapshots.periods * snapshots.lengths,
-    )
+    points, places = points[:, snapshots.axes], snapshots.points
+    period = snapshots.periods * snapshots.lengths
     ranks = np.column_stack([np.unique(axis, return_inverse=True)[1] for axis in points.T])
     sizes = ranks.max(axis=0) + 1.0
     # On a lattice, or a sample of one, indices find the neighbours however stretched the cells are.

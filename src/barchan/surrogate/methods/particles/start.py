@@ -14,8 +14,11 @@ from barchan.surrogate.methods.particles.settings import Settings
 
 # The integral of the kernel over the unit ball, by dimension.
 _KERNEL_MASS = {1: 256 / 315, 2: np.pi / 5, 3: 512 * np.pi / 3465}
+# Each snapshot is thinned to this many points for its transport problem.
 _CLOUD_POINTS = 800
+# The first round transports from one snapshot, and the second from the mean of the results.
 _ROUNDS = 2
+# With fewer values to pin each attribute down, particles would fit the nodes and ripple between them.
 _VALUES_AN_ATTRIBUTE = 4
 
 
@@ -34,7 +37,6 @@ def transport_start(snapshots: NormalisedSnapshots, settings: Settings, rng: np.
     sizes = np.array([np.maximum(sign * masses[..., component], 0).sum() for component, sign in channels])
     shares = np.sqrt(sizes) * (sizes > 0.03 * sizes.max())
     attributes = ndim * (ndim + 3) // 2 + components
-    # With too few values to pin them down, particles would fit the nodes and ripple between them.
     count = min(
         settings.particles,
         int(np.sum(abs(snapshots.departures) > 1e-3)) // (_VALUES_AN_ATTRIBUTE * attributes),

@@ -93,10 +93,8 @@ def find_tracks(params: Floats, detections: list[Detections], periods: Floats) -
     if sum(len(each.frames) > 0 for each in detections) < _SHORTEST:
         return []
     units, bank = _Units.of(np.vstack([each.frames for each in detections])), kernel_bank(params)
-    best, ndim = (
-        _best_hypotheses(params, bank, _sightings(detections, units), periods / units.extent),
-        len(periods),
-    )
+    best = _best_hypotheses(params, bank, _sightings(detections, units), periods / units.extent)
+    ndim = len(periods)
     trusted = best.variances < [1e-12, _BLURRED**2]
     trusted = trusted.repeat([ndim, best.descriptors.shape[2] - ndim], axis=2)
     paths = np.where(trusted, best.descriptors, posterior_means(params, bank, best, ndim))

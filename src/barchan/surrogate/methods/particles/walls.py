@@ -7,9 +7,9 @@ from barchan.runtime.arrays import Booleans, Floats, Integers
 from barchan.surrogate.snapshots import Snapshots
 from barchan.surrogate.validation import held_out_masks
 
-# As shares of a snapshot's largest departure from its background.
-_TRACE = 1e-4
-_STRONG = 0.03
+# As shares of a snapshot's largest departure from its background: a feature touches a node above the
+# first, and is there at full strength above the second.
+_TRACE, _STRONG = 1e-4, 0.03
 
 
 def reachable_nodes(snapshots: Snapshots) -> Integers | None:
