@@ -139,5 +139,6 @@ def test_chosen_points_are_exact_for_a_linear_field_with_a_hole(as_mesh):
     plane = np.where(grid.points.sum(axis=1) < 0.5, np.nan, grid.points @ [2, 3]).reshape(domain.shape)
     model = bc.PODSurrogate(domain).fit(SLOPES, np.multiply.outer(SLOPES, plane))
     np.testing.assert_allclose(model.predict_at([2], [[0.63, 0.71]]), [2 * 3.39], rtol=1e-4)
+    assert model.predict(np.empty((0, 1))).shape == (0, *domain.shape)
     with pytest.raises(bc.InputError, match="hole"):
         model.predict_at([2], [[0.05, 0.05]])

@@ -85,7 +85,8 @@ class FittedField:
         """Fields (M, n, C) in the user's shape, with NaN in the holes."""
         if self.nodes is not None:
             whole = np.full((len(values), *self.shape), np.nan)
-            whole.reshape(len(values), -1, values.shape[2])[:, self.nodes] = values
+            count = prod(self.shape) // self.summary.components
+            whole.reshape(len(values), count, values.shape[2])[:, self.nodes] = values
             return whole
         return values.reshape(len(values), *self.shape)
 
