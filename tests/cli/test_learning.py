@@ -112,6 +112,7 @@ def test_regress_reports_saves_and_predicts():
         ("regress waves.csv --model dose.csv --align", "Leave out the options of training"),
         ("embed image.npy", "--no-signals or --signals"),
         ("distance seam.csv -p 1 --kappa 2", "Give one of them"),
+        ("distance seam.csv -p 2 --emd 1", "Give one of them"),
         ("distance seam.csv --period theta=1", "axes are eta, phi"),
         ("distance seam.csv --period phi=-1", "positive length"),
     ],

@@ -30,7 +30,9 @@ def distance(
     output: Annotated[Path | None, output_option("Write the matrix: .csv, .parquet, .xlsx or .npy.")] = None,
     kappa: Kappa = math.inf,
     unit_mass: UnitMass = False,
-    p: Annotated[float, typer.Option("-p", "--p", min=1, help="Wasserstein's exponent.")] = 2,
+    p: Annotated[
+        float | None, typer.Option("-p", "--p", min=1, help="Wasserstein's exponent. [default: 2]")
+    ] = None,
     emd: Annotated[
         float | None,
         typer.Option("--emd", metavar="RADIUS", help="Use the energy mover's distance, with this R."),
@@ -80,14 +82,15 @@ def distance(
 
 
 def _chosen_space(
-    kappa: float, p: float, radius: float | None, period: "Period", blur: float | None, solver: str
+    kappa: float, p: float | None, radius: float | None, period: "Period", blur: float | None, solver: str
 ) -> tuple["Space", str]:
     """The space that the options of `distance` choose, and its name."""
     from barchan.spaces import EnergyMover, HellingerKantorovich, Wasserstein
 
-    if (kappa != math.inf) + (p != 2) + (radius is not None) > 1:
+    if (kappa != math.inf) + (p is not None) + (radius is not None) > 1:
         raise InputError("--kappa, -p and --emd each choose a distance. Give one of them.")
     if kappa == math.inf and radius is None:
+        p = p or 2.0
         return Wasserstein(blur, solver, p=p, period=period), "Wasserstein" + f" (p = {p:g})" * (p != 2)
     if solver == "grid":
         raise InputError("The grid solver is for Wasserstein only. Leave out --solver.")
