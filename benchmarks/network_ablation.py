@@ -19,7 +19,7 @@ from barchan.runtime.parallel import parallel_map
 from barchan.solvers.perceptron import layers, soap
 from barchan.surrogate.methods import METHODS
 from barchan.surrogate.methods.network import encoding, method, sampling
-from barchan.surrogate.parameters import find_runs
+from barchan.surrogate.parameters import find_runs, series_axis
 from barchan.surrogate.protocol import Effort
 from barchan.surrogate.snapshots import Snapshots
 
@@ -51,7 +51,9 @@ def study(name, seed):
     unit, unseen = ((each - train.min(axis=0)) / np.ptp(train, axis=0) for each in (train, test))
     values = problem.train_fields.reshape(len(unit), len(problem.domain.volumes), -1)
     return (
-        Snapshots(unit, values, problem.domain, find_runs(unit), np.arange(len(unit))),
+        Snapshots(
+            unit, values, problem.domain, find_runs(unit), np.arange(len(unit)), time_axis=series_axis(unit)
+        ),
         unseen,
         problem.test_fields,
     )

@@ -84,7 +84,7 @@ def test_every_method_exports(method, ndim, check_online_model):
 def test_a_model_in_phase_exports(check_online_model):
     x, params = np.linspace(0, 1, 9), np.array(list(product(np.linspace(0, 1, 4), np.linspace(0, 1, 16))))
     waves = np.sin((15 + 4 * params[:, :1]) * params[:, 1:] - 5 * x)[..., None]
-    snapshots = Snapshots(params, waves, bc.Grid(x), np.arange(64) // 16, np.arange(64))
+    snapshots = Snapshots(params, waves, bc.Grid(x), np.arange(64) // 16, np.arange(64), time_axis=1)
     (candidate,) = METHODS["oscillation"].candidates(snapshots, 0, 1)
     check_online_model(candidate.fit(snapshots, Effort(False, 1)), qmc.Sobol(2, rng=1).random(4))
 

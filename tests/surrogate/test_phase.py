@@ -24,7 +24,7 @@ def wake(params):
 def series(function, times=np.linspace(0, 1, 41)):  # noqa: B008
     params = np.array([(speed, time) for speed in np.linspace(0, 1, 6) for time in times])
     runs = np.repeat(np.arange(6), len(times))
-    return Snapshots(params, function(params), bc.Grid(X), runs, np.arange(len(params)))
+    return Snapshots(params, function(params), bc.Grid(X), runs, np.arange(len(params)), time_axis=1)
 
 
 def test_the_frequency_and_the_common_origin_are_found(rng):

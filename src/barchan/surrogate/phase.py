@@ -8,7 +8,6 @@ import numpy as np
 from barchan.runtime.arrays import Floats, Integers, round_to_24_bits
 from barchan.storage import stored
 from barchan.surrogate.gaussian_process import Hyperparameters, Regression
-from barchan.surrogate.parameters import series_axis
 from barchan.surrogate.protocol import OnlineModel, slopes
 from barchan.surrogate.snapshots import Snapshots
 
@@ -68,7 +67,7 @@ class _Oscillation(NamedTuple):
 def find_phase(snapshots: Snapshots) -> Phase | None:
     """The phase of the snapshots, or None unless they are series that oscillate."""
     params = snapshots.params
-    axis = 0 if params.shape[1] == 1 else series_axis(params)
+    axis = 0 if params.shape[1] == 1 else snapshots.time_axis
     if axis is None:
         return None
     step = max(snapshots.values[0].size // _VALUES, 1) | 1
