@@ -51,6 +51,10 @@ def measure(name, data, peers):
         "POD": percent(pod),
         "Network over barchan": f"{network / ours:.1f}x",
     }
+    some = slice(None, None, len(test_params) // 100 + 1)
+    true = model.errors(test_params[some], test_fields[some], metric="variation").mean()
+    accuracy["Reported over true"] = f"{model.summaries_[0].validation_error / true:.2f}"
+    accuracy["90% band covers"] = f"{model.coverage(test_params[some], test_fields[some]):.0%}"
     rows = np.clip(test_params[:: len(test_params) // 16 + 1], *model.parameter_ranges_.T)
     plain = plain_network.onnx_query(nodes, domain.ndim + params.shape[1], fields[0].size // nodes)
     probes = domain.points[np.linspace(0, nodes - 1, 6).astype(int)[1:-1]]
