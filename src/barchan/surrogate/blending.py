@@ -65,9 +65,9 @@ def _blended(first: Trial, second: Trial, validation: Validation) -> Trial:
     def fit(snapshots: Snapshots, effort: Effort) -> OnlineModel:
         return Blend(first.train(snapshots, effort), second.train(snapshots, effort), weight)
 
-    candidate = Candidate(
-        "blend", fit, first.query_seconds + second.query_seconds, first.candidate.fit_seconds
-    )
+    share = weight * first.candidate.final_share + (1 - weight) * second.candidate.final_share
+    seconds = first.query_seconds + second.query_seconds
+    candidate = Candidate("blend", fit, seconds, first.candidate.fit_seconds, final_share=share)
     return Trial(first.method, candidate, None, validation.snapshots.rows, True, folds(weight))
 
 

@@ -66,6 +66,8 @@ class Candidate(NamedTuple):
         Rough CPU times of one whole field and of one fold. They are worked out from sizes and never
         measured, so that the choice does not depend on the machine.
     refinements : sequence of Refinement
+    final_share : float
+        The final fit's usual error as a share of a fold's, if it is given more work. Only selection uses it.
     """
 
     name: str
@@ -73,6 +75,7 @@ class Candidate(NamedTuple):
     query_seconds: float
     fit_seconds: float
     refinements: Sequence[Refinement] = ()
+    final_share: float = 1.0
 
 
 class Method(NamedTuple):

@@ -104,7 +104,9 @@ def winner(trials: Sequence[Trial], validation: Validation) -> Trial:
     def best(without: int | None) -> Trial:
         def cost(trial: Trial) -> float:
             folds = [fold for index, fold in enumerate(trial.folds) if index != without]
-            return error(folds, validation) * trial.query_seconds**_COST_EXPONENT
+            return (
+                error(folds, validation) * trial.candidate.final_share * trial.query_seconds**_COST_EXPONENT
+            )
 
         return min(trials, key=cost)
 

@@ -25,6 +25,8 @@ _HIDDEN_LAYERS = 7
 BATCH = 6 * BLOCK
 # Twice this rate diverges on some studies. The last layer's is lower, as the gates amplify it.
 _LEARNING_RATE, _LAST_RATE = 0.014, 0.5
+# Without it, a network that trains for long starts to wiggle between the runs.
+_WEIGHT_DECAY = 0.004
 # A gradient is cut to this many times the running mean of the norms.
 _CLIP = 2.0
 # The bases change quickly at first. Later, refreshing them more often than this costs more than it gains.
@@ -77,6 +79,7 @@ def train(
         found = _descend(weights, state, samples, starts, rates, done, norm)
         if found <= _DIVERGED * least and np.isfinite(weights).all():
             soap.refresh_bases(state, count)
+            weights *= np.float32(1 - _WEIGHT_DECAY * rates[:, 0].sum())
             # The least loss is slowly forgotten, since one lucky round may set it.
             loss, least, checkpoint = found, min(found, 1.05 * least), before
         else:

@@ -25,6 +25,8 @@ FOLD_STEPS, _MEMBER_STEPS, _STUDENT_STEPS, _LONG_STEPS = 6_000, 12_000, 26_000, 
 # Beyond this many values the steps grow slowly, by up to four times, and below it they make few passes.
 _USUAL_VALUES, _MOST_PASSES, _FEWEST_STEPS = 1_000_000, 600, 500
 _MOST_SAMPLES = 4_000_000
+# A parameter with so few values cannot show where the field bends, so its input is shrunk to keep it smooth.
+_FEW_LEVELS, _SHRINK = 4, 0.25
 # Two networks that differ by this many times their training error are limited by the runs, not by training.
 _DISAGREEMENT = 1.3
 # Networks are compared at this many parameters, and the student learns from this many values.
@@ -53,7 +55,11 @@ class Trainer:
         # Each sample is used a few times, and few values of a small study are left out.
         wanted = steps_for(self._size, _LONG_STEPS if effort.final else FOLD_STEPS) * BATCH // 3
         count = max(min(wanted, 8 * self._size, _MOST_SAMPLES), 4 * BATCH)
-        self._samples, self._encoding, self._scaling = draw_samples(params, domains, values, count, self._rng)
+        self._shrink = np.array(
+            [_SHRINK if len(np.unique(each)) <= _FEW_LEVELS else 1.0 for each in params.T]
+        )
+        shrunk = 0.5 + self._shrink * (params - 0.5)
+        self._samples, self._encoding, self._scaling = draw_samples(shrunk, domains, values, count, self._rng)
 
     def fit(self, unseen: Floats) -> NeuralField:
         """The field. Networks are compared, and distilled, at the `unseen` parameters (M, Q)."""
@@ -82,7 +88,9 @@ class Trainer:
                 "Networks",
             )
         weights, losses = zip(*sorted(trained, key=lambda result: result[1]), strict=True)
-        return NeuralField(np.array(weights), self._encoding, *self._scaling, float(np.sqrt(losses[0])))
+        stacked, inputs = np.array(weights), self._samples.inputs.shape[1]
+        stacked[:, 0, inputs - len(self._shrink) : inputs] *= self._shrink[:, None]
+        return NeuralField(stacked, self._encoding, *self._scaling, float(np.sqrt(losses[0])))
 
     def _distil(self, teacher: NeuralField, unseen: Floats) -> NeuralField:
         """A narrow network that learns the snapshots, and the teacher's field at `unseen` parameters."""
@@ -98,8 +106,12 @@ class Trainer:
             self.effort.n_jobs,
             "Distilling",
         )
-        params, seed = np.vstack([self.params, unseen]), int(self._rng.integers(2**31))
-        student = Trainer(params, [*self.domains, *domains], [*self.values, *values], self.effort, seed)
+        # Of a long series it sees some snapshots only, or the teacher's fields would count for nothing.
+        seen = self._rng.permutation(len(self.params))[: len(unseen)]
+        domains += [self.domains[row] for row in seen]
+        values += [self.values[row] for row in seen]
+        seed = int(self._rng.integers(2**31))
+        student = Trainer(np.vstack([unseen, self.params[seen]]), domains, values, self.effort, seed)
         # The teacher's values add no information, so the steps follow the size of the study itself.
         student._size = self._size
         return student._train(2, _STUDENT_STEPS, _STUDENT_WIDTH).member(0)

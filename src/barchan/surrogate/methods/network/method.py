@@ -14,6 +14,8 @@ from barchan.surrogate.snapshots import Snapshots
 # Rough seconds for a training step, and for a node of a query with an ensemble and with skipping.
 _STEP_SECONDS, _ENSEMBLE_SECONDS, _SKIPPING_SECONDS = 3e-4, 5e-7, 6e-8
 # At this many parameters between the runs, networks are compared and distilled, and skipping is checked.
+# An ensemble, or longer training, left 0.6 to 0.95 of a single short network's error on six studies.
+_FINAL_SHARE = 0.8
 _UNSEEN = 256
 
 
@@ -22,7 +24,7 @@ def candidates(snapshots: Snapshots, random_state: int | None, n_jobs: int | Non
     count, nodes, _ = snapshots.values.shape
     query = 1e-5 + nodes * (_ENSEMBLE_SECONDS if nodes <= SMALL_MESH else _SKIPPING_SECONDS)
     fold = _STEP_SECONDS * steps_for(count * nodes, FOLD_STEPS)
-    return [Candidate("network", partial(_fit, random_state), query, fold)]
+    return [Candidate("network", partial(_fit, random_state), query, fold, final_share=_FINAL_SHARE)]
 
 
 def _fit(random_state: int | None, snapshots: Snapshots, effort: Effort) -> OnlineModel:
