@@ -24,6 +24,7 @@ from barchan.storage.migration import from_format_1
 from barchan.storage.schema import SCHEMAS
 from barchan.surrogate.combined import Blend, Corrected
 from barchan.surrogate.matched import SparsePGD
+from barchan.surrogate.methods.network.adaptive import TOLERANCE
 from barchan.surrogate.snapshots import Snapshots
 
 RELEASED = Path(__file__).parent / "released"
@@ -57,9 +58,10 @@ def results(model):
 )
 def test_a_released_file_gives_its_recorded_results(path):
     recorded = np.load(path.with_suffix(".npy"))
-    np.testing.assert_allclose(
-        results(bc.load(path)), recorded, rtol=1e-4, atol=1e-4 * np.nanmax(abs(recorded))
-    )
+    # Another processor's rounding may tip the choice of which nodes a network skips.
+    skips = '"adaptive_network"' in zipfile.Path(path, "model.json").read_text()
+    tolerance = (TOLERANCE if skips else 1e-4) * np.nanmax(abs(recorded))
+    np.testing.assert_allclose(results(bc.load(path)), recorded, rtol=1e-4, atol=tolerance)
 
 
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("1/*.barchan")), ids=lambda path: path.stem)
