@@ -147,7 +147,7 @@ def physical(problems, folder):
                 **table_3(*settings, degree=2) | {"sigma": None}
             ),
             "Our defaults": matched(),
-            "`Surrogate`": bc.Surrogate(problem.domain),
+            "`Surrogate`": bc.Surrogate(problem.domain, "joint"),
             "`PODSurrogate`": bc.PODSurrogate(problem.domain),
         }
         rows.append(
@@ -270,7 +270,10 @@ def main():
     warnings.simplefilter("ignore", bc.ExtrapolationWarning)
     problems = {name: study() for name, (study, _, _) in PROBLEMS.items()}
     small = bc.datasets.heat(8, 0, n_nodes=17)
-    for compiled in (bc.MatchedSurrogate(small.domain, 10, matcher="genetic"), bc.Surrogate(small.domain)):
+    for compiled in (
+        bc.MatchedSurrogate(small.domain, 10, matcher="genetic"),
+        bc.Surrogate(small.domain, "joint"),
+    ):
         compiled.fit(small.train_params, small.train_fields)
     tables = {
         "widths": widths,

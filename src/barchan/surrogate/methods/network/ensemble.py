@@ -25,7 +25,8 @@ FOLD_STEPS, _MEMBER_STEPS, _STUDENT_STEPS, _LONG_STEPS = 6_000, 12_000, 26_000, 
 # Beyond this many values the steps grow slowly, by up to four times, and below it they make few passes.
 _USUAL_VALUES, _MOST_PASSES, _FEWEST_STEPS = 1_000_000, 600, 500
 _MOST_SAMPLES = 4_000_000
-# A parameter with so few values cannot show where the field bends, so its input is shrunk to keep it smooth.
+# A parameter with so few values cannot show where the field bends, and no fold tests between them. Its input
+# is shrunk and training is kept short, since a closer fit to a shock makes it wiggle between those values.
 _FEW_LEVELS, _SHRINK = 4, 0.25
 # Two networks that differ by this many times their training error are limited by the runs, not by training.
 _DISAGREEMENT = 1.3
@@ -52,12 +53,15 @@ class Trainer:
     ) -> None:
         self.params, self.domains, self.values, self.effort = params, domains, values, effort
         self._rng, self._size = np.random.default_rng(random_state), sum(map(len, values))
-        # Each sample is used a few times, and few values of a small study are left out.
-        wanted = steps_for(self._size, _LONG_STEPS if effort.final else FOLD_STEPS) * BATCH // 3
-        count = max(min(wanted, 8 * self._size, _MOST_SAMPLES), 4 * BATCH)
         self._shrink = np.array(
             [_SHRINK if len(np.unique(each)) <= _FEW_LEVELS else 1.0 for each in params.T]
         )
+        self._few_levels = bool((self._shrink < 1).any())
+        if self._few_levels:
+            self._size = min(self._size, _USUAL_VALUES)
+        # Each sample is used a few times, and few values of a small study are left out.
+        wanted = steps_for(self._size, _LONG_STEPS if effort.final else FOLD_STEPS) * BATCH // 3
+        count = max(min(wanted, 8 * self._size, _MOST_SAMPLES), 4 * BATCH)
         shrunk = 0.5 + self._shrink * (params - 0.5)
         self._samples, self._encoding, self._scaling = draw_samples(shrunk, domains, values, count, self._rng)
 
@@ -66,12 +70,13 @@ class Trainer:
         if not self.effort.final:
             return self._train(1, FOLD_STEPS)
         points, compared = self.domains[0].points, unseen[:_COMPARED]
-        field = self._train(2, _MEMBER_STEPS)
+        steps = FOLD_STEPS if self._few_levels else _MEMBER_STEPS
+        field = self._train(2, steps)
         spread = _difference(field.member(0), field.member(1), points, compared)
-        if spread < _DISAGREEMENT * field.training_error:
+        if spread < _DISAGREEMENT * field.training_error and not self._few_levels:
             field = self._train(2, _LONG_STEPS)
             return field if len(points) <= SMALL_MESH else field.member(0)
-        field = replace(field, members=np.concatenate([field.members, self._train(2, _MEMBER_STEPS).members]))
+        field = replace(field, members=np.concatenate([field.members, self._train(2, steps).members]))
         if len(points) <= SMALL_MESH:
             return field
         students = self._distil(field, unseen[_COMPARED:]), field.member(0)
