@@ -28,7 +28,7 @@ from barchan.surrogate.parameters import (
 from barchan.surrogate.periodicity import with_detected_period
 from barchan.surrogate.protocol import OnlineModel
 from barchan.surrogate.scales import choose_scales
-from barchan.surrogate.selection import Trial, compete, winner
+from barchan.surrogate.selection import Trial, compete, error, plain_error, winner
 from barchan.surrogate.snapshots import Snapshots, named_fields, norms
 from barchan.surrogate.spacing import Support
 from barchan.surrogate.summary import Summary
@@ -97,7 +97,10 @@ def prepare(
 
 
 def _baseline(validation: Validation) -> Trial:
-    return winner(compete([METHODS["pod"]], validation), validation)
+    # Between saved times, POD's candidates differ in how they interpolate. Otherwise it is in how they
+    # extrapolate, which the error of typical queries hardly shows.
+    criterion = plain_error if validation.snapshots.time_axis is None else error
+    return winner(compete([METHODS["pod"]], validation), validation, criterion)
 
 
 def fit_plain(

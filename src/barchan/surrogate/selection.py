@@ -1,6 +1,6 @@
 """Choosing among any methods' candidates by successive halving on held-out runs and times."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from barchan.surrogate.constraints import clipped
 from barchan.surrogate.expected_error import ExpectedError
 from barchan.surrogate.protocol import Candidate, Effort, Method, OnlineModel, Refinement
 from barchan.surrogate.snapshots import Snapshots
-from barchan.surrogate.validation import Fold, Validation
+from barchan.surrogate.validation import NEW_RUN, Fold, Validation
 
 # A model that answers ten times later must cut the error by a fifth.
 _COST_EXPONENT = np.log10(1.25)
@@ -96,8 +96,17 @@ def compete(
     return trials
 
 
-def winner(trials: Sequence[Trial], validation: Validation) -> Trial:
-    """The trial with the least error for its query time."""
+def plain_error(folds: Sequence[Fold], validation: Validation) -> float:
+    """The mean error on held-out runs, in which those that had to be extrapolated count in full."""
+    return float(np.concatenate([fold.errors[fold.split.kinds == NEW_RUN] for fold in folds]).mean())
+
+
+def winner(
+    trials: Sequence[Trial],
+    validation: Validation,
+    criterion: Callable[[Sequence[Fold], Validation], float] = error,
+) -> Trial:
+    """The trial with the least `criterion` for its query time."""
     if len(trials) == 1:
         return trials[0]
 
@@ -105,7 +114,9 @@ def winner(trials: Sequence[Trial], validation: Validation) -> Trial:
         def cost(trial: Trial) -> float:
             folds = [fold for index, fold in enumerate(trial.folds) if index != without]
             return (
-                error(folds, validation) * trial.candidate.final_share * trial.query_seconds**_COST_EXPONENT
+                criterion(folds, validation)
+                * trial.candidate.final_share
+                * trial.query_seconds**_COST_EXPONENT
             )
 
         return min(trials, key=cost)
